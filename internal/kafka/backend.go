@@ -1,0 +1,26 @@
+package kafka
+
+import (
+	"context"
+
+	"github.com/quorlog/quorlog/internal/service"
+)
+
+// A Backend is the node behind the protocol. Its methods may be called from
+// any goroutine. They fail as a whole only when ctx ends or the node stops, and
+// the connection is then closed; other failures are reported item by item.
+type Backend interface {
+	Describe(ctx context.Context, query service.ClusterQuery) (service.Cluster, error)
+	// CreateTopics returns once the new partitions have leaders. If ctx's
+	// deadline passes first, it reports REQUEST_TIMED_OUT by item.
+	CreateTopics(ctx context.Context, topics []service.NewTopic, validateOnly bool) []service.CreatedTopic
+	DeleteTopics(ctx context.Context, topics []service.TopicRef) []service.DeletedTopic
+	// NewProducerID fails, retriably, while it cannot reach the controller.
+	NewProducerID(ctx context.Context) (int64, error)
+	// Produce does not block. Writes enter their partitions in the order of the calls.
+	Produce(produce *service.Produce)
+	// Fetch, ListOffsets and EpochEnds fill in the results in place.
+	Fetch(ctx context.Context, fetch *service.Fetch) error
+	ListOffsets(ctx context.Context, queries []service.OffsetQuery) error
+	EpochEnds(ctx context.Context, queries []service.EpochQuery) error
+}

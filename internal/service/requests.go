@@ -1,0 +1,169 @@
+package service
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// In the types below, an Err is nil on success. Otherwise it holds the code
+// that a Kafka client should get, and its Description says why.
+
+// A TopicRef names a topic by its ID if that is not zero, else by its name.
+type TopicRef struct {
+	Name string
+	ID   [16]byte
+}
+
+// A PartitionRef names a partition.
+type PartitionRef struct {
+	Topic     TopicRef
+	Partition int32
+}
+
+// A Broker is a node as Kafka clients see it.
+type Broker struct {
+	ID   int32
+	Host string
+	Port int32
+	Rack string
+}
+
+// A Leader is a partition's leader and its epoch, always as one pair. Its ID
+// is -1 if no leader is known.
+type Leader struct {
+	Broker
+	Epoch int32
+}
+
+// A ClusterQuery selects the topics to describe.
+type ClusterQuery struct {
+	AllTopics  bool
+	Topics     []TopicRef
+	AutoCreate bool
+}
+
+// A Cluster describes the brokers that are up and the topics that were asked
+// for, in the order asked.
+type Cluster struct {
+	ID      string
+	Brokers []Broker
+	// Controller is a live broker that takes topic creations and deletions.
+	Controller int32
+	Topics     []Topic
+}
+
+// A Topic describes a topic and its partitions, in order from 0.
+type Topic struct {
+	TopicRef
+	Err        *kerr.Error
+	Partitions []Partition
+}
+
+// A Partition describes where a partition's replicas are and how they fare.
+type Partition struct {
+	Err                       *kerr.Error
+	Leader, LeaderEpoch       int32
+	Replicas, InSync, Offline []int32
+}
+
+// A NewTopic is one topic to create. Partitions and Replicas are -1 for the
+// defaults, and must be when Assignment lists each partition's brokers.
+type NewTopic struct {
+	Name       string
+	Partitions int32
+	Replicas   int16
+	Assignment [][]int32
+	Configs    map[string]string
+}
+
+// A CreatedTopic is the outcome of a NewTopic.
+type CreatedTopic struct {
+	TopicRef
+	Err        *kerr.Error
+	Partitions int32
+	Replicas   int16
+	Configs    map[string]string
+}
+
+// A DeletedTopic is the outcome of a deletion.
+type DeletedTopic struct {
+	TopicRef
+	Err *kerr.Error
+}
+
+// A Produce is the writes of one request.
+type Produce struct {
+	Writes []Write
+	// Timeout bounds the wait for a majority.
+	Timeout time.Duration
+	// Done is called once, when every write has its outcome. It must not
+	// block. The batches are not read after that, so their memory may be reused.
+	Done func()
+}
+
+// A Write is one record batch for one partition, and its outcome.
+type Write struct {
+	PartitionRef
+	// Batch has passed batch.Validate. Its offset and epoch are stamped in place.
+	Batch []byte
+
+	Err                     *kerr.Error
+	BaseOffset, StartOffset int64
+	// Leader is set with NOT_LEADER_OR_FOLLOWER.
+	Leader Leader
+}
+
+// A Fetch is the reads of one request. It ends when MinBytes are there, a
+// read has failed or MaxWait has passed.
+type Fetch struct {
+	Reads              []Read
+	MinBytes, MaxBytes int
+	MaxWait            time.Duration
+}
+
+// A Read asks for a partition's batches, from the one that holds Offset.
+type Read struct {
+	PartitionRef
+	// LeaderEpoch is the epoch that the client knows, or -1.
+	LeaderEpoch int32
+	Offset      int64
+	MaxBytes    int
+
+	Err *kerr.Error
+	// Batches are whole record batches. They are shared: do not change them.
+	Batches                [][]byte
+	StartOffset, EndOffset int64
+	// Leader is set with NOT_LEADER_OR_FOLLOWER and FENCED_LEADER_EPOCH.
+	Leader Leader
+}
+
+// Timestamps with a special meaning in an OffsetQuery.
+const (
+	Latest       = -1
+	Earliest     = -2
+	MaxTimestamp = -3
+)
+
+// An OffsetQuery asks for the first record at or after a time. If there is
+// none, the three results are -1.
+type OffsetQuery struct {
+	PartitionRef
+	LeaderEpoch int32
+	Timestamp   int64
+
+	Err                    *kerr.Error
+	Offset, FoundTimestamp int64
+	FoundEpoch             int32
+}
+
+// An EpochQuery asks where a leader epoch ends.
+type EpochQuery struct {
+	PartitionRef
+	LeaderEpoch int32
+	Epoch       int32
+
+	Err        *kerr.Error
+	FoundEpoch int32
+	EndOffset  int64
+}

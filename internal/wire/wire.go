@@ -1,0 +1,102 @@
+// Package wire reads and writes the fields of Quorlog's binary formats.
+// Integers are unsigned varints, and byte strings carry their length first.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// ErrMalformed reports bytes that end early or do not follow their format.
+var ErrMalformed = errors.New("malformed data")
+
+// Integer is any integer type that a field may have.
+type Integer interface {
+	~int | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint32 | ~uint64
+}
+
+// AppendInt appends v as a varint. A negative value takes ten bytes.
+func AppendInt[T Integer](b []byte, v T) []byte {
+	return binary.AppendUvarint(b, uint64(v))
+}
+
+// AppendBool appends v as one byte.
+func AppendBool(b []byte, v bool) []byte {
+	if v {
+		return append(b, 1)
+	}
+	return append(b, 0)
+}
+
+// AppendBytes appends the length of v, then v.
+func AppendBytes[T ~[]byte | ~string](b []byte, v T) []byte {
+	return append(AppendInt(b, len(v)), v...)
+}
+
+// AppendList appends the length of list, then each item.
+func AppendList[T any](b []byte, list []T, appendItem func([]byte, T) []byte) []byte {
+	b = AppendInt(b, len(list))
+	for _, item := range list {
+		b = appendItem(b, item)
+	}
+	return b
+}
+
+// A Reader takes fields from the front of a byte slice. After its first
+// failure it returns zeros, so a caller reads every field and checks Err once.
+type Reader struct {
+	rest   []byte
+	failed bool
+}
+
+// NewReader returns a Reader of b.
+func NewReader(b []byte) *Reader { return &Reader{rest: b} }
+
+// Int reads a varint, and fails if it does not fit T.
+func Int[T Integer](r *Reader) T {
+	v, n := binary.Uvarint(r.rest)
+	if n <= 0 || uint64(T(v)) != v {
+		r.Fail()
+		return 0
+	}
+	r.rest = r.rest[n:]
+	return T(v)
+}
+
+// List reads what AppendList wrote. It allocates only as items are read.
+func List[T any](r *Reader, readItem func(*Reader) T) []T {
+	var list []T
+	for n := Int[uint64](r); n > 0 && !r.failed; n-- {
+		list = append(list, readItem(r))
+	}
+	return list
+}
+
+// Bool reads what AppendBool wrote.
+func (r *Reader) Bool() bool { return Int[uint8](r) != 0 }
+
+// Bytes reads what AppendBytes wrote. The result points into the input.
+func (r *Reader) Bytes() []byte {
+	n := Int[uint64](r)
+	if n > uint64(len(r.rest)) {
+		r.Fail()
+		return nil
+	}
+	b := r.rest[:n:n]
+	r.rest = r.rest[n:]
+	return b
+}
+
+// Rest returns the bytes not yet read.
+func (r *Reader) Rest() []byte { return r.rest }
+
+// Fail marks the input as malformed.
+func (r *Reader) Fail() { r.rest, r.failed = nil, true }
+
+// Err returns ErrMalformed if any read has failed.
+func (r *Reader) Err() error {
+	if r.failed {
+		return ErrMalformed
+	}
+	return nil
+}
