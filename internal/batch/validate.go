@@ -1,0 +1,111 @@
+package batch
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// maxTimeAhead is Kafka's default for message.timestamp.after.max.ms.
+const maxTimeAhead = time.Hour
+
+var errMalformedRecord = errors.New("a record's fields do not add up to its length")
+
+// Rules are what Validate needs to know beyond the bytes.
+type Rules struct {
+	// ProduceVersion is the version of the request. Zstd needs 7 or later.
+	ProduceVersion int16
+	// Now is the broker's time. No record may be more than an hour ahead of it.
+	Now time.Time
+}
+
+// Validate checks that b is exactly one batch that a producer may write and
+// every consumer can read. It repairs a wrong max timestamp in place, since some
+// clients leave that to the broker.
+//
+// Only damage that may have happened on the way is CORRUPT_MESSAGE, because
+// clients retry that.
+func Validate(b []byte, rules Rules) *kerr.Error {
+	if err := Batch(b).validateFraming(); err != nil {
+		return err
+	}
+	if err := Batch(b).validateHeader(rules); err != nil {
+		return err
+	}
+	return Batch(b).validateRecords(rules)
+}
+
+func (b Batch) validateFraming() *kerr.Error {
+	if len(b) > magicAt && b[magicAt] != 2 {
+		return refuse(kerr.InvalidRecord, "record format %d is not served: use format 2 (Kafka 0.11 or later)", b[magicAt])
+	}
+	if len(b) < HeaderBytes {
+		return refuse(kerr.InvalidRecord, "%d bytes are too few for a record batch", len(b))
+	}
+	switch size := leaderEpochAt + int64(b.int32At(lengthAt)); {
+	case size < HeaderBytes:
+		return refuse(kerr.CorruptMessage, "the batch claims %d bytes, fewer than its header", size)
+	case size != int64(len(b)):
+		return refuse(kerr.InvalidRecord, "a partition takes exactly one batch, but %d bytes came with a batch of %d", len(b), size)
+	case uint32(b.int32At(crcAt)) != b.checksum():
+		return refuse(kerr.CorruptMessage, "the batch fails its checksum")
+	}
+	return nil
+}
+
+func (b Batch) validateHeader(rules Rules) *kerr.Error {
+	switch attributes := b.attributes(); {
+	case b.BaseOffset() != 0:
+		return refuse(kerr.InvalidRecord, "the batch's base offset is %d, not 0", b.BaseOffset())
+	case b.Count() <= 0 || b.LastOffset() != int64(b.Count())-1:
+		return refuse(kerr.InvalidRecord, "the batch counts %d records, with a last offset of %d", b.Count(), b.LastOffset())
+	case attributes&(controlFlag|deleteHorizonFlag) != 0:
+		return refuse(kerr.InvalidRecord, "only a broker may write a control batch or a delete horizon")
+	case attributes&transactionalFlag != 0:
+		return refuse(kerr.InvalidRecord, "transactions are not supported")
+	case attributes&appendTimeFlag != 0:
+		return refuse(kerr.InvalidTimestamp, "a producer may not set the timestamp type to LogAppendTime")
+	case b.ProducerID() >= 0 && (b.BaseSequence() < 0 || b.ProducerEpoch() < 0):
+		return refuse(kerr.InvalidRecord, "producer %d sent a negative sequence or epoch", b.ProducerID())
+	case b.NeedsZstd() && rules.ProduceVersion < 7:
+		return refuse(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
+	}
+	return nil
+}
+
+func (b Batch) validateRecords(rules Rules) *kerr.Error {
+	count, maxTimestamp, inOrder := int64(0), int64(math.MinInt64), true
+	err := b.walk(func(record Record) bool {
+		inOrder = record.Offset == count
+		count++
+		maxTimestamp = max(maxTimestamp, record.Timestamp)
+		return inOrder
+	})
+	switch {
+	case errors.Is(err, errInflatesTooFar):
+		return refuse(kerr.MessageTooLarge, "%v: send smaller batches", err)
+	case err != nil:
+		return refuse(kerr.InvalidRecord, "the records cannot be read: %v", err)
+	case !inOrder:
+		return refuse(kerr.InvalidRecord, "record %d has the wrong offset delta", count-1)
+	case count != int64(b.Count()):
+		return refuse(kerr.InvalidRecord, "the batch counts %d records but holds %d", b.Count(), count)
+	case maxTimestamp > rules.Now.Add(maxTimeAhead).UnixMilli():
+		return refuse(kerr.InvalidTimestamp, "timestamp %d is more than an hour ahead of the broker's %d", maxTimestamp, rules.Now.UnixMilli())
+	}
+	if maxTimestamp != b.MaxTimestamp() {
+		binary.BigEndian.PutUint64(b[maxTimestampAt:], uint64(maxTimestamp))
+		b.Seal()
+	}
+	return nil
+}
+
+func refuse(kind *kerr.Error, format string, args ...any) *kerr.Error {
+	err := *kind
+	err.Description = fmt.Sprintf(format, args...)
+	return &err
+}
