@@ -1,0 +1,172 @@
+package transport
+
+import (
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+const (
+	// A Kafka port reads the magic as an absurd length and an HTTP port as a
+	// bad request line, so a wrong address fails at once.
+	magic             = "QUORLOG\n"
+	formatVersion     = 1
+	maxAdvertiseBytes = 512
+)
+
+// A hello opens a connection. The dialler sends one; the other end answers
+// with its own even when it refuses, so that both can say what is wrong.
+//
+//	| magic 8 | version u16 | from u32 | to u32 | cluster u64 | length u16 | advertise |
+type hello struct {
+	from, to  raft.NodeID
+	cluster   uint64
+	advertise string
+}
+
+func (t *Transport) hello(to raft.NodeID) hello {
+	return hello{from: t.cfg.Self, to: to, cluster: t.cluster.Load(), advertise: t.cfg.Advertise}
+}
+
+func (h hello) encode() []byte {
+	b := binary.BigEndian.AppendUint16([]byte(magic), formatVersion)
+	b = binary.BigEndian.AppendUint32(b, uint32(h.from))
+	b = binary.BigEndian.AppendUint32(b, uint32(h.to))
+	b = binary.BigEndian.AppendUint64(b, h.cluster)
+	b = binary.BigEndian.AppendUint16(b, uint16(len(h.advertise)))
+	return append(b, h.advertise...)
+}
+
+func strangerError() error {
+	return refuse(faultStranger, "the other end is not a Quorlog peer: the list of peers must name peer ports, "+
+		"Kafka clients must use Kafka ports, and TLS must be on for all nodes or none")
+}
+
+func readHello(r io.Reader) (hello, error) {
+	var prefix [len(magic) + 2]byte
+	if _, err := io.ReadFull(r, prefix[:]); err != nil {
+		return hello{}, err
+	}
+	if string(prefix[:len(magic)]) != magic {
+		return hello{}, strangerError()
+	}
+	if v := binary.BigEndian.Uint16(prefix[len(magic):]); v != formatVersion {
+		return hello{}, refuse(faultVersion, "the other node speaks peer format %d and this one %d: run the same release on both", v, formatVersion)
+	}
+	var fixed [18]byte
+	if _, err := io.ReadFull(r, fixed[:]); err != nil {
+		return hello{}, err
+	}
+	h := hello{
+		from:    raft.NodeID(binary.BigEndian.Uint32(fixed[0:])),
+		to:      raft.NodeID(binary.BigEndian.Uint32(fixed[4:])),
+		cluster: binary.BigEndian.Uint64(fixed[8:]),
+	}
+	length := binary.BigEndian.Uint16(fixed[16:])
+	if h.from == 0 || length > maxAdvertiseBytes {
+		return hello{}, strangerError()
+	}
+	advertise := make([]byte, length)
+	_, err := io.ReadFull(r, advertise)
+	h.advertise = string(advertise)
+	return h, err
+}
+
+// checkCluster refuses a node that belongs to another cluster.
+func (t *Transport) checkCluster(id raft.NodeID, theirs uint64) error {
+	if ours := t.cluster.Load(); ours != 0 && theirs != 0 && ours != theirs {
+		return refuse(faultCluster, "node %d belongs to cluster %016x and this node to cluster %016x: "+
+			"check the lists of peers, and that each node has its own data directory", id, theirs, ours)
+	}
+	return nil
+}
+
+// greet is the dialler's half of the handshake. It returns the stream to write
+// frames to.
+func (t *Transport) greet(socket net.Conn, address string, ours hello) (net.Conn, error) {
+	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
+	stream := socket
+	if cfg := t.cfg.TLS; cfg != nil {
+		if cfg.ServerName == "" {
+			cfg = cfg.Clone()
+			cfg.ServerName, _, _ = net.SplitHostPort(address)
+		}
+		stream = tls.Client(socket, cfg)
+	}
+	if _, err := stream.Write(ours.encode()); err != nil {
+		return nil, t.explainTLS(err)
+	}
+	theirs, err := readHello(stream)
+	if err != nil {
+		return nil, t.explainTLS(err)
+	}
+	if theirs.from != ours.to {
+		return nil, refuse(faultNode, "node %d answers where node %d should be: correct the list of peers, or that node's id", theirs.from, ours.to)
+	}
+	return stream, t.checkCluster(theirs.from, theirs.cluster)
+}
+
+// answer is the listener's half of the handshake. It returns the stream to
+// read frames from.
+func (t *Transport) answer(socket net.Conn) (net.Conn, hello, error) {
+	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
+	stream := socket
+	if t.cfg.TLS != nil {
+		stream = tls.Server(socket, t.cfg.TLS)
+	}
+	theirs, err := readHello(stream)
+	var r *refusal
+	if err != nil && (!errors.As(err, &r) || r.fault != faultVersion) {
+		return nil, hello{}, t.explainTLS(err)
+	}
+	_, writeErr := stream.Write(t.hello(theirs.from).encode())
+	switch {
+	case err != nil:
+	case theirs.to != t.cfg.Self:
+		err = refuse(faultNode, "node %d looks for node %d here, but this is node %d: correct its list of peers, or this node's id", theirs.from, theirs.to, t.cfg.Self)
+	case theirs.from == t.cfg.Self:
+		err = refuse(faultNode, "another node also has id %d: give each node its own", theirs.from)
+	case writeErr != nil:
+		err = writeErr
+	default:
+		err = t.checkCluster(theirs.from, theirs.cluster)
+	}
+	return stream, theirs, err
+}
+
+// explainTLS makes a refusal of an error that came from TLS and not from the
+// network under it.
+func (t *Transport) explainTLS(err error) error {
+	var r *refusal
+	if t.cfg.TLS == nil || errors.As(err, &r) || isNetworkError(err) {
+		return err
+	}
+	return refuse(faultTLS, "%v: every node needs TLS on, with a certificate for its address from an authority that the others trust", err)
+}
+
+func isNetworkError(err error) bool {
+	var op *net.OpError
+	if errors.As(err, &op) {
+		return op.Op == "read" || op.Op == "write" // TLS alerts have other operations
+	}
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.ErrClosedPipe)
+}
+
+// mutual returns a copy of cfg that admits no caller without a verified
+// certificate.
+func mutual(cfg *tls.Config) *tls.Config {
+	cfg = cfg.Clone()
+	if cfg.ClientCAs == nil {
+		cfg.ClientCAs = cfg.RootCAs
+	}
+	verifiesItself := cfg.VerifyConnection != nil || cfg.VerifyPeerCertificate != nil
+	if cfg.ClientAuth != tls.RequireAnyClientCert || !verifiesItself {
+		cfg.ClientAuth = tls.RequireAndVerifyClientCert
+	}
+	return cfg
+}

@@ -1,0 +1,159 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// A node that is stopping also hangs up on a handshake, and a container's name
+// resolves only once it runs, so only this many in a row are worth a warning.
+const suspectAttempts = 8
+
+// A peer is another node, with the connections to and from it.
+type peer struct {
+	t      *Transport
+	id     raft.NodeID
+	link   atomic.Pointer[link] // nil while there is no connection to the peer
+	redial chan struct{}        // ends a back-off early
+	heard  atomic.Bool          // a frame has arrived since the last Lost
+
+	// Guarded by t.mu.
+	listed  string // its address from SetPeers, if any
+	inbound *inbound
+
+	events sync.Mutex // orders Lost and Connected
+	lost   bool
+}
+
+// peerLocked returns the peer with this id, and starts it if it is new.
+func (t *Transport) peerLocked(id raft.NodeID) *peer {
+	p := t.peers[id]
+	if p == nil {
+		p = &peer{t: t, id: id, redial: make(chan struct{}, 1)}
+		t.peers[id] = p
+		t.senders.Go(p.stayConnected)
+	}
+	return p
+}
+
+// addressOrRetire returns where to dial, if anywhere. It forgets a peer that
+// is neither listed nor connected to this node.
+func (p *peer) addressOrRetire() (address string, wanted bool) {
+	p.t.mu.Lock()
+	defer p.t.mu.Unlock()
+	switch {
+	case p.listed != "":
+		return p.listed, true
+	case p.inbound != nil:
+		return p.inbound.advertise, true
+	}
+	delete(p.t.peers, p.id)
+	for w := range p.t.warned {
+		if w.peer == p.id {
+			delete(p.t.warned, w)
+		}
+	}
+	return "", false
+}
+
+func (p *peer) stayConnected() {
+	backoff, suspect := minBackoff, 0
+	for p.t.closing.Err() == nil {
+		address, wanted := p.addressOrRetire()
+		if !wanted {
+			return
+		}
+		if address != "" {
+			l, doubt, err := p.dial(address)
+			if doubt == nil {
+				suspect = 0
+			} else if suspect++; suspect >= suspectAttempts {
+				err = doubt
+			}
+			if err != nil {
+				p.t.warn(p.id, address, err)
+			} else if p.use(l) > maxBackoff {
+				backoff = minBackoff
+			}
+			p.reportLost(false)
+		}
+		select {
+		case <-time.After(backoff):
+		case <-p.redial:
+		case <-p.t.closing.Done():
+		}
+		backoff = min(2*backoff, maxBackoff)
+	}
+}
+
+// dial connects and shakes hands. On failure, doubt may say what is wrong if
+// the same keeps happening.
+func (p *peer) dial(address string) (l *link, doubt, err error) {
+	ctx, cancel := context.WithTimeout(p.t.closing, handshakeTimeout)
+	defer cancel()
+	socket, err := p.t.cfg.Dial(ctx, address)
+	if err != nil {
+		if dns := (*net.DNSError)(nil); errors.As(err, &dns) && dns.IsNotFound {
+			doubt = refuse(faultName, "the name %q does not resolve: check the list of peers", dns.Name)
+		}
+		return nil, doubt, err
+	}
+	defer context.AfterFunc(p.t.closing, func() { _ = socket.Close() })()
+	ours := p.t.hello(p.id)
+	stream, err := p.t.greet(socket, address, ours)
+	if err != nil {
+		_ = socket.Close()
+		// A timeout is no evidence: the kernel accepts for a paused process.
+		if timeout := net.Error(nil); isNetworkError(err) && (!errors.As(err, &timeout) || !timeout.Timeout()) {
+			doubt = strangerError()
+		}
+		return nil, doubt, err
+	}
+	return newLink(socket, stream, ours.cluster), nil, nil
+}
+
+// use sends on l until it ends, and returns how long it lasted.
+func (p *peer) use(l *link) time.Duration {
+	began := time.Now()
+	defer context.AfterFunc(p.t.closing, l.finish)()
+	defer context.AfterFunc(p.t.cut, l.abort)()
+	var halves sync.WaitGroup
+	halves.Go(l.watch)
+	halves.Go(l.writeLoop)
+	p.link.Store(l)
+	p.reportConnected(false)
+	<-l.ended
+	p.link.Store(nil)
+	halves.Wait()
+	return time.Since(began)
+}
+
+// reportLost calls Lost unless that would be no news. When a peer dies, the
+// connection to it may close while its last frames are still being delivered;
+// those look like life, so the end of the inbound connection is news again.
+func (p *peer) reportLost(inbound bool) {
+	p.events.Lock()
+	defer p.events.Unlock()
+	if news := !p.lost || inbound && p.heard.Load(); news && p.t.closing.Err() == nil {
+		p.lost = true
+		p.heard.Store(false)
+		p.t.cfg.Lost(p.id)
+	}
+}
+
+// reportConnected calls Connected for a new outbound connection, and for an
+// inbound one that makes a lost peer whole.
+func (p *peer) reportConnected(inbound bool) {
+	p.events.Lock()
+	defer p.events.Unlock()
+	if news := !inbound || p.lost && p.link.Load() != nil; news && p.t.closing.Err() == nil {
+		p.lost = false
+		p.t.cfg.Connected(p.id)
+	}
+}
