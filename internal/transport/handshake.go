@@ -26,11 +26,11 @@ const (
 type hello struct {
 	from, to  raft.NodeID
 	cluster   uint64
-	advertise string
+	advertise string // where to call back, if the dialler wants that
 }
 
 func (t *Transport) hello(to raft.NodeID) hello {
-	return hello{from: t.cfg.Self, to: to, cluster: t.cluster.Load(), advertise: t.cfg.Advertise}
+	return hello{from: t.cfg.Self, to: to, cluster: t.cluster.Load()}
 }
 
 func (h hello) encode() []byte {

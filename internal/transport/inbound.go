@@ -69,7 +69,7 @@ func (t *Transport) serve(socket, stream net.Conn, theirs hello) error {
 	if p.inbound == in {
 		p.inbound = nil
 		if p.listed == "" {
-			signal(p.redial) // to retire
+			p.reconsiderLocked()
 		}
 	}
 	return err

@@ -42,16 +42,35 @@ func (t *Transport) peerLocked(id raft.NodeID) *peer {
 	return p
 }
 
-// addressOrRetire returns where to dial, if anywhere. It forgets a peer that
-// is neither listed nor connected to this node.
-func (p *peer) addressOrRetire() (address string, wanted bool) {
+// addressLocked returns where to dial, if anywhere.
+func (p *peer) addressLocked() string {
+	if p.listed == "" && p.inbound != nil {
+		return p.inbound.advertise
+	}
+	return p.listed
+}
+
+// reconsiderLocked acts on a change of address.
+func (p *peer) reconsiderLocked() {
+	if l := p.link.Load(); l != nil && p.addressLocked() == "" {
+		l.finish()
+	}
+	signal(p.redial)
+}
+
+// plan returns where to dial and what to say there. It forgets a peer that is
+// neither listed nor connected to this node.
+func (p *peer) plan() (address string, ours hello, wanted bool) {
 	p.t.mu.Lock()
 	defer p.t.mu.Unlock()
-	switch {
-	case p.listed != "":
-		return p.listed, true
-	case p.inbound != nil:
-		return p.inbound.advertise, true
+	if p.listed != "" || p.inbound != nil {
+		ours = p.t.hello(p.id)
+		// A call back asks for none, or two nodes that no longer list each
+		// other would keep each other dialling.
+		if p.listed != "" {
+			ours.advertise = p.t.cfg.Advertise
+		}
+		return p.addressLocked(), ours, true
 	}
 	delete(p.t.peers, p.id)
 	for w := range p.t.warned {
@@ -59,18 +78,18 @@ func (p *peer) addressOrRetire() (address string, wanted bool) {
 			delete(p.t.warned, w)
 		}
 	}
-	return "", false
+	return "", hello{}, false
 }
 
 func (p *peer) stayConnected() {
 	backoff, suspect := minBackoff, 0
 	for p.t.closing.Err() == nil {
-		address, wanted := p.addressOrRetire()
+		address, ours, wanted := p.plan()
 		if !wanted {
 			return
 		}
 		if address != "" {
-			l, doubt, err := p.dial(address)
+			l, doubt, err := p.dial(address, ours)
 			if doubt == nil {
 				suspect = 0
 			} else if suspect++; suspect >= suspectAttempts {
@@ -94,7 +113,7 @@ func (p *peer) stayConnected() {
 
 // dial connects and shakes hands. On failure, doubt may say what is wrong if
 // the same keeps happening.
-func (p *peer) dial(address string) (l *link, doubt, err error) {
+func (p *peer) dial(address string, ours hello) (l *link, doubt, err error) {
 	ctx, cancel := context.WithTimeout(p.t.closing, handshakeTimeout)
 	defer cancel()
 	socket, err := p.t.cfg.Dial(ctx, address)
@@ -105,7 +124,6 @@ func (p *peer) dial(address string) (l *link, doubt, err error) {
 		return nil, doubt, err
 	}
 	defer context.AfterFunc(p.t.closing, func() { _ = socket.Close() })()
-	ours := p.t.hello(p.id)
 	stream, err := p.t.greet(socket, address, ours)
 	if err != nil {
 		_ = socket.Close()
@@ -126,7 +144,12 @@ func (p *peer) use(l *link) time.Duration {
 	var halves sync.WaitGroup
 	halves.Go(l.watch)
 	halves.Go(l.writeLoop)
+	p.t.mu.Lock()
 	p.link.Store(l)
+	if p.addressLocked() == "" { // it was removed during the dial
+		l.finish()
+	}
+	p.t.mu.Unlock()
 	p.reportConnected(false)
 	<-l.ended
 	p.link.Store(nil)

@@ -103,8 +103,8 @@ func Start(cfg Config) *Transport {
 }
 
 // SetPeers replaces the list of nodes to stay connected to; an entry for this
-// node is ignored. A node that is not listed is dialled only while it keeps a
-// connection to this one.
+// node is ignored. A node that is not listed is dialled only while it lists this
+// one and keeps a connection to it.
 func (t *Transport) SetPeers(addresses map[raft.NodeID]string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -121,10 +121,7 @@ func (t *Transport) SetPeers(addresses map[raft.NodeID]string) {
 			continue
 		}
 		p.listed = addresses[id]
-		if l := p.link.Load(); l != nil && p.listed == "" && p.inbound == nil {
-			l.finish()
-		}
-		signal(p.redial)
+		p.reconsiderLocked()
 	}
 }
 
