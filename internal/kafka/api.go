@@ -1,0 +1,127 @@
+package kafka
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// maxProduceBytes is Kafka's default for socket.request.max.bytes.
+	maxProduceBytes = 100 << 20
+	// maxRequestBytes bounds the requests that carry no records.
+	maxRequestBytes = 4 << 20
+	// decodedGrowth estimates how much larger those are in memory than on the wire.
+	decodedGrowth = 16
+
+	defaultTimeout = 30 * time.Second
+	maxTimeout     = time.Minute
+)
+
+// An api is one kind of request.
+type api struct {
+	key                    kmsg.Key
+	minVersion, maxVersion int16
+	firstFlexible          int16
+	maxBytes               int
+	// admit runs on the reader. It decodes the call's frame and enqueues the call.
+	admit func(*connection, *call) error
+}
+
+func servedAPIs() []api {
+	return []api{
+		newAPI(kmsg.Produce, 3, 13, maxProduceBytes, (*connection).admitProduce),
+		newAPI(kmsg.Fetch, 4, 18, maxRequestBytes, (*connection).admitFetch),
+		newAPI(kmsg.ListOffsets, 1, 7, maxRequestBytes, inTurn((*connection).listOffsets)),
+		newAPI(kmsg.Metadata, 0, 13, maxRequestBytes, inTurn((*connection).metadata)),
+		newAPI(kmsg.FindCoordinator, 0, 4, maxRequestBytes, inTurn((*connection).findCoordinator)),
+		newAPI(kmsg.ApiVersions, 0, 4, maxRequestBytes, (*connection).admitAPIVersions),
+		newAPI(kmsg.CreateTopics, 2, 7, maxRequestBytes, inTurn((*connection).createTopics)),
+		newAPI(kmsg.DeleteTopics, 1, 6, maxRequestBytes, inTurn((*connection).deleteTopics)),
+		newAPI(kmsg.InitProducerID, 0, 5, maxRequestBytes, inTurn((*connection).initProducerID)),
+		newAPI(kmsg.OffsetForLeaderEpoch, 2, 4, maxRequestBytes, inTurn((*connection).offsetForLeaderEpoch)),
+		newAPI(kmsg.DescribeCluster, 0, 2, maxRequestBytes, inTurn((*connection).describeCluster)),
+	}
+}
+
+func newAPI(key kmsg.Key, minVersion, maxVersion int16, maxBytes int, admit func(*connection, *call) error) api {
+	a := api{key: key, minVersion: minVersion, maxVersion: maxVersion, maxBytes: maxBytes, admit: admit}
+	for request := key.Request(); a.firstFlexible <= maxVersion && !request.IsFlexible(); {
+		a.firstFlexible++
+		request.SetVersion(a.firstFlexible)
+	}
+	return a
+}
+
+// findAPI returns nil for what is not served. ApiVersions is answered at any
+// version, since it is how a client learns the versions.
+func (s *Server) findAPI(key kmsg.Key, version int16) *api {
+	for i := range s.apis {
+		if a := &s.apis[i]; a.key == key && (a.serves(version) || key == kmsg.ApiVersions) {
+			return a
+		}
+	}
+	return nil
+}
+
+func (a *api) serves(version int16) bool { return a.minVersion <= version && version <= a.maxVersion }
+
+// inTurn admits requests for a handler that runs on the writer and may block.
+func inTurn[R kmsg.Request](handle func(*connection, R) (kmsg.Response, error)) func(*connection, *call) error {
+	return func(c *connection, call *call) error {
+		request, err := c.decode(call)
+		if err != nil {
+			return err
+		}
+		return c.enqueueTurn(call, func() error {
+			response, err := handle(c, request.(R))
+			if err != nil {
+				return err
+			}
+			return c.respond(call, response)
+		})
+	}
+}
+
+// decode returns the call's request. Its byte fields point into the frame, which
+// is therefore left to the garbage collector.
+func (c *connection) decode(call *call) (kmsg.Request, error) {
+	if err := c.charge(call, decodedGrowth*len(call.frame.bytes)); err != nil {
+		return nil, err
+	}
+	request := call.api.key.Request()
+	request.SetVersion(call.version)
+	body := call.body()
+	err := body.Complete()
+	if err == nil {
+		err = request.ReadFrom(body.Src)
+	}
+	if err != nil {
+		return nil, call.malformed(err)
+	}
+	return request, nil
+}
+
+// enqueueTurn has answer run after every earlier call, and before any later one.
+func (c *connection) enqueueTurn(call *call, answer func() error) error {
+	done := make(chan struct{})
+	call.answer = func() error {
+		defer close(done)
+		c.flush() // Earlier responses must not wait for this one.
+		return answer()
+	}
+	if err := c.enqueue(call); err != nil {
+		return err
+	}
+	c.lastTurn = done
+	c.markReady(call)
+	return nil
+}
+
+// timeout bounds a request's own timeout. Clients that do not mean to set one send 0.
+func timeout(millis int32) time.Duration {
+	if millis <= 0 {
+		return defaultTimeout
+	}
+	return min(time.Duration(millis)*time.Millisecond, maxTimeout)
+}

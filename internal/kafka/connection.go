@@ -1,0 +1,148 @@
+package kafka
+
+import (
+	"bufio"
+	"context"
+	"net"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	maxQueuedCalls  = 1024
+	readBufferBytes = 16 << 10
+	// allowanceBytes is what a lone request, or a response, may use outside the
+	// budgets. So a client with small needs never waits behind the others.
+	allowanceBytes = 32 << 10
+)
+
+// A connection is one client's socket and its calls in flight.
+type connection struct {
+	server  *Server
+	backend Backend
+	socket  net.Conn
+	// ctx ends when no response can reach the client any more.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	requests, responses account
+	// The waits for a new frame, for the rest of one, and for the client to read.
+	listening, receiving, sending stopwatch
+
+	queue      chan *call
+	unanswered atomic.Int32
+	// wake tells the writer that a call is ready or that the queue has closed.
+	wake chan struct{}
+
+	patienceMutex sync.Mutex
+	patience      context.Context
+	losePatience  context.CancelFunc
+
+	// The reader owns these.
+	input *bufio.Reader
+	// largestFrameBytes is the largest frame that has arrived whole.
+	largestFrameBytes int
+	// lastTurn closes when the latest call that runs in turn has run.
+	lastTurn chan struct{}
+
+	// The writer owns this. It is nil while there is nothing to send.
+	pending *output
+}
+
+// A call is a request from its first byte to its response.
+type call struct {
+	api           *api
+	version       int16
+	correlationID int32
+	frame         *frame
+
+	// costBytes is the memory in use. What exceeds freeBytes is in the budget.
+	costBytes, freeBytes int
+
+	// answer appends the response, if there is one. The writer calls it, once
+	// ready is set and all earlier calls are answered. An error ends the connection.
+	answer func() error
+	ready  atomic.Bool
+}
+
+func newConnection(s *Server, socket net.Conn) *connection {
+	c := &connection{
+		server:    s,
+		backend:   s.backend,
+		socket:    socket,
+		requests:  account{budget: &s.requests},
+		responses: account{budget: &s.responses},
+		queue:     make(chan *call, maxQueuedCalls),
+		wake:      make(chan struct{}, 1),
+		input:     bufio.NewReaderSize(socket, readBufferBytes),
+	}
+	c.ctx, c.cancel = context.WithCancel(s.ctx)
+	return c
+}
+
+// abort closes the socket. The reader and the writer then wind down by themselves.
+func (c *connection) abort() {
+	c.cancel()
+	_ = c.socket.Close()
+}
+
+func (c *connection) markReady(call *call) {
+	call.ready.Store(true)
+	c.wakeWriter()
+}
+
+func (c *connection) wakeWriter() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// patient returns a context for a long poll, which ends at the next hurry.
+func (c *connection) patient() context.Context {
+	c.patienceMutex.Lock()
+	defer c.patienceMutex.Unlock()
+	if c.patience == nil {
+		c.patience, c.losePatience = context.WithCancel(c.ctx)
+	}
+	return c.patience
+}
+
+// hurry makes the long polls that are queued now answer with what they have.
+// The reader does this whenever it stops reading, since it can then no longer
+// see the client leave.
+func (c *connection) hurry() {
+	c.patienceMutex.Lock()
+	defer c.patienceMutex.Unlock()
+	if c.patience != nil {
+		c.losePatience()
+		c.patience, c.losePatience = nil, nil
+	}
+}
+
+// charge waits until the call may use more memory. Only the reader calls it.
+func (c *connection) charge(call *call, bytes int) error {
+	if due := call.addCost(bytes); due > 0 {
+		return c.requests.take(c.server.ctx, due)
+	}
+	return nil
+}
+
+func (c *connection) refund(call *call, bytes int) {
+	c.requests.adjust(call.addCost(-bytes))
+}
+
+// recycleFrame frees the call's frame, to which nothing may refer any more.
+func (c *connection) recycleFrame(call *call) {
+	bytes := cap(call.frame.bytes)
+	call.frame.recycle()
+	call.frame = nil
+	c.refund(call, bytes)
+}
+
+// addCost returns the change in what the call owes the budget.
+func (call *call) addCost(bytes int) int {
+	before := max(call.costBytes, call.freeBytes)
+	call.costBytes += bytes
+	return max(call.costBytes, call.freeBytes) - before
+}

@@ -1,0 +1,123 @@
+package kafka
+
+import (
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/service"
+)
+
+const (
+	readCommitted = 1
+
+	currentLeaderTag = 1
+	brokersTag       = 0
+)
+
+// A fetchEncoder writes what kmsg.FetchResponse would, without copying large batches.
+type fetchEncoder struct {
+	*output
+	request *kmsg.FetchRequest
+	hints   leaderHints
+}
+
+// appendFetchResponse takes one read for each partition of the request, in order.
+func (o *output) appendFetchResponse(correlationID int32, request *kmsg.FetchRequest, reads []service.Read) {
+	e := fetchEncoder{output: o, request: request}
+	start := o.begin(correlationID, request.IsFlexible())
+	e.int32(0) // Throttle time.
+	if request.Version >= 7 {
+		e.int16(0) // Error code.
+		e.int32(0) // Session id.
+	}
+	e.length(len(request.Topics))
+	for _, topic := range request.Topics {
+		switch {
+		case request.Version >= 13:
+			e.bytes = kbin.AppendUuid(e.bytes, topic.TopicID)
+		case request.IsFlexible():
+			e.bytes = kbin.AppendCompactString(e.bytes, topic.Topic)
+		default:
+			e.bytes = kbin.AppendString(e.bytes, topic.Topic)
+		}
+		e.length(len(topic.Partitions))
+		for _, read := range reads[:len(topic.Partitions)] {
+			e.partition(read)
+		}
+		reads = reads[len(topic.Partitions):]
+		e.noTags()
+	}
+	e.brokers()
+	o.end(start)
+}
+
+func (e *fetchEncoder) partition(read service.Read) {
+	version := e.request.Version
+	if read.Err != nil {
+		read.StartOffset, read.EndOffset, read.Batches = -1, -1, nil
+	}
+	e.int32(read.Partition)
+	e.int16(fetchErrorCode(read.Err, version))
+	e.int64(read.EndOffset) // High watermark.
+	e.int64(read.EndOffset) // Last stable offset.
+	if version >= 5 {
+		e.int64(read.StartOffset)
+	}
+	if e.request.IsolationLevel == readCommitted && read.Err == nil {
+		e.length(0) // Aborted transactions.
+	} else {
+		e.length(-1)
+	}
+	if version >= 11 {
+		e.int32(-1) // Preferred read replica.
+	}
+	e.length(fetchedBytes(read)) // Never null: librdkafka refuses that.
+	for _, batch := range read.Batches {
+		e.appendBatch(batch)
+	}
+	if version < 16 || !e.hints.add(read.Err, read.Leader) {
+		e.noTags()
+		return
+	}
+	leader := kbin.AppendInt32(kbin.AppendInt32(nil, read.Leader.ID), read.Leader.Epoch)
+	e.oneTag(currentLeaderTag, append(leader, 0))
+}
+
+func (e *fetchEncoder) brokers() {
+	if len(e.hints) == 0 {
+		e.noTags()
+		return
+	}
+	list := kbin.AppendCompactArrayLen(nil, len(e.hints))
+	for _, broker := range e.hints {
+		list = kbin.AppendInt32(list, broker.ID)
+		list = kbin.AppendCompactString(list, broker.Host)
+		list = kbin.AppendInt32(list, broker.Port)
+		list = kbin.AppendCompactNullableString(list, nullable(broker.Rack))
+		list = append(list, 0)
+	}
+	e.oneTag(brokersTag, list)
+}
+
+func (e *fetchEncoder) int16(v int16) { e.bytes = kbin.AppendInt16(e.bytes, v) }
+func (e *fetchEncoder) int32(v int32) { e.bytes = kbin.AppendInt32(e.bytes, v) }
+func (e *fetchEncoder) int64(v int64) { e.bytes = kbin.AppendInt64(e.bytes, v) }
+
+// length appends the length of an array or of bytes, where -1 is null.
+func (e *fetchEncoder) length(n int) {
+	if e.request.IsFlexible() {
+		e.bytes = kbin.AppendUvarint(e.bytes, uint32(n+1))
+	} else {
+		e.int32(int32(n))
+	}
+}
+
+func (e *fetchEncoder) noTags() {
+	if e.request.IsFlexible() {
+		e.bytes = append(e.bytes, 0)
+	}
+}
+
+func (e *fetchEncoder) oneTag(tag byte, value []byte) {
+	e.bytes = append(kbin.AppendUvarint(append(e.bytes, 1, tag), uint32(len(value))), value...)
+}

@@ -1,0 +1,82 @@
+package kafka
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quorlog/quorlog/internal/service"
+)
+
+// maxMessageBytes keeps an error that quotes a client's text within a Kafka string.
+const maxMessageBytes = 1 << 10
+
+func errorCode(err *kerr.Error) int16 {
+	if err == nil {
+		return 0
+	}
+	return err.Code
+}
+
+func errorMessage(err *kerr.Error) *string {
+	if err == nil {
+		return nil
+	}
+	message := err.Description
+	return new(strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "?"))
+}
+
+// because returns an error of this kind with its own description.
+func because(kind *kerr.Error, description string) *kerr.Error {
+	err := *kind
+	err.Description = description
+	return &err
+}
+
+// nullable returns null for the empty string.
+func nullable(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}
+
+func orEmpty(s *string) string {
+	if s == nil {
+		return ""
+	}
+	return *s
+}
+
+func partitionByName(topic string, partition int32) service.PartitionRef {
+	return service.PartitionRef{Topic: service.TopicRef{Name: topic}, Partition: partition}
+}
+
+// distinct returns the first item with each key, and how often each key occurs.
+func distinct[T any, K comparable](items []T, key func(T) K) ([]T, map[K]int) {
+	var firsts []T
+	counts := make(map[K]int)
+	for _, item := range items {
+		k := key(item)
+		if counts[k]++; counts[k] == 1 {
+			firsts = append(firsts, item)
+		}
+	}
+	return firsts, counts
+}
+
+// leaderHints are the brokers that a response names as leaders.
+type leaderHints []service.Broker
+
+// add reports whether a partition's answer should point to this leader.
+func (h *leaderHints) add(err *kerr.Error, leader service.Leader) bool {
+	code := errorCode(err)
+	if code != kerr.NotLeaderForPartition.Code && code != kerr.FencedLeaderEpoch.Code || leader.ID < 0 || leader.Host == "" {
+		return false
+	}
+	if !slices.Contains(*h, leader.Broker) {
+		*h = append(*h, leader.Broker)
+	}
+	return true
+}

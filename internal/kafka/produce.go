@@ -1,0 +1,200 @@
+package kafka
+
+// Produce, versions 3 to 13. Leader hints from 10, topic ids from 13.
+//
+// Every acks value waits for a majority. With acks=0 nothing is answered, and a
+// failure closes the connection so that the client refreshes its metadata.
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/batch"
+	"github.com/quorlog/quorlog/internal/service"
+)
+
+const (
+	maxWrites = 1 << 16
+	// writeCostBytes estimates the memory of a write and its answer, without the batch.
+	writeCostBytes = 384
+)
+
+var errTooManyWrites = fmt.Errorf("more than %d partitions", maxWrites)
+
+// A produce is a Produce request in flight.
+type produce struct {
+	service.Produce
+	acks int16
+	// all is the request's writes, of which Writes has those with a valid batch.
+	all []service.Write
+}
+
+func (c *connection) admitProduce(call *call) error {
+	p := new(produce)
+	if err := c.decodeProduce(call, p); err != nil {
+		return err
+	}
+	p.validate(call.version)
+	p.Done = func() {
+		for i := range p.Writes {
+			p.Writes[i].Batch = nil
+		}
+		c.recycleFrame(call)
+		c.markReady(call)
+	}
+	call.answer = func() error { return c.answerProduce(call, p) }
+	if err := c.enqueue(call); err != nil {
+		return err
+	}
+	if err := c.awaitTurns(); err != nil {
+		return err
+	}
+	if len(p.Writes) == 0 {
+		p.Done()
+	} else {
+		c.backend.Produce(&p.Produce)
+	}
+	return nil
+}
+
+// decodeProduce does without kmsg, which allocates for a count before anyone can
+// check it: in a frame this large, that could be gigabytes.
+func (c *connection) decodeProduce(call *call, p *produce) error {
+	body := call.body()
+	readText(call, &body) // The transactional id matters only to transactional batches.
+	p.acks = body.Int16()
+	p.Timeout = timeout(body.Int32())
+	for topics := readCount(call, &body); topics > 0 && body.Ok(); topics-- {
+		var topic service.TopicRef
+		if call.version >= 13 {
+			topic.ID = body.Uuid()
+		} else {
+			topic.Name = string(readText(call, &body))
+		}
+		partitions := readCount(call, &body)
+		if len(p.all)+partitions > maxWrites {
+			return call.malformed(errTooManyWrites)
+		}
+		if err := c.charge(call, len(topic.Name)+partitions*writeCostBytes); err != nil {
+			return err
+		}
+		p.all = slices.Grow(p.all, partitions)
+		for range partitions {
+			write := service.Write{PartitionRef: service.PartitionRef{Topic: topic, Partition: body.Int32()}}
+			if call.flexible() {
+				write.Batch = body.CompactNullableBytes()
+			} else {
+				write.Batch = body.NullableBytes()
+			}
+			call.skipTags(&body)
+			p.all = append(p.all, write)
+		}
+		call.skipTags(&body)
+	}
+	call.skipTags(&body)
+	if err := body.Complete(); err != nil {
+		return call.malformed(err)
+	}
+	return nil
+}
+
+// readText returns a string's bytes, or none if it is null.
+func readText(call *call, body *kbin.Reader) []byte {
+	if call.flexible() {
+		return body.CompactNullableBytes()
+	}
+	return body.Span(max(0, int(body.Int16())))
+}
+
+// readCount returns an array's length, which is at most the bytes that are left.
+func readCount(call *call, body *kbin.Reader) int {
+	if call.flexible() {
+		return max(0, int(body.CompactArrayLen()))
+	}
+	return max(0, int(body.ArrayLen()))
+}
+
+func (p *produce) validate(version int16) {
+	rules := batch.Rules{ProduceVersion: version, Now: time.Now()}
+	p.Writes = p.all
+	for i := range p.all {
+		if write := &p.all[i]; p.acks < -1 || p.acks > 1 {
+			write.Err = because(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1")
+		} else {
+			write.Err = batch.Validate(write.Batch, rules)
+		}
+	}
+	if slices.ContainsFunc(p.all, failed) {
+		p.Writes = slices.DeleteFunc(slices.Clone(p.all), failed)
+		for i := range p.all {
+			p.all[i].Batch = nil
+		}
+	}
+}
+
+func failed(write service.Write) bool { return write.Err != nil }
+
+// outcomes returns every write with its outcome, in the request's order.
+func (p *produce) outcomes() []service.Write {
+	if entered := p.Writes; len(entered) < len(p.all) {
+		for i := range p.all {
+			if p.all[i].Err == nil {
+				p.all[i], entered = entered[0], entered[1:]
+			}
+		}
+	}
+	return p.all
+}
+
+func (c *connection) answerProduce(call *call, p *produce) error {
+	writes := p.outcomes()
+	if p.acks == 0 {
+		if i := slices.IndexFunc(writes, failed); i >= 0 {
+			return fmt.Errorf("a write with acks=0 failed: %w", writes[i].Err)
+		}
+		return nil
+	}
+	response := kmsg.NewPtrProduceResponse()
+	partitions := make([]kmsg.ProduceResponseTopicPartition, len(writes))
+	var hints leaderHints
+	first := 0
+	for i := range writes {
+		write := &writes[i]
+		partitions[i] = produceAnswer(write, call.version, &hints)
+		if i+1 == len(writes) || writes[i+1].Topic != write.Topic {
+			response.Topics = append(response.Topics, kmsg.ProduceResponseTopic{
+				Topic: write.Topic.Name, TopicID: write.Topic.ID, Partitions: partitions[first : i+1],
+			})
+			first = i + 1
+		}
+	}
+	for _, broker := range hints {
+		response.Brokers = append(response.Brokers, kmsg.ProduceResponseBroker{
+			NodeID: broker.ID, Host: broker.Host, Port: broker.Port, Rack: nullable(broker.Rack),
+		})
+	}
+	return c.respond(call, response)
+}
+
+func produceAnswer(write *service.Write, version int16, hints *leaderHints) kmsg.ProduceResponseTopicPartition {
+	answer := kmsg.NewProduceResponseTopicPartition()
+	answer.Partition = write.Partition
+	if write.Err == nil {
+		answer.BaseOffset, answer.LogStartOffset = write.BaseOffset, write.StartOffset
+		return answer
+	}
+	answer.BaseOffset = -1
+	answer.ErrorCode, answer.ErrorMessage = write.Err.Code, errorMessage(write.Err)
+	if version < 4 && write.Err.Code == kerr.KafkaStorageError.Code {
+		answer.ErrorCode = kerr.NotLeaderForPartition.Code // The client predates that code.
+	}
+	if version >= 10 && hints.add(write.Err, write.Leader) {
+		answer.CurrentLeader.LeaderID, answer.CurrentLeader.LeaderEpoch = write.Leader.ID, write.Leader.Epoch
+	}
+	return answer
+}

@@ -1,0 +1,175 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	maxConnections = 10_000
+	// requestBudgetBytes bounds the requests that are arriving or in flight.
+	requestBudgetBytes = 128 << 20
+	// responseBudgetBytes bounds the responses that clients have yet to take. It
+	// is apart from the requests' budget because sending is what frees that.
+	responseBudgetBytes = 128 << 20
+	// stallSeconds is how long a client may keep memory idle that others wait for.
+	stallSeconds = 5
+	// idleSeconds is Kafka's default for connections.max.idle.ms.
+	idleSeconds = 600
+
+	acceptRetryDelay = 250 * time.Millisecond
+)
+
+// A Server serves Kafka clients on one listener.
+type Server struct {
+	listener net.Listener
+	backend  Backend
+	logger   *slog.Logger
+	apis     []api
+
+	requests, responses budget
+	// second counts from 1. Reading it is cheaper than setting a deadline for
+	// each read and write.
+	second atomic.Int64
+
+	ctx        context.Context
+	stop       context.CancelFunc
+	goroutines sync.WaitGroup
+
+	mutex       sync.Mutex
+	connections map[*connection]struct{}
+}
+
+// Serve starts to serve clients, and returns at once. The server owns the listener.
+func Serve(listener net.Listener, backend Backend, logger *slog.Logger) *Server {
+	return serve(listener, backend, logger, requestBudgetBytes, responseBudgetBytes)
+}
+
+func serve(listener net.Listener, backend Backend, logger *slog.Logger, requestBytes, responseBytes int) *Server {
+	s := &Server{
+		listener:    listener,
+		backend:     backend,
+		logger:      logger,
+		apis:        servedAPIs(),
+		requests:    budget{limitBytes: requestBytes},
+		responses:   budget{limitBytes: responseBytes},
+		connections: make(map[*connection]struct{}),
+	}
+	s.second.Store(1)
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.goroutines.Go(s.accept)
+	s.goroutines.Go(s.watch)
+	return s
+}
+
+// Close closes the listener and the connections, and waits for the server's
+// goroutines. It does not wait for writes that the backend has already taken.
+// It may be called more than once.
+func (s *Server) Close() error {
+	s.stop()
+	err := s.listener.Close()
+	for _, c := range s.openConnections() {
+		c.abort()
+	}
+	s.goroutines.Wait()
+	if errors.Is(err, net.ErrClosed) {
+		return nil
+	}
+	return err
+}
+
+func (s *Server) accept() {
+	for {
+		socket, err := s.listener.Accept()
+		if err == nil {
+			s.open(socket)
+			continue
+		}
+		if s.ctx.Err() != nil || errors.Is(err, net.ErrClosed) {
+			return
+		}
+		s.logger.Warn("cannot accept a Kafka connection", "error", err)
+		select {
+		case <-time.After(acceptRetryDelay):
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Server) open(socket net.Conn) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	full := len(s.connections) >= maxConnections
+	if full {
+		s.logger.Warn("refused a Kafka connection: too many are open", "client", socket.RemoteAddr(), "limit", maxConnections)
+	}
+	if full || s.ctx.Err() != nil {
+		_ = socket.Close()
+		return
+	}
+	c := newConnection(s, socket)
+	s.connections[c] = struct{}{}
+	s.goroutines.Go(c.read)
+	s.goroutines.Go(func() {
+		c.write()
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		delete(s.connections, c)
+	})
+}
+
+func (s *Server) openConnections() []*connection {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return slices.Collect(maps.Keys(s.connections))
+}
+
+// watch takes memory back from clients that sit on it while others wait, and
+// closes the connections that nobody uses.
+func (s *Server) watch() {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-s.ctx.Done():
+			return
+		}
+		now := s.second.Add(1)
+		requestsShort, responsesShort := s.requests.short(), s.responses.short()
+		for _, c := range s.openConnections() {
+			stalled := max(c.receiving.seconds(now), c.sending.seconds(now))
+			inTheWay := requestsShort && c.requests.holds() || responsesShort && c.responses.holds()
+			switch {
+			case inTheWay && stalled > stallSeconds:
+				s.logger.Info("closed a Kafka connection that stalled while memory was short", "client", c.socket.RemoteAddr())
+				c.abort()
+			case inTheWay:
+				c.hurry()
+			case stalled > idleSeconds, c.listening.seconds(now) > idleSeconds:
+				c.abort()
+			}
+		}
+	}
+}
+
+// A stopwatch times a wait for the client, in the server's seconds.
+type stopwatch struct{ since atomic.Int64 }
+
+func (w *stopwatch) start(s *Server) { w.since.Store(s.second.Load()) }
+func (w *stopwatch) stop()           { w.since.Store(0) }
+
+func (w *stopwatch) seconds(now int64) int64 {
+	if since := w.since.Load(); since != 0 {
+		return now - since
+	}
+	return 0
+}
