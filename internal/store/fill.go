@@ -1,0 +1,124 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// maxFillBytes is the size at which a tail is worth a write of its own.
+	maxFillBytes = 1 << 20
+	// One wave of fills covers at most so many groups, in so many jobs.
+	maxFillGroups = 256
+	maxFillJobs   = 8
+)
+
+// A fill copies a group's tail to its segments in the background. No write
+// waits for it, and the journal hears of it only once it is durable.
+type fill struct {
+	group   *group
+	shrinks int // of the layout, when the fill was planned
+	pieces  []piece
+}
+
+type fills struct {
+	ripe    []*group // their tails are large
+	wave    []fill
+	written bool // the wave is durable, and waits for the round in flight to end
+}
+
+func (s *Store) noteTail(g *group) {
+	if !g.ripe && int64(g.log.tail.bytes) >= min(maxFillBytes, s.journal.fileBytes/8) {
+		g.ripe, s.fills.ripe = true, append(s.fills.ripe, g)
+	}
+}
+
+// tailBudget returns the bytes that all tails together should stay under. It
+// shrinks toward the end of a generation, because the next checkpoint must copy
+// them. It never reaches zero, so groups with next to nothing get no file.
+func (s *Store) tailBudget() int {
+	j := &s.journal
+	return int(min(j.fileBytes/4, j.fileBytes/32+max(0, j.room())/2))
+}
+
+// tailsOverflow reports that fills are so far behind that rounds must wait for them.
+func (s *Store) tailsOverflow() bool { return int64(s.tailBytes) > s.journal.fileBytes/2 }
+
+// startFills starts a wave if one is due. It runs only right after a round was built, or with none in flight.
+func (s *Store) startFills() {
+	if len(s.fills.wave) > 0 {
+		return
+	}
+	var pieces []piece
+	left := s.tailBytes
+	for _, p := range s.round.pieces {
+		left -= int(p.bytes - p.start)
+	}
+	plan := func(g *group) {
+		if g.writing || g.deleted || g.log.tail.bytes == 0 || len(s.fills.wave) == maxFillGroups {
+			return
+		}
+		f := fill{group: g, shrinks: g.log.shrinks, pieces: s.planPieces(g)}
+		for _, p := range f.pieces {
+			s.pin(p.id)
+		}
+		g.writing, left = true, left-g.log.tail.bytes
+		s.fills.wave, pieces = append(s.fills.wave, f), append(pieces, f.pieces...)
+	}
+	for _, g := range s.fills.ripe {
+		g.ripe = false
+		plan(g)
+	}
+	s.fills.ripe = emptied(s.fills.ripe)
+	if budget := s.tailBudget(); left > budget {
+		for _, g := range s.groupsByTail() {
+			if plan(g); left <= budget*3/4 {
+				break
+			}
+		}
+	}
+	if len(pieces) == 0 {
+		return
+	}
+	s.runAll(s.disk.appendPieceJobs(nil, pieces, maxFillJobs), func() {
+		s.fills.written = true
+		if !s.inFlight {
+			s.placeFills()
+		}
+	})
+}
+
+// groupsByTail returns the groups that have a tail, the largest first.
+func (s *Store) groupsByTail() (groups []*group) {
+	for _, g := range s.groups {
+		if g.log.tail.bytes > 0 {
+			groups = append(groups, g)
+		}
+	}
+	slices.SortFunc(groups, func(a, b *group) int {
+		return cmp.Or(cmp.Compare(b.log.tail.bytes, a.log.tail.bytes), byID(a, b))
+	})
+	return groups
+}
+
+// placeFills adds a written wave to the layouts, except where the log has shrunk under it.
+func (s *Store) placeFills() {
+	if !s.fills.written {
+		return
+	}
+	for _, f := range s.fills.wave {
+		g := f.group
+		g.writing = false
+		for _, p := range f.pieces {
+			if !g.deleted && g.log.shrinks == f.shrinks {
+				s.place(g, p.segment)
+				s.markDirty(g)
+				g.staged.filled = append(g.staged.filled, p.segment)
+			} else if p.start == 0 {
+				s.discard(p.id)
+			}
+			s.unpin(p.id)
+		}
+	}
+	s.fills.wave, s.fills.written = emptied(s.fills.wave), false
+}

@@ -1,0 +1,74 @@
+package store
+
+import "github.com/quorlog/quorlog/internal/raft"
+
+type group struct {
+	id     raft.GroupID
+	stored raft.Stored // with every staged write applied
+	log    layout      // as of the latest round, which may be in flight
+	// durableThrough ends the entries that are durable and that no later write has replaced.
+	durableThrough raft.Index
+
+	dirty  bool // it is in Store.dirty
+	staged change
+
+	ripe    bool // it is in Store.fills.ripe
+	writing bool // pieces are on their way to its segments
+	deleted bool
+}
+
+// A change sums up what a group was asked since its last round. A round is
+// atomic, so the steps in between need not be told apart.
+type change struct {
+	keep     raft.Index // the old log stands up to here
+	entries  runs       // the caller's own bytes
+	filled   []segment  // pieces that became durable in the background
+	outline  bool       // the outline changed by more than its last index
+	snapshot bool
+}
+
+// stage applies w to the group's state, and adds it to the staged change.
+func (g *group) stage(w raft.Write) (bytes int) {
+	log, c := &g.stored.Log, &g.staged
+	g.stored.Apply(raft.Write{Hard: w.Hard, Snapshot: w.Snapshot, Reset: w.Reset})
+	c.snapshot = c.snapshot || w.Snapshot != nil
+	if w.Reset != nil {
+		g.cut(0)
+	}
+	changes := len(log.Terms) + len(log.Configs)
+	for _, entries := range w.Entries {
+		if len(entries) == 0 {
+			continue
+		}
+		first := entries.First().Index()
+		if first <= log.Last {
+			g.cut(first - 1)
+		}
+		log.Append(entries)
+		c.entries.add(run{first, log.Last, entries})
+		bytes += len(entries)
+	}
+	c.outline = c.outline || len(log.Terms)+len(log.Configs) != changes || w.Trim > log.Base.Index
+	log.Trim(w.Trim)
+	return bytes
+}
+
+func (g *group) cut(last raft.Index) {
+	g.staged.entries.cut(last)
+	g.staged.keep, g.staged.outline = min(g.staged.keep, last), true
+	g.durableThrough = min(g.durableThrough, last)
+}
+
+func (g *group) appendSegmentIDs(ids []fileID, segments []*segment) []fileID {
+	for _, seg := range segments {
+		ids = append(ids, fileID{g.id, seg.file, segmentFile})
+	}
+	return ids
+}
+
+func (g *group) appendSnapshotID(ids []fileID) []fileID {
+	if g.stored.Snapshot.File == 0 {
+		return ids
+	}
+	return append(ids, fileID{g.id, g.stored.Snapshot.File, snapshotFile})
+}

@@ -1,0 +1,96 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store/vfs"
+)
+
+const (
+	identityName = "identity"
+	// The identity has this name until the rest of a new directory is durable.
+	// So a directory is unfinished, whole or damaged, and none passes for another.
+	unfinishedName = "identity.new"
+	identityMagic  = "QUORLOG\n"
+	identityBytes  = 36
+)
+
+// An identity is written once, at offsets 0 and 4096 of its file. Every version
+// of the format keeps the magic, the version and the checksum where they are.
+//
+//	0       8         12     16     24       32       36
+//	+-------+---------+------+------+--------+--------+
+//	| magic | version | node | disk | secret | CRC32C |
+//	+-------+---------+------+------+--------+--------+
+type identity struct {
+	version uint32
+	node    raft.NodeID
+	disk    raft.DiskID
+	secret  uint64
+}
+
+func (id identity) encode() []byte {
+	b := le.AppendUint32(le.AppendUint32([]byte(identityMagic), id.version), uint32(id.node))
+	b = appendChecksum(le.AppendUint64(le.AppendUint64(b, uint64(id.disk)), id.secret))
+	return slices.Concat(b, zeros[:vfs.MaxSectorBytes-len(b)], b)
+}
+
+func (d *disk) readIdentity() (identity, error) {
+	damage := DamageError{File: identityName}
+	file, err := d.dir.Open(identityName)
+	if err != nil {
+		return identity{}, asDamage(err, damage)
+	}
+	defer closeSynced(file)
+	for _, offset := range []int64{0, vfs.MaxSectorBytes} {
+		var b []byte
+		if b, err = d.sector.read(file, offset, offset+identityBytes); err != nil {
+			continue
+		}
+		if _, sound := cutChecksum(b); sound && bytes.HasPrefix(b, []byte(identityMagic)) {
+			return identity{le.Uint32(b[8:]), raft.NodeID(le.Uint32(b[12:])), raft.DiskID(le.Uint64(b[16:])), le.Uint64(b[24:])}, nil
+		}
+		err = errChecksum
+	}
+	return identity{}, asDamage(err, damage)
+}
+
+// writeIdentity durably writes id under its unfinished name.
+func (d *disk) writeIdentity(id identity) error {
+	file, err := d.dir.Create(unfinishedName)
+	if err != nil {
+		return err
+	}
+	defer closeSynced(file)
+	if err := d.sector.writeAndSync(file, 0, id.encode()); err != nil {
+		return err
+	}
+	return d.dir.Sync()
+}
+
+// isNew reports whether a directory with these names has never been a store.
+func isNew(names []string) (bool, error) {
+	if slices.Contains(names, identityName) {
+		return false, nil
+	}
+	unfinished, foreign := slices.Contains(names, unfinishedName), ""
+	for _, name := range names {
+		_, isData := parseFileID(name)
+		isJournal := slices.Contains(journalNames[:], name)
+		switch {
+		case isData || (isJournal && !unfinished):
+			return false, nil // a store that lost its identity
+		case isJournal, name == unfinishedName, name == vfs.LockName, name == "lost+found", strings.HasPrefix(name, "."):
+		default:
+			foreign = name
+		}
+	}
+	if foreign != "" {
+		return false, fmt.Errorf("%w (it holds %q)", ErrForeignDirectory, foreign)
+	}
+	return true, nil
+}

@@ -1,0 +1,165 @@
+package store
+
+import (
+	"github.com/quorlog/quorlog/internal/store/vfs"
+)
+
+var journalNames = [2]string{"journal-0", "journal-1"}
+
+// The journal is a sequence of rounds. Generation n of it overwrites file n%2
+// from the start, and its first round is a checkpoint: it restates everything.
+// A round carries its header and manifest twice, in different sectors:
+//
+//	+--------+----------+---------+-----+--------+----------+-----+
+//	| header | manifest | entries | pad | header | manifest | pad |
+//	+--------+----------+---------+-----+--------+----------+-----+
+type journal struct {
+	files     [2]vfs.File
+	sizes     [2]int64 // how much of each has been written before
+	sector    sectorSize
+	secret    uint64
+	fileBytes int64 // the usual length of a generation
+
+	generation uint64
+	round      uint64 // the latest one started
+	offset     int64  // where the next one goes
+	limit      int64  // the offset that ends this generation
+	retireOld  bool   // the other file still looks like a usable generation
+	sealed     bool   // the latest round is empty, so every change has a witness
+
+	// One round is in flight at a time, so each reuses these.
+	manifest []byte
+	parts    [][]byte
+}
+
+// A header starts a sector. Integers are little-endian.
+//
+//	0        8         12        16           24      32      40         48        56             60       64
+//	+--------+---------+---------+------------+-------+-------+----------+---------+--------------+--------+
+//	| secret | version | retired | generation | round | start | manifest | entries | manifest sum | CRC32C |
+//	+--------+---------+---------+------------+-------+-------+----------+---------+--------------+--------+
+//
+// A round starts only when the one before is durable, so any header is a
+// witness that all rounds with lower numbers were synced. A user's payload
+// cannot pass for a header, because the secret never leaves the directory.
+type header struct {
+	retired                   bool // it stands alone, at the start of a file that is done with
+	generation, round         uint64
+	start                     int64
+	manifestBytes, entryBytes int64
+	manifestSum               uint32
+}
+
+const headerBytes = 64
+
+func (j *journal) encodeHeader(h header) []byte {
+	var retired uint32
+	if h.retired {
+		retired = 1
+	}
+	b := le.AppendUint64(make([]byte, 0, headerBytes), j.secret)
+	b = le.AppendUint32(le.AppendUint32(b, formatVersion), retired)
+	for _, field := range [...]uint64{h.generation, h.round, uint64(h.start), uint64(h.manifestBytes), uint64(h.entryBytes)} {
+		b = le.AppendUint64(b, field)
+	}
+	return appendChecksum(le.AppendUint32(b, h.manifestSum))
+}
+
+// decodeHeader returns the header at offset in a file's content, if one belongs there.
+func (j *journal) decodeHeader(content []byte, offset int64) (h header, ok bool) {
+	b := content[offset:]
+	if len(b) < headerBytes || le.Uint64(b) != j.secret {
+		return h, false
+	}
+	if b, ok = cutChecksum(b[:headerBytes]); !ok || le.Uint32(b[8:]) != formatVersion {
+		return h, false
+	}
+	h = header{
+		retired:       le.Uint32(b[12:]) != 0,
+		generation:    le.Uint64(b[16:]),
+		round:         le.Uint64(b[24:]),
+		start:         int64(le.Uint64(b[32:])),
+		manifestBytes: int64(le.Uint64(b[40:])),
+		entryBytes:    int64(le.Uint64(b[48:])),
+		manifestSum:   le.Uint32(b[56:]),
+	}
+	return h, offset == h.start || offset == j.secondCopy(h)
+}
+
+func (h header) entriesAt() int64 { return h.start + headerBytes + h.manifestBytes }
+
+func (j *journal) secondCopy(h header) int64 { return j.sector.roundUp(h.entriesAt() + h.entryBytes) }
+
+func (j *journal) end(h header) int64 {
+	return j.sector.roundUp(j.secondCopy(h) + headerBytes + h.manifestBytes)
+}
+
+// room returns the bytes left in this generation.
+func (j *journal) room() int64 { return j.limit - j.offset }
+
+// appendRound appends the jobs that write the next round.
+func (j *journal) appendRound(jobs []job, m manifest, entries [][]byte, checkpoint bool) []job {
+	j.round++
+	if checkpoint {
+		j.generation, j.offset = j.generation+1, 0
+	} else if j.retireOld {
+		jobs = append(jobs, j.retire())
+	}
+	j.retireOld = checkpoint
+	j.sealed = !checkpoint && m.founding == nil && len(m.deleted)+len(m.records) == 0
+
+	j.manifest = appendManifest(j.manifest[:0], m)
+	h := header{
+		generation: j.generation, round: j.round, start: j.offset,
+		manifestBytes: int64(len(j.manifest)), manifestSum: checksum(j.manifest),
+	}
+	for _, rec := range m.records {
+		h.entryBytes += rec.entryBytes
+	}
+	j.offset = j.end(h)
+	if checkpoint {
+		// With very many groups a generation is longer, so that restating them stays a small share of it.
+		j.limit = max(j.fileBytes, j.offset+8*h.manifestBytes)
+	}
+
+	encoded := j.encodeHeader(h)
+	j.parts = append(append(j.parts[:0], encoded, j.manifest), entries...)
+	j.parts = append(j.parts, j.sector.padding(h.entriesAt()+h.entryBytes), encoded, j.manifest,
+		j.sector.padding(headerBytes+h.manifestBytes), j.growth(j.offset-h.start))
+	file, parts := j.files[j.generation%2], j.parts
+	return append(jobs, func() error {
+		defer clear(parts)
+		return j.sector.writeAndSync(file, h.start, parts...)
+	})
+}
+
+// growth returns zeros to write after a small round that lengthens its file.
+// The syncs of the rounds that follow then need not record a new length, which
+// halves their cost. The file at most doubles, so a quiet directory stays small.
+func (j *journal) growth(roundBytes int64) []byte {
+	size := &j.sizes[j.generation%2]
+	if j.offset <= *size {
+		return nil
+	}
+	ahead := j.sector.roundUp(min(j.offset, max(0, j.room()), transferBytes/2))
+	if roundBytes > transferBytes/16 {
+		ahead = 0
+	}
+	*size = j.offset + ahead
+	return zeros[:ahead]
+}
+
+// retire returns a job that marks the previous generation's file. Without the
+// mark, losing the current file would bring back an old state unnoticed.
+func (j *journal) retire() job {
+	file, mark := j.files[(j.generation+1)%2], j.encodeHeader(header{retired: true, generation: j.generation, round: j.round})
+	return func() error { return j.sector.writeAndSync(file, 0, mark) }
+}
+
+func (j *journal) close() {
+	for _, file := range j.files {
+		if file != nil {
+			closeSynced(file)
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package store
+
+import (
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/wire"
+)
+
+// A manifest is all that a round says, except for the entries' own bytes.
+type manifest struct {
+	founding []byte // nil if unchanged
+	deleted  []raft.GroupID
+	records  []record
+}
+
+// A record is one group's part in a round. It takes effect in the order of its fields.
+type record struct {
+	group    raft.GroupID
+	hard     raft.HardState
+	snapshot *raft.Snapshot // nil if unchanged
+	outline  *raft.Outline  // nil if only last changed
+	last     raft.Index
+	filled   []segment  // pieces that were durable before the round
+	keep     raft.Index // the entries after it are discarded
+	pieces   []piece    // written beside the round
+	// The log's last entries may be in the round itself, after those of the records before.
+	entryBytes int64
+	entrySum   uint32
+}
+
+func appendManifest(b []byte, m manifest) []byte {
+	if b = wire.AppendBool(b, m.founding != nil); m.founding != nil {
+		b = wire.AppendBytes(b, m.founding)
+	}
+	b = wire.AppendList(b, m.deleted, wire.AppendInt)
+	return wire.AppendList(b, m.records, appendRecord)
+}
+
+func readManifest(b []byte) (m manifest, err error) {
+	r := wire.NewReader(b)
+	if r.Bool() {
+		m.founding = append([]byte{}, r.Bytes()...)
+	}
+	m.deleted = wire.List(r, wire.Int[raft.GroupID])
+	m.records = wire.List(r, readRecord)
+	return m, r.Err()
+}
+
+func appendRecord(b []byte, rec record) []byte {
+	b = raft.AppendHardState(wire.AppendInt(b, rec.group), rec.hard)
+	b = appendOptional(b, rec.snapshot, raft.AppendSnapshot)
+	b = appendOptional(b, rec.outline, raft.AppendOutline)
+	b = wire.AppendList(wire.AppendInt(b, rec.last), rec.filled, appendSegment)
+	b = wire.AppendList(wire.AppendInt(b, rec.keep), rec.pieces, appendPiece)
+	return wire.AppendInt(wire.AppendInt(b, rec.entryBytes), rec.entrySum)
+}
+
+func readRecord(r *wire.Reader) record {
+	return record{
+		group:      wire.Int[raft.GroupID](r),
+		hard:       raft.ReadHardState(r),
+		snapshot:   readOptional(r, raft.ReadSnapshot),
+		outline:    readOptional(r, raft.ReadOutline),
+		last:       wire.Int[raft.Index](r),
+		filled:     wire.List(r, readSegment),
+		keep:       wire.Int[raft.Index](r),
+		pieces:     wire.List(r, readPiece),
+		entryBytes: wire.Int[int64](r),
+		entrySum:   wire.Int[uint32](r),
+	}
+}
+
+func appendPiece(b []byte, p piece) []byte {
+	return wire.AppendInt(wire.AppendInt(appendSegment(b, p.segment), p.start), p.sum)
+}
+
+func readPiece(r *wire.Reader) piece {
+	return piece{segment: readSegment(r), start: wire.Int[int64](r), sum: wire.Int[uint32](r)}
+}
+
+func appendSegment(b []byte, seg segment) []byte {
+	b = wire.AppendInt(wire.AppendInt(wire.AppendInt(b, seg.file), seg.first), seg.last)
+	b = wire.AppendInt(wire.AppendInt(b, seg.bytes), seg.indexAt)
+	if seg.closed() {
+		seg.spans = nil // they are in the file
+	}
+	return appendSpans(b, seg.spans)
+}
+
+func readSegment(r *wire.Reader) segment {
+	return segment{
+		file:    wire.Int[uint64](r),
+		first:   wire.Int[raft.Index](r),
+		last:    wire.Int[raft.Index](r),
+		bytes:   wire.Int[int64](r),
+		indexAt: wire.Int[int64](r),
+		spans:   readSpans(r),
+	}
+}
+
+func appendOptional[T any](b []byte, v *T, appendValue func([]byte, T) []byte) []byte {
+	if b = wire.AppendBool(b, v != nil); v == nil {
+		return b
+	}
+	return appendValue(b, *v)
+}
+
+func readOptional[T any](r *wire.Reader, readValue func(*wire.Reader) T) *T {
+	if !r.Bool() {
+		return nil
+	}
+	return new(readValue(r))
+}

@@ -1,0 +1,151 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store/vfs"
+)
+
+// recover rebuilds the state from the journal. It then starts a new generation
+// in the other file, so no later round ever lies among the remains of a torn one.
+func (s *Store) recover(names []string) error {
+	rounds, err := s.findRounds()
+	if err != nil {
+		return err
+	}
+	for _, r := range rounds {
+		s.replay(r)
+	}
+	orphans, err := s.audit(names)
+	if err != nil {
+		return err
+	}
+	// After a kill, what was just read may be in the page cache only. It must
+	// be durable before the checkpoint overwrites the generation behind it.
+	return runNow([]job{
+		s.journal.files[s.journal.generation%2].Sync,
+		s.disk.dir.Sync,
+		s.checkpointNow,
+		func() error { return s.disk.remove(orphans...) },
+	})
+}
+
+// findRounds returns the rounds to replay. Only the newest round of which there
+// is any trace can be torn; each one before it was synced, and must be there.
+func (s *Store) findRounds() (rounds []foundRound, err error) {
+	j := &s.journal
+	var scans [2]scan
+	for i := range scans {
+		if scans[i], err = j.scan(i); err != nil {
+			return nil, err
+		}
+	}
+	newest := newestHeader(scans)
+	// If the newest round is a torn checkpoint, the generation before it still stands.
+	for _, generation := range []uint64{newest.generation, newest.generation - 1} {
+		rounds = j.rounds(scans[generation%2], generation)
+		if n := len(rounds) - 1; n >= 0 && rounds[n].round >= newest.round {
+			if whole, err := s.confirm(rounds[n]); err != nil {
+				return nil, err
+			} else if !whole {
+				rounds = rounds[:n]
+			}
+		}
+		if n := len(rounds) - 1; n >= 0 && rounds[n].round+1 >= newest.round {
+			j.generation, j.round = generation, rounds[n].round
+			return rounds, nil
+		}
+		if newest.retired || newest.start > 0 {
+			break
+		}
+	}
+	return nil, &DamageError{
+		File:    journalNames[newest.generation%2],
+		Problem: fmt.Sprintf("both copies of a synced record are lost, after %d sound ones", len(rounds)),
+	}
+}
+
+// confirm reports whether all of a round's entries arrived, and syncs those that went to segments.
+func (s *Store) confirm(r foundRound) (whole bool, err error) {
+	for rec, entries := range r.eachRecord {
+		if int64(len(entries)) != rec.entryBytes {
+			return false, nil
+		}
+		for _, p := range rec.pieces {
+			id := fileID{rec.group, p.file, segmentFile}
+			b, err := s.disk.read(id, p.start, p.bytes)
+			if isAbsent(err) || (err == nil && checksum(b) != p.sum) {
+				return false, nil
+			}
+			if err == nil {
+				err = s.disk.with(id, s.disk.dir.Open, vfs.File.Sync)
+			}
+			if err != nil {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+// replay applies a round. Damaged entries leave a gap in their tail, which
+// matters only if no later round trims them or moves them to a segment.
+func (s *Store) replay(r foundRound) {
+	if r.founding != nil {
+		s.founding = r.founding
+	}
+	for _, id := range r.deleted {
+		delete(s.groups, id)
+	}
+	for rec, b := range r.eachRecord {
+		g := s.group(rec.group)
+		g.stored.Hard = rec.hard
+		if rec.snapshot != nil {
+			g.stored.Snapshot = *rec.snapshot
+		}
+		if rec.outline != nil {
+			g.stored.Log = *rec.outline
+		}
+		g.stored.Log.Last, g.staged.keep = rec.last, rec.last
+		for _, filled := range rec.filled {
+			g.log.place(filled)
+		}
+		g.log.retain(g.stored.Log.Base.Index, rec.keep)
+		for _, p := range rec.pieces {
+			g.log.place(p.segment)
+		}
+		if entries, err := raft.Verify(b); err == nil && len(entries) > 0 {
+			g.log.tail.addCopy(run{entries.First().Index(), rec.last, entries})
+		}
+	}
+}
+
+// audit checks that every entry and file that the state needs is there, and returns the files that it does not need.
+func (s *Store) audit(names []string) (orphans []fileID, err error) {
+	unclaimed := map[fileID]bool{}
+	for _, name := range names {
+		if id, ok := parseFileID(name); ok {
+			unclaimed[id], orphans, s.lastFile = true, append(orphans, id), max(s.lastFile, id.number)
+		}
+	}
+	for _, id := range s.Groups() {
+		g := s.groups[id]
+		if from, through, found := g.log.firstGap(g.stored.Log.Base.Index, g.stored.Log.Last); found {
+			return nil, &DamageError{journalNames[s.journal.generation%2], problemChecksum, id, from, through}
+		}
+		s.tailBytes += g.log.tail.bytes
+		for i, file := range g.appendSnapshotID(g.appendSegmentIDs(nil, g.log.segments)) {
+			if !unclaimed[file] {
+				damage := &DamageError{File: file.String(), Problem: problemMissing, Group: id}
+				if file.kind == segmentFile {
+					damage.From, damage.Through = g.log.segments[i].first, g.log.segments[i].last
+				}
+				return nil, damage
+			}
+			delete(unclaimed, file)
+		}
+	}
+	return slices.DeleteFunc(orphans, func(id fileID) bool { return !unclaimed[id] }), nil
+}

@@ -1,0 +1,188 @@
+package store
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// maxRoundJobs bounds the segments that a round writes at the same time.
+const maxRoundJobs = 16
+
+// A round makes everything that was staged durable, all or nothing.
+type round struct {
+	batch
+	checkpoint bool
+	groups     []*group
+	records    []record // one for each of groups
+	entries    [][]byte // for the journal
+	pieces     []piece  // for the segments
+}
+
+// A batch is what was staged between two rounds, apart from each group's change.
+type batch struct {
+	seq      raft.WriteSeq
+	bytes    int
+	dirty    []*group
+	deleted  []*group
+	garbage  []fileID // to be removed once the batch is durable
+	founding []byte
+	founded  []func()
+}
+
+// Flush starts a round, if anything is staged and no round is in flight.
+func (s *Store) Flush() { s.advance(s.hasStaged()) }
+
+// Tick does the upkeep of a quiet store, and is due every 100 ms. An empty
+// round seals the last one, so that damage to it cannot pass for a torn write.
+func (s *Store) Tick() { s.advance(s.hasStaged() || len(s.staged.dirty) > 0 || !s.journal.sealed) }
+
+func (s *Store) hasStaged() bool { return s.staged.seq > s.durable || s.staged.founding != nil }
+
+func (s *Store) advance(roundWanted bool) {
+	if s.inFlight || s.err != nil {
+		return
+	}
+	if roundWanted && !s.tailsOverflow() {
+		s.inFlight = true
+		s.runAll(s.buildRound(s.journal.room() <= 0), s.finishRound)
+	}
+	s.startFills()
+}
+
+// buildRound turns what is staged into s.round, and returns the jobs that write it.
+func (s *Store) buildRound(checkpoint bool) []job {
+	r := &s.round
+	spare := r.dirty[:0]
+	r.batch, r.checkpoint = s.staged, checkpoint
+	s.staged = batch{seq: r.seq, dirty: spare}
+
+	m := manifest{founding: r.founding}
+	for _, g := range r.deleted {
+		m.deleted = append(m.deleted, g.id)
+		r.garbage = g.appendSegmentIDs(r.garbage, g.log.segments)
+	}
+	groups := r.dirty
+	if checkpoint {
+		groups = slices.SortedFunc(maps.Values(s.groups), byID)
+		if m.founding == nil {
+			m.founding = s.founding
+		}
+	}
+	for _, g := range groups {
+		if !g.deleted {
+			r.groups, r.records = append(r.groups, g), append(r.records, s.buildRecord(g))
+		}
+	}
+	m.records = r.records
+	return s.disk.appendPieceJobs(s.journal.appendRound(nil, m, r.entries, checkpoint), r.pieces, maxRoundJobs)
+}
+
+// buildRecord moves the staged change of g into its layout and into the round.
+func (s *Store) buildRecord(g *group) record {
+	r, c, log := &s.round, &g.staged, &g.stored.Log
+	rec := record{group: g.id, hard: g.stored.Hard, last: log.Last, filled: c.filled, keep: c.keep}
+	if c.snapshot || r.checkpoint {
+		rec.snapshot = &g.stored.Snapshot
+	}
+	if c.outline || r.checkpoint {
+		rec.outline = log
+	}
+
+	s.tailBytes -= g.log.tail.bytes
+	r.garbage = g.appendSegmentIDs(r.garbage, g.log.retain(log.Base.Index, c.keep))
+	c.entries.trim(log.Base.Index)
+	journaled := &c.entries
+	if r.checkpoint {
+		rec.filled, rec.keep, journaled = nil, log.Last, &g.log.tail
+		for _, seg := range g.log.segments {
+			rec.filled = append(rec.filled, *seg)
+		}
+	}
+	large := c.entries.bytes >= s.bulkBytes
+	if large && !g.writing {
+		rec.pieces = s.addBulk(g)
+	} else {
+		for _, added := range c.entries.list {
+			g.log.tail.addCopy(added)
+		}
+		before := len(r.entries)
+		r.entries = journaled.appendParts(r.entries)
+		rec.entryBytes, rec.entrySum = int64(journaled.bytes), checksum(r.entries[before:]...)
+		// A group that writes in bulk takes its tail along next time. A fill
+		// would be in its way, and send that append through the journal too.
+		if !large {
+			s.noteTail(g)
+		}
+	}
+	s.tailBytes += g.log.tail.bytes
+
+	g.dirty, *c = false, change{keep: log.Last, entries: runs{list: emptied(c.entries.list)}}
+	return rec
+}
+
+// addBulk sends the staged entries of g straight to its segments, behind its tail.
+func (s *Store) addBulk(g *group) []piece {
+	for _, added := range g.staged.entries.list {
+		g.log.tail.add(added)
+	}
+	pieces := s.planPieces(g)
+	for i := range pieces {
+		pieces[i].sum = checksum(pieces[i].parts...)
+	}
+	g.writing, s.round.pieces = true, append(s.round.pieces, pieces...)
+	return pieces
+}
+
+func (s *Store) finishRound() {
+	done := s.settleRound()
+	s.inFlight = false
+	s.placeFills()
+	s.discard(done.garbage...)
+	if done.seq > s.durable {
+		s.durable = done.seq
+		s.options.Durable(done.seq)
+	}
+	for _, founded := range done.founded {
+		founded()
+	}
+	if s.staged.founding != nil {
+		s.Flush()
+	}
+}
+
+// settleRound takes note that s.round is durable, and clears it for the next.
+func (s *Store) settleRound() batch {
+	r := &s.round
+	for i, g := range r.groups {
+		for _, p := range r.records[i].pieces {
+			s.place(g, p.segment)
+			g.writing = false
+		}
+		g.durableThrough = g.staged.keep
+	}
+	if r.founding != nil {
+		s.founding = r.founding
+	}
+	done := r.batch
+	*r = round{
+		batch:  batch{dirty: emptied(r.dirty)},
+		groups: emptied(r.groups), records: emptied(r.records), entries: emptied(r.entries), pieces: emptied(r.pieces),
+	}
+	return done
+}
+
+func (s *Store) place(g *group, added segment) {
+	before := g.log.tail.bytes
+	g.log.place(added)
+	if !g.deleted {
+		s.tailBytes -= before - g.log.tail.bytes
+	}
+}
+
+// emptied returns list without its items, for reuse.
+func emptied[T any](list []T) []T {
+	clear(list)
+	return list[:0]
+}

@@ -1,0 +1,100 @@
+package store
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"sync"
+
+	"github.com/quorlog/quorlog/internal/store/vfs"
+)
+
+// formatVersion is in every file.
+const formatVersion = 1
+
+const (
+	checksumBytes = 4
+	transferBytes = 1 << 20 // the most that one system call writes
+)
+
+var (
+	le         = binary.LittleEndian
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	zeros      [transferBytes]byte
+
+	transferBuffers = sync.Pool{New: func() any { return (*[transferBytes]byte)(vfs.Buffer(transferBytes)) }}
+)
+
+func checksum(parts ...[]byte) (sum uint32) {
+	for _, part := range parts {
+		sum = crc32.Update(sum, castagnoli, part)
+	}
+	return sum
+}
+
+func appendChecksum(b []byte) []byte { return le.AppendUint32(b, checksum(b)) }
+
+// cutChecksum undoes appendChecksum, and reports whether b was sound.
+func cutChecksum(b []byte) ([]byte, bool) {
+	n := len(b) - checksumBytes
+	if n < 0 || checksum(b[:n]) != le.Uint32(b[n:]) {
+		return nil, false
+	}
+	return b[:n], true
+}
+
+// sectorSize fits reads and writes of any length to the file system's unit.
+type sectorSize int64
+
+func (size sectorSize) roundUp(n int64) int64 { return n + int64(len(size.padding(n))) }
+
+// padding returns the zeros that complete the last sector of n bytes.
+func (size sectorSize) padding(n int64) []byte { return zeros[:-n&int64(size-1)] }
+
+// write joins parts and writes them at offset, where a sector must start,
+// padding the last sector with zeros.
+func (size sectorSize) write(file vfs.File, offset int64, parts ...[]byte) error {
+	buffer := transferBuffers.Get().(*[transferBytes]byte)
+	defer transferBuffers.Put(buffer)
+	held := 0
+	for _, part := range parts {
+		for len(part) > 0 {
+			if held == transferBytes {
+				if _, err := file.WriteAt(buffer[:], offset); err != nil {
+					return err
+				}
+				offset, held = offset+transferBytes, 0
+			}
+			n := copy(buffer[held:], part)
+			held, part = held+n, part[n:]
+		}
+	}
+	held += copy(buffer[held:], size.padding(int64(held)))
+	_, err := file.WriteAt(buffer[:held], offset)
+	return err
+}
+
+func (size sectorSize) writeAndSync(file vfs.File, offset int64, parts ...[]byte) error {
+	if err := size.write(file, offset, parts...); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+// read returns the bytes from start up to end, in a new buffer.
+func (size sectorSize) read(file vfs.File, start, end int64) ([]byte, error) {
+	from := start &^ int64(size-1)
+	buffer := vfs.Buffer(int(size.roundUp(end) - from))
+	if n, err := file.ReadAt(buffer, from); int64(n) < end-from {
+		return nil, err
+	}
+	return buffer[start-from : end-from], nil
+}
+
+// readFront returns the first limit bytes of file, or all if it is shorter.
+func (size sectorSize) readFront(file vfs.File, limit int64) ([]byte, error) {
+	end, err := file.Size()
+	if err != nil {
+		return nil, err
+	}
+	return size.read(file, 0, min(end, limit))
+}

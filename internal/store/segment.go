@@ -1,0 +1,178 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store/vfs"
+	"github.com/quorlog/quorlog/internal/wire"
+)
+
+// A segment is a file of one group's entries. It grows by pieces, each of
+// which starts in a fresh sector, and the piece that fills it ends in its index.
+//
+//	+--------+---------+-----+---------+-----+---------+-------+--------+-----+
+//	| header | entries | pad | entries | pad | entries | spans | CRC32C | pad |
+//	+--------+---------+-----+---------+-----+---------+-------+--------+-----+
+//
+// Nothing in it is ever overwritten: truncated entries stay, and no span leads
+// to them. Only the journal says which of its bytes are part of the log.
+type segment struct {
+	file        uint64
+	first, last raft.Index
+	bytes       int64  // the end of the last piece, without its padding
+	indexAt     int64  // where the index starts; zero while the segment is open
+	spans       []span // of a closed segment, only while cached
+}
+
+// A span is a stretch of entries that lie back to back: the unit of the sparse
+// index. It is in force up to the entry before the next span's first.
+type span struct {
+	first         raft.Index
+	offset, bytes uint32
+}
+
+const (
+	segmentMagic = "QLOGSEGM"
+	// spansPerSegment sets the size of a span. A segment of many small pieces closes early, at twice this.
+	spansPerSegment = 1024
+	minSpanBytes    = 256
+)
+
+func (seg *segment) closed() bool { return seg.indexAt > 0 }
+
+func (sp span) end() int64 { return int64(sp.offset) + int64(sp.bytes) }
+
+func appendSpans(b []byte, spans []span) []byte {
+	var previous span
+	return wire.AppendList(b, spans, func(b []byte, sp span) []byte {
+		b = wire.AppendInt(b, sp.first-previous.first)
+		b = wire.AppendInt(b, int64(sp.offset)-previous.end())
+		previous = sp
+		return wire.AppendInt(b, sp.bytes)
+	})
+}
+
+func readSpans(r *wire.Reader) []span {
+	var sp span
+	return wire.List(r, func(r *wire.Reader) span {
+		sp = span{
+			first:  sp.first + wire.Int[raft.Index](r),
+			offset: sp.offset + sp.bytes + wire.Int[uint32](r),
+			bytes:  wire.Int[uint32](r),
+		}
+		return sp
+	})
+}
+
+// A piece is one write to a segment. Its first and its spans describe the new
+// entries alone; its other fields, the segment after it.
+type piece struct {
+	segment
+	start int64
+	sum   uint32 // of the bytes from start on, so that recovery can tell whether they all arrived
+
+	id    fileID
+	parts [][]byte // the bytes; not set in recovery
+}
+
+// planPieces lays out the whole tail of g at the end of its segments. It changes nothing in g.
+func (s *Store) planPieces(g *group) []piece {
+	var (
+		pieces    []piece
+		p         *piece
+		open      = g.log.openSegment()
+		spanBytes = max(s.segmentBytes/spansPerSegment, minSpanBytes)
+	)
+	for _, r := range g.log.tail.list {
+		for rest := r.entries; len(rest) > 0; {
+			if p == nil {
+				pieces = append(pieces, s.startPiece(g.id, open, rest.First().Index()))
+				p = &pieces[len(pieces)-1]
+			}
+			rest = p.take(rest, spanBytes, int64(s.segmentBytes))
+			if p.bytes >= int64(s.segmentBytes) || len(open.spans)+len(p.spans) >= 2*spansPerSegment {
+				p.indexAt = p.bytes
+				p.add(appendChecksum(appendSpans(nil, slices.Concat(open.spans, p.spans))))
+				p, open = nil, segment{}
+			}
+		}
+	}
+	return pieces
+}
+
+// startPiece begins a piece at the end of open, or of a new file if open is zero.
+func (s *Store) startPiece(g raft.GroupID, open segment, first raft.Index) piece {
+	start := s.disk.sector.roundUp(open.bytes)
+	p := piece{segment: segment{file: open.file, first: first, bytes: start}, start: start}
+	if p.file == 0 {
+		p.file = s.newFileNumber()
+		header := le.AppendUint32([]byte(segmentMagic), formatVersion)
+		p.add(appendChecksum(le.AppendUint64(le.AppendUint64(header, uint64(g)), p.file)))
+	}
+	p.id = fileID{g, p.file, segmentFile}
+	return p
+}
+
+func (p *piece) add(part []byte) {
+	p.parts, p.bytes = append(p.parts, part), p.bytes+int64(len(part))
+}
+
+// take adds entries, at least one, until the segment is full, and returns the rest.
+func (p *piece) take(entries raft.Entries, spanBytes int, segmentBytes int64) raft.Entries {
+	taken := 0
+	for entry := range entries.All() {
+		if n := len(p.spans); n == 0 || int(p.spans[n-1].bytes)+len(entry) > spanBytes {
+			p.spans = append(p.spans, span{first: entry.Index(), offset: uint32(p.bytes + int64(taken))})
+		}
+		p.spans[len(p.spans)-1].bytes += uint32(len(entry))
+		p.last, taken = entry.Index(), taken+len(entry)
+		if p.bytes+int64(taken) >= segmentBytes {
+			break
+		}
+	}
+	p.add(entries[:taken])
+	return entries[taken:]
+}
+
+// writePieces makes the pieces durable, and the names of the files that they start.
+func (d *disk) writePieces(pieces []piece) error {
+	created := false
+	for _, p := range pieces {
+		open := d.dir.Open
+		if p.start == 0 {
+			open, created = d.dir.Create, true
+		}
+		err := d.with(p.id, open, func(file vfs.File) error { return d.sector.writeAndSync(file, p.start, p.parts...) })
+		if err != nil {
+			return err
+		}
+	}
+	if created {
+		return d.dir.Sync()
+	}
+	return nil
+}
+
+// appendPieceJobs shares the pieces among at most limit jobs.
+func (d *disk) appendPieceJobs(jobs []job, pieces []piece, limit int) []job {
+	for share := range slices.Chunk(pieces, max(1, (len(pieces)+limit-1)/limit)) {
+		jobs = append(jobs, func() error { return d.writePieces(share) })
+	}
+	return jobs
+}
+
+// readIndex returns the spans of a closed segment.
+func (d *disk) readIndex(id fileID, seg segment) ([]span, error) {
+	b, err := d.read(id, seg.indexAt, seg.bytes)
+	if err != nil {
+		return nil, err
+	}
+	b, _ = cutChecksum(b)
+	r := wire.NewReader(b)
+	spans := readSpans(r)
+	if r.Err() != nil || len(spans) == 0 || spans[0].first != seg.first || spans[len(spans)-1].end() != seg.indexAt {
+		return nil, errChecksum
+	}
+	return spans, nil
+}

@@ -1,0 +1,183 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store/vfs"
+)
+
+// A snapshot file is a row of blocks, all full but the last. The journal holds
+// the content's size. The checksum also covers the group, the file's number and
+// the block's, so a block is sound only in its own place.
+//
+//	0        4         8             65536
+//	+--------+---------+-------------+
+//	| CRC32C | version |   content   |
+//	+--------+---------+-------------+
+const (
+	blockBytes        = 64 << 10
+	blockHeaderBytes  = 8
+	blockContentBytes = blockBytes - blockHeaderBytes
+	blocksPerTransfer = transferBytes / blockBytes
+)
+
+var errSnapshotEnded = errors.New("the snapshot is already finished or aborted")
+
+func blockHeader(id fileID, block int64, content []byte) []byte {
+	place := le.AppendUint64(le.AppendUint64(le.AppendUint64(nil, uint64(id.group)), id.number), uint64(block))
+	return le.AppendUint32(le.AppendUint32(nil, checksum(place, content)), formatVersion)
+}
+
+// A SnapshotWriter writes a snapshot's content to a new file. Its methods block,
+// and any one goroutine at a time may call them. Their errors do not stop the store.
+type SnapshotWriter struct {
+	disk    *disk
+	id      fileID
+	file    vfs.File
+	held    []byte // content not yet written
+	written int64
+	err     error
+}
+
+// NewSnapshot returns a writer for a group's next snapshot. It does no I/O.
+// The snapshot takes effect by a Write that names the finished file.
+func (s *Store) NewSnapshot(id raft.GroupID) *SnapshotWriter {
+	return &SnapshotWriter{disk: s.disk, id: fileID{id, s.newFileNumber(), snapshotFile}}
+}
+
+// Write adds to the content.
+func (w *SnapshotWriter) Write(b []byte) (n int, err error) {
+	const limit = blocksPerTransfer * blockContentBytes
+	for n < len(b) && w.err == nil {
+		part := b[n:min(len(b), n+limit-len(w.held))]
+		w.held, n = append(w.held, part...), n+len(part)
+		if len(w.held) == limit {
+			w.err = w.writeHeld()
+		}
+	}
+	return n, w.err
+}
+
+func (w *SnapshotWriter) writeHeld() (err error) {
+	if w.file == nil {
+		if w.file, err = w.disk.dir.Create(w.id.String()); err != nil {
+			return err
+		}
+	}
+	first := w.written / blockContentBytes
+	var parts [][]byte
+	for block, rest := first, w.held; len(rest) > 0; block++ {
+		content := rest[:min(len(rest), blockContentBytes)]
+		parts, rest = append(parts, blockHeader(w.id, block, content), content), rest[len(content):]
+	}
+	w.written, w.held = w.written+int64(len(w.held)), w.held[:0]
+	return w.disk.sector.write(w.file, first*blockBytes, parts...)
+}
+
+// Finish makes the file and its name durable, and returns its number and the
+// content's size. If it fails, it removes the file.
+func (w *SnapshotWriter) Finish() (file uint64, bytes int64, err error) {
+	if errors.Is(w.err, errSnapshotEnded) {
+		return 0, 0, w.err
+	}
+	if err = w.err; err == nil {
+		err = runNow([]job{w.writeHeld, func() error { return w.file.Sync() }, w.disk.dir.Sync})
+	}
+	if err != nil {
+		w.Abort()
+		return 0, 0, err
+	}
+	w.end()
+	return w.id.number, w.written, nil
+}
+
+// Abort removes the file, finished or not. No Write to the store may have named it.
+func (w *SnapshotWriter) Abort() {
+	w.end()
+	_ = w.disk.remove(w.id) // failing that, the next Open removes it
+}
+
+func (w *SnapshotWriter) end() {
+	if w.file != nil {
+		closeSynced(w.file)
+	}
+	w.file, w.held, w.err = nil, nil, errSnapshotEnded
+}
+
+// A SnapshotReader reads the content of one snapshot, and keeps its file from being removed.
+type SnapshotReader struct {
+	store    *Store
+	id       fileID
+	snapshot raft.Snapshot
+	closed   bool
+
+	mu     sync.Mutex
+	first  int64  // the number of the first block in blocks
+	blocks []byte // as read, and not yet verified
+}
+
+// OpenSnapshot returns a reader of a group's snapshot as of the staged writes.
+// It does no I/O. If the group has none, the content is empty.
+func (s *Store) OpenSnapshot(id raft.GroupID) *SnapshotReader {
+	r := &SnapshotReader{store: s}
+	if g := s.groups[id]; g != nil {
+		r.snapshot = g.stored.Snapshot
+	}
+	r.id = fileID{id, r.snapshot.File, snapshotFile}
+	s.pin(r.id)
+	return r
+}
+
+// Snapshot returns the snapshot that r reads.
+func (r *SnapshotReader) Snapshot() raft.Snapshot { return r.snapshot }
+
+// ReadAt implements io.ReaderAt. It blocks, and any goroutine may call it.
+func (r *SnapshotReader) ReadAt(b []byte, offset int64) (n int, err error) {
+	if offset < 0 {
+		return 0, errors.New("negative offset in a snapshot")
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for at := offset; n < len(b); at = offset + int64(n) {
+		if at >= r.snapshot.Bytes {
+			return n, io.EOF
+		}
+		content, err := r.content(at / blockContentBytes)
+		if err != nil {
+			return n, asDamage(err, DamageError{File: r.id.String(), Group: r.id.group})
+		}
+		n += copy(b[n:], content[at%blockContentBytes:])
+	}
+	return n, nil
+}
+
+// content returns the verified content of a block, reading ahead of it.
+func (r *SnapshotReader) content(block int64) (content []byte, err error) {
+	if block < r.first || (block-r.first)*blockBytes >= int64(len(r.blocks)) {
+		blocks := (r.snapshot.Bytes + blockContentBytes - 1) / blockContentBytes
+		end := min((block+blocksPerTransfer)*blockBytes, r.snapshot.Bytes+blocks*blockHeaderBytes)
+		r.first = block
+		if r.blocks, err = r.store.disk.read(r.id, block*blockBytes, end); err != nil {
+			return nil, err
+		}
+	}
+	b := within(r.blocks, (block-r.first)*blockBytes, blockBytes)
+	content = b[blockHeaderBytes:]
+	if !bytes.Equal(b[:blockHeaderBytes], blockHeader(r.id, block, content)) {
+		r.blocks = nil
+		return nil, errChecksum
+	}
+	return content, nil
+}
+
+// Close lets the file go. The store's owner calls it, when no ReadAt is running.
+func (r *SnapshotReader) Close() {
+	if !r.closed {
+		r.closed = true
+		r.store.unpin(r.id)
+	}
+}

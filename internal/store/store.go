@@ -1,0 +1,195 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// A Runner does the store's blocking work. Jobs may run at the same time and
+// in any order; none waits for another.
+type Runner interface {
+	// Run calls work off the owner, and afterwards done on the owner. It calls neither before it returns.
+	Run(work, done func())
+}
+
+// A Store is one node's data directory.
+type Store struct {
+	options                 Options
+	segmentBytes, bulkBytes int
+
+	id       raft.DiskID
+	disk     *disk
+	journal  journal
+	founding []byte
+	groups   map[raft.GroupID]*group
+	lastFile uint64
+
+	staged   batch
+	round    round
+	inFlight bool // round is being written
+	durable  raft.WriteSeq
+
+	tailBytes int // of all groups
+	fills     fills
+	garbage   garbage
+	indexed   []*segment // closed segments whose spans are cached, oldest first
+	jobs      int
+	err       error // why the store stopped
+}
+
+var errClosed = errors.New("the store is closed")
+
+// Disk returns the id that the directory drew when it was first used.
+func (s *Store) Disk() raft.DiskID { return s.id }
+
+// Founding returns the last record that SaveFounding made durable, or nil.
+func (s *Store) Founding() []byte { return slices.Clone(s.founding) }
+
+// SaveFounding replaces the founding record atomically, and calls done once that is durable.
+func (s *Store) SaveFounding(record []byte, done func()) {
+	s.staged.founding, s.staged.founded = append([]byte{}, record...), append(s.staged.founded, done)
+	s.Flush()
+}
+
+// Groups returns the groups in order, tombstones included.
+func (s *Store) Groups() []raft.GroupID { return slices.Sorted(maps.Keys(s.groups)) }
+
+// Stored returns a copy of a group's state, with every staged write applied.
+func (s *Store) Stored(id raft.GroupID) (raft.Stored, bool) {
+	g := s.groups[id]
+	if g == nil {
+		return raft.Stored{}, false
+	}
+	stored := g.stored
+	stored.Log = g.stored.Log.Clone()
+	return stored, true
+}
+
+// LogBytes returns the space that a group's entries take, staged ones aside.
+func (s *Store) LogBytes(id raft.GroupID) (bytes int64) {
+	g := s.groups[id]
+	if g == nil {
+		return 0
+	}
+	for _, seg := range g.log.segments {
+		bytes += seg.bytes
+	}
+	return bytes + int64(g.log.tail.bytes)
+}
+
+// Write stages w, creating the group if it is new. A crash keeps a prefix of
+// the node's writes, each of them whole.
+func (s *Store) Write(id raft.GroupID, w raft.Write) raft.WriteSeq {
+	g := s.group(id)
+	if w.Snapshot != nil && w.Snapshot.File != g.stored.Snapshot.File {
+		s.staged.garbage = g.appendSnapshotID(s.staged.garbage)
+	}
+	s.markDirty(g)
+	s.staged.bytes += g.stage(w)
+	s.staged.seq++
+	return s.staged.seq
+}
+
+// Delete stages the removal of all that the store knows of a group.
+func (s *Store) Delete(id raft.GroupID) raft.WriteSeq {
+	if g := s.groups[id]; g != nil {
+		delete(s.groups, id)
+		g.deleted, s.tailBytes = true, s.tailBytes-g.log.tail.bytes
+		s.staged.deleted, s.staged.garbage = append(s.staged.deleted, g), g.appendSnapshotID(s.staged.garbage)
+	}
+	s.staged.seq++
+	return s.staged.seq
+}
+
+// Backlog returns the bytes of the entries that are staged and not yet durable.
+func (s *Store) Backlog() int { return s.staged.bytes + s.round.bytes }
+
+// Idle reports that no job is in flight, and that nothing is staged or the store has stopped.
+func (s *Store) Idle() bool { return s.jobs == 0 && (s.err != nil || !s.hasStaged()) }
+
+// Close seals the journal and releases the directory. It blocks, and drops
+// staged writes. No job may be in flight.
+func (s *Store) Close() error {
+	if errors.Is(s.err, errClosed) {
+		return nil
+	}
+	var err error
+	if s.err == nil && !s.inFlight && !s.journal.sealed {
+		err = runNow(s.journal.appendRound(nil, manifest{}, nil, false))
+	}
+	s.err = errClosed
+	s.journal.close()
+	return s.describe(cmp.Or(err, s.disk.close()))
+}
+
+func (s *Store) group(id raft.GroupID) *group {
+	g := s.groups[id]
+	if g == nil {
+		g = &group{id: id}
+		s.groups[id] = g
+	}
+	return g
+}
+
+func (s *Store) markDirty(g *group) {
+	if !g.dirty {
+		g.dirty, s.staged.dirty = true, append(s.staged.dirty, g)
+	}
+}
+
+func (s *Store) newFileNumber() uint64 {
+	s.lastFile++
+	return s.lastFile
+}
+
+func byID(a, b *group) int { return cmp.Compare(a.id, b.id) }
+
+func (s *Store) describe(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("data directory %s: %w", s.options.FS, err)
+}
+
+// A job changes the disk. If it fails the store stops: after a failed sync,
+// nothing says what the disk holds, and a second try may falsely succeed.
+type job func() error
+
+// runAll calls then once all of jobs have succeeded, unless the store has stopped.
+func (s *Store) runAll(jobs []job, then func()) {
+	left := len(jobs)
+	for _, work := range jobs {
+		var err error
+		s.run(func() { err = work() }, func() {
+			if err != nil && s.err == nil {
+				s.err = s.describe(err)
+				s.options.Failed(s.err)
+			}
+			if left--; left == 0 && s.err == nil {
+				then()
+			}
+		})
+	}
+}
+
+func (s *Store) run(work, done func()) {
+	s.jobs++
+	s.options.Runner.Run(work, func() {
+		s.jobs--
+		done()
+	})
+}
+
+func runNow(jobs []job) error {
+	for _, work := range jobs {
+		if err := work(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,27 @@
+package vfs
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// bypassCache turns on direct I/O, which costs a fraction of the CPU of a
+// write through the page cache. A file system without it refuses the flag, and
+// the file works as before.
+func bypassCache(file *os.File) {
+	_, _ = unix.FcntlInt(file.Fd(), unix.F_SETFL, unix.O_DIRECT)
+}
+
+func syncData(file *os.File) error {
+	for {
+		err := unix.Fdatasync(int(file.Fd()))
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, unix.EINTR) {
+			return &os.PathError{Op: "fdatasync", Path: file.Name(), Err: err}
+		}
+	}
+}
