@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// scripted is a system that scores what it is told to, and notes what is asked of it.
+type scripted struct {
+	name   string
+	scores []float64
+	events *[]string
+}
+
+func (s *scripted) start(context.Context, *environment, []string) (contender, error) { return s, nil }
+
+func (s *scripted) turn(_ context.Context, cell string) (sample, error) {
+	*s.events = append(*s.events, s.name+":"+cell)
+	if len(s.scores) == 0 {
+		return sample{}, errors.New("out of scores")
+	}
+	score := s.scores[0]
+	s.scores = s.scores[1:]
+	return sample{score: score}, nil
+}
+
+func (s *scripted) cpu() (time.Duration, error) { return 0, nil }
+
+func (s *scripted) close() error {
+	*s.events = append(*s.events, s.name+":close")
+	return nil
+}
+
+func runScripted(t *testing.T, args string, ours, peer []float64) (output, events string, err error) {
+	t.Helper()
+	o, err := parseOptions(strings.Fields(args), io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var log []string
+	r := row{
+		name: "row", unit: "x/s", target: 2, cells: []string{"c"},
+		ours: (&scripted{"A", ours, &log}).start, peer: (&scripted{"B", peer, &log}).start,
+	}
+	var out strings.Builder
+	err = runRow(t.Context(), &environment{options: o}, r, func(r result) error { return r.writeJSON(&out) })
+	return out.String(), strings.Join(log, " "), err
+}
+
+func TestSystemsTakeTurnsAndAreClosed(t *testing.T) {
+	_, events, err := runScripted(t, "", []float64{1, 1, 1}, []float64{1, 1, 1})
+	if want := "A:c B:c A:c B:c A:c B:c B:close A:close"; err != nil || events != want {
+		t.Errorf("got %q, %v; want %q", events, err, want)
+	}
+}
+
+func TestAFailedTurnReportsNothingAndClosesBoth(t *testing.T) {
+	output, events, err := runScripted(t, "", []float64{1, 1, 1}, nil)
+	if want := "A:c B:c B:close A:close"; err == nil || output != "" || events != want {
+		t.Errorf("got %q, %q, %v; want no output, %q and an error", output, events, err, want)
+	}
+}
+
+func TestTheRatioIsOfMedians(t *testing.T) {
+	for _, test := range []struct {
+		args       string
+		ours, peer []float64
+		want       string
+	}{
+		{"", []float64{900, 10, 40}, []float64{20, 1, 21}, `"ours":40,"peer":20,"ratio":2,"target":2,"met":true`},
+		{"-turns 2", []float64{10, 20}, []float64{10, 10}, `"ours":15,"peer":10,"ratio":1.5,"target":2,"met":false`},
+		{"-turns 1 -systems quorlog", []float64{7}, nil, `"ours":7,"peer":null,"ratio":null,"target":2,"met":null`},
+	} {
+		output, _, err := runScripted(t, test.args, test.ours, test.peer)
+		if want := `{"name":"row","cell":"c",` + test.want; err != nil || !strings.HasPrefix(output, want) {
+			t.Errorf("%q: got %s, %v; want it to start with %s", test.args, output, err, want)
+		}
+	}
+}
+
+func TestLatenciesArePooledOverTurns(t *testing.T) {
+	samples := make([]sample, 2)
+	for millis := 1000; millis > 0; millis-- {
+		s := &samples[millis/501]
+		s.latencies = append(s.latencies, time.Duration(millis)*time.Millisecond)
+	}
+	want := summary{{"p50_ms", 500}, {"p99_ms", 990}, {"p999_ms", 999}}
+	if got := summarize(samples)[3:]; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestChoosingRowsAndCells(t *testing.T) {
+	o, err := parseOptions(strings.Fields("-only kafka-default -cell 1KiB/16p/"), io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(o.rows) != 1 || o.rows[0].name != "kafka-default" || !slices.Equal(o.rows[0].cells, []string{"1KiB/16p/1c", "1KiB/16p/32c"}) {
+		t.Errorf("chose %+v", o.rows)
+	}
+}
+
+func TestABadCommandLineNamesItsFault(t *testing.T) {
+	for args, want := range map[string]string{
+		"-only kafka":       `no row is called "kafka"`,
+		"-cell 2KiB":        `no cell's name holds "2KiB"`,
+		"-systems redpanda": `no system is called "redpanda"`,
+		"-turns 0":          "must be positive",
+		"-kafka-config x":   "KEY=VALUE",
+		"kafka-synced":      "choose rows with -only",
+	} {
+		if _, err := parseOptions(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error with %q", args, err, want)
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
+)
+
+// kafkaClusterID may be fixed, since no two clusters share a port or a directory.
+const kafkaClusterID = "cXVvcmxvZy1iZW5jaG1hcg"
+
+// kafkaJVM is what Kafka's start script sets, with twice its heap.
+var kafkaJVM = []string{
+	"-server", "-Xms2g", "-Xmx2g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35",
+	"-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15", "-Djava.awt.headless=true", "-Dlog4j2.level=WARN",
+}
+
+var kafkaSettings = []string{
+	"process.roles=broker,controller",
+	"controller.listener.names=CONTROLLER",
+	"inter.broker.listener.name=PLAINTEXT",
+	"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+	"default.replication.factor=3",
+
+	// A fetcher syncs its partitions one after another, so more of them let syncs overlap.
+	"num.replica.fetchers=4",
+	// The kernel sizes socket buffers better than Kafka's fixed 64 and 100 KiB.
+	"socket.send.buffer.bytes=-1",
+	"socket.receive.buffer.bytes=-1",
+	"replica.socket.receive.buffer.bytes=-1",
+
+	// By default a deleted topic's files go a minute later, in the middle of someone else's turn.
+	"log.segment.delete.delay.ms=200",
+	"log.initial.task.delay.ms=200",
+}
+
+// StartKafka formats and starts an Apache Kafka cluster, and waits until it accepts clients.
+// Each of settings is a KEY=VALUE that overrides the broker's configuration.
+func (w *Workspace) StartKafka(ctx context.Context, settings []string) (*Cluster, error) {
+	classpath, err := w.KafkaClasspath(ctx)
+	if err != nil {
+		return nil, err
+	}
+	addresses, err := freeAddresses(2 * Size)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Name: "kafka", Brokers: addresses[:Size]}
+	controllers := addresses[Size:]
+	if c.dir, err = os.MkdirTemp(w.Dir, "kafka-"); err != nil {
+		return nil, err
+	}
+	propertiesPath := func(i int) string { return c.nodePath(i) + ".properties" }
+
+	var formatting errgroup.Group
+	for i := range Size {
+		properties := slices.Concat(kafkaSettings, []string{
+			fmt.Sprintf("node.id=%d", i+1),
+			"log.dirs=" + c.nodePath(i),
+			"controller.quorum.voters=" + memberList(controllers, "@"),
+			fmt.Sprintf("listeners=PLAINTEXT://%s,CONTROLLER://%s", c.Brokers[i], controllers[i]),
+			"advertised.listeners=PLAINTEXT://" + c.Brokers[i],
+		}, settings)
+		formatting.Go(func() error {
+			if err := os.WriteFile(propertiesPath(i), []byte(strings.Join(properties, "\n")), 0o644); err != nil {
+				return err
+			}
+			_, err := Output(exec.CommandContext(ctx, "java", "-XX:TieredStopAtLevel=1", "-cp", classpath,
+				"kafka.tools.StorageTool", "format", "--cluster-id", kafkaClusterID, "--config", propertiesPath(i)))
+			return err
+		})
+	}
+	if err := formatting.Wait(); err != nil {
+		return nil, fmt.Errorf("format Kafka's directories: %w", err)
+	}
+
+	arguments := func(i int) []string {
+		return slices.Concat(kafkaJVM, []string{"-cp", classpath, "kafka.Kafka", propertiesPath(i)})
+	}
+	ready := func(ctx context.Context) error {
+		return c.askEachNode(ctx, "", func(metadata *kmsg.MetadataResponse) error {
+			if len(metadata.Brokers) != Size {
+				return fmt.Errorf("%d of %d brokers are up", len(metadata.Brokers), Size)
+			}
+			return nil
+		})
+	}
+	if err := c.launch(ctx, "java", arguments, ready); err != nil {
+		return nil, err
+	}
+	return c, nil
+}

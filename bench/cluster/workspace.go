@@ -1,0 +1,81 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// Workspace is a scratch directory for one run, and the way to the programs that the run needs.
+type Workspace struct {
+	// Dir is removed by Close.
+	Dir string
+
+	benchDir string
+}
+
+// NewWorkspace makes a scratch directory in parent. An empty parent means bench/target:
+// the system's temporary directory is often in memory, where a sync costs nothing.
+func NewWorkspace(ctx context.Context, parent string) (*Workspace, error) {
+	listed, err := Output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/quorlog/quorlog/bench"))
+	if err != nil {
+		return nil, fmt.Errorf("find Quorlog's source (run this with `go -C DIR run .` in a clone): %w", err)
+	}
+	w := &Workspace{benchDir: strings.TrimSpace(listed)}
+	if parent == "" {
+		parent = filepath.Join(w.benchDir, "target")
+	}
+	if parent, err = filepath.Abs(parent); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(parent, 0o755); err != nil {
+		return nil, err
+	}
+	if w.Dir, err = os.MkdirTemp(parent, "run-"); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Close removes the scratch directory.
+func (w *Workspace) Close() error { return os.RemoveAll(w.Dir) }
+
+// BuildQuorlog compiles the checkout's quorlog command and returns its path.
+func (w *Workspace) BuildQuorlog(ctx context.Context) (string, error) {
+	binary := filepath.Join(w.Dir, "quorlog")
+	_, err := Output(exec.CommandContext(ctx, "go", "-C", filepath.Dir(w.benchDir), "build", "-o", binary, "./cmd/quorlog"))
+	return binary, err
+}
+
+// KafkaClasspath returns a Java class path with Kafka's broker, client and tools.
+// It runs Maven first, unless the jars of this very pom.xml are there.
+func (w *Workspace) KafkaClasspath(ctx context.Context) (string, error) {
+	pomPath := filepath.Join(w.benchDir, "pom.xml")
+	lib := filepath.Join(w.benchDir, "target", "lib")
+	stampPath := filepath.Join(lib, "fetched-for.xml")
+	classpath := filepath.Join(lib, "*")
+
+	pom, err := os.ReadFile(pomPath)
+	if err != nil {
+		return "", err
+	}
+	stamp, err := os.ReadFile(stampPath)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	if string(stamp) == string(pom) {
+		return classpath, nil
+	}
+	if err := os.RemoveAll(lib); err != nil {
+		return "", err
+	}
+	if _, err := Output(exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", pomPath)); err != nil {
+		return "", fmt.Errorf("fetch Kafka's jars (this needs Maven and Java 17 or later): %w", err)
+	}
+	return classpath, os.WriteFile(stampPath, pom, 0o644)
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+)
+
+type options struct {
+	// rows holds the chosen rows, each with only its chosen cells.
+	rows       []row
+	ours, peer bool
+	json       bool
+	dir        string
+
+	turns                int
+	turn, leadIn, warmUp time.Duration
+
+	batchBytes, windowBytes int
+	linger                  time.Duration
+
+	quorlogBinary string
+	quorlogFlags  []string
+	kafkaSettings []string
+	profileDir    string
+}
+
+// parseOptions reads the command line. It writes only the usage text to help.
+func parseOptions(args []string, help io.Writer) (options, error) {
+	var o options
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	only := flags.String("only", "", "run only these rows: `NAME[,NAME]` of "+strings.Join(rowNames(), ", "))
+	cell := flags.String("cell", "", "run only the cells whose name holds this `SUBSTRING`, such as 1KiB/16p/")
+	systems := flags.String("systems", "quorlog,kafka", "the systems to run; one alone gives no ratio")
+	flags.BoolVar(&o.json, "json", false, "print one JSON object for each cell")
+	flags.StringVar(&o.dir, "dir", "", "keep the data under `DIR`, on the disk to measure (default bench/target)")
+	flags.IntVar(&o.turns, "turns", 3, "turns for each system in each cell")
+	flags.DurationVar(&o.turn, "turn", 5*time.Second, "measured time in a turn")
+	flags.DurationVar(&o.leadIn, "lead-in", time.Second, "load before the measured time of each turn")
+	flags.DurationVar(&o.warmUp, "warmup", time.Minute, "load on Kafka's JVMs before a row; Quorlog gets at most one turn of it")
+	flags.IntVar(&o.batchBytes, "batch", 128<<10, "the client's batch size, in `BYTES`")
+	flags.IntVar(&o.windowBytes, "window", 32<<20, "unacknowledged `BYTES`, over all connections")
+	flags.DurationVar(&o.linger, "linger", 10*time.Millisecond, "how long a batch that is not full waits")
+	flags.StringVar(&o.quorlogBinary, "quorlog", "", "run the binary at `PATH` instead of building one")
+	quorlogFlags := flags.String("quorlog-flags", "", "more `FLAGS` for quorlog serve, separated by spaces")
+	flags.StringVar(&o.profileDir, "profile", "", "write a CPU profile of each Quorlog node in each turn to `DIR`")
+	flags.Func("kafka-config", "set `KEY=VALUE` on Kafka's brokers; may be repeated", func(setting string) error {
+		if !strings.Contains(setting, "=") {
+			return errors.New("want KEY=VALUE")
+		}
+		o.kafkaSettings = append(o.kafkaSettings, setting)
+		return nil
+	})
+
+	err := flags.Parse(args)
+	if errors.Is(err, flag.ErrHelp) {
+		flags.SetOutput(help)
+		flags.Usage()
+	}
+	switch {
+	case err != nil:
+		return o, err
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q: choose rows with -only", flags.Arg(0))
+	case o.turns < 1 || o.turn <= 0:
+		return o, errors.New("-turns and -turn must be positive")
+	}
+	o.quorlogFlags = strings.Fields(*quorlogFlags)
+	for system := range strings.SplitSeq(*systems, ",") {
+		switch system {
+		case "quorlog":
+			o.ours = true
+		case "kafka":
+			o.peer = true
+		default:
+			return o, fmt.Errorf("no system is called %q: choose from quorlog, kafka", system)
+		}
+	}
+	o.rows, err = selectRows(*only, *cell)
+	return o, err
+}
+
+func rowNames() []string {
+	var names []string
+	for _, r := range rows {
+		names = append(names, r.name)
+	}
+	return names
+}
+
+func selectRows(only, cell string) ([]row, error) {
+	names := rowNames()
+	if only != "" {
+		names = strings.Split(only, ",")
+	}
+	var selected []row
+	var example string
+	for _, name := range names {
+		i := slices.Index(rowNames(), name)
+		if i < 0 {
+			return nil, fmt.Errorf("no row is called %q: choose from %s", name, strings.Join(rowNames(), ", "))
+		}
+		r := rows[i]
+		example = r.cells[0]
+		r.cells = slices.DeleteFunc(slices.Clone(r.cells), func(name string) bool { return !strings.Contains(name, cell) })
+		if len(r.cells) > 0 {
+			selected = append(selected, r)
+		}
+	}
+	if len(selected) == 0 {
+		return nil, fmt.Errorf("no cell's name holds %q: they look like %s", cell, example)
+	}
+	return selected, nil
+}

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quorlog/quorlog/bench/cluster"
+)
+
+// client carries lines to and from partition 0 of a topic, with default settings.
+type client interface {
+	// write sends each line as a record. An empty codec leaves compression at the client's default.
+	write(ctx context.Context, brokers []string, topic, codec string, lines io.Reader) error
+	// read copies each record, from the first to the present end, as a line.
+	read(ctx context.Context, brokers []string, topic string, lines io.Writer) error
+}
+
+// codecs is indexed by the number that a batch's attributes hold.
+var codecs = []string{"none", "gzip", "snappy", "lz4", "zstd"}
+
+//go:embed Lines.java
+var javaSource []byte
+
+// newClient returns a client, and the codecs to check it with.
+func newClient(ctx context.Context, name string, workspace *cluster.Workspace) (client, []string, error) {
+	switch name {
+	case "franz-go":
+		return franz{}, nil, nil
+	case "kcat":
+		if _, err := exec.LookPath("kcat"); err != nil {
+			return nil, nil, fmt.Errorf("%w: install it, or leave it out with -clients", err)
+		}
+		return kcat{}, codecs[1:], nil
+	case "java":
+		j, err := compileJava(ctx, workspace)
+		return j, codecs[1:], err
+	}
+	return nil, nil, fmt.Errorf("no client is called %q: choose from kcat, franz-go, java", name)
+}
+
+func pipe(ctx context.Context, in io.Reader, out io.Writer, program string, args ...string) error {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stdin, cmd.Stdout = in, out
+	_, err := cluster.Output(cmd)
+	return err
+}
+
+type kcat struct{}
+
+func (kcat) write(ctx context.Context, brokers []string, topic, codec string, lines io.Reader) error {
+	args := []string{"-P", "-b", strings.Join(brokers, ","), "-t", topic}
+	if codec != "" {
+		args = append(args, "-X", "compression.codec="+codec)
+	}
+	return pipe(ctx, lines, nil, "kcat", args...)
+}
+
+func (kcat) read(ctx context.Context, brokers []string, topic string, lines io.Writer) error {
+	return pipe(ctx, nil, lines, "kcat", "-C", "-b", strings.Join(brokers, ","), "-t", topic, "-p", "0", "-o", "beginning", "-e")
+}
+
+type java struct{ classpath string }
+
+func compileJava(ctx context.Context, workspace *cluster.Workspace) (java, error) {
+	jars, err := workspace.KafkaClasspath(ctx)
+	if err != nil {
+		return java{}, err
+	}
+	source := filepath.Join(workspace.Dir, "Lines.java")
+	if err := os.WriteFile(source, javaSource, 0o644); err != nil {
+		return java{}, err
+	}
+	j := java{classpath: workspace.Dir + string(os.PathListSeparator) + jars}
+	return j, pipe(ctx, nil, nil, "javac", "-proc:none", "-cp", jars, source)
+}
+
+func (j java) write(ctx context.Context, brokers []string, topic, codec string, lines io.Reader) error {
+	return pipe(ctx, lines, nil, "java", "-Dlog4j2.level=WARN", "-cp", j.classpath, "Lines", "write", strings.Join(brokers, ","), topic, codec)
+}
+
+func (j java) read(ctx context.Context, brokers []string, topic string, lines io.Writer) error {
+	return pipe(ctx, nil, lines, "java", "-Dlog4j2.level=WARN", "-cp", j.classpath, "Lines", "read", strings.Join(brokers, ","), topic)
+}
+
+type franz struct{}
+
+func (franz) write(ctx context.Context, brokers []string, topic, codec string, lines io.Reader) error {
+	if codec != "" {
+		return fmt.Errorf("franz-go is checked with its default codec only, not %s", codec)
+	}
+	text, err := io.ReadAll(lines)
+	if err != nil {
+		return err
+	}
+	producer, err := kgo.NewClient(kgo.SeedBrokers(brokers...))
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+	// An idempotent client gives up a record that it has sent only when it is closed.
+	defer context.AfterFunc(ctx, producer.Close)()
+
+	outcome := kgo.AbortingFirstErrPromise(producer)
+	for line := range bytes.Lines(text) {
+		producer.Produce(ctx, &kgo.Record{Topic: topic, Value: line[:len(line)-1]}, outcome.Promise())
+	}
+	return outcome.Err()
+}
+
+func (franz) read(ctx context.Context, brokers []string, topic string, lines io.Writer) error {
+	return consume(ctx, brokers, topic, lines)
+}
+
+func consume(ctx context.Context, brokers []string, topic string, lines io.Writer, hooks ...kgo.Hook) error {
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.WithHooks(hooks...),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().AtStart()}}))
+	if err != nil {
+		return err
+	}
+	defer consumer.Close()
+	ends, err := kadm.NewClient(consumer).ListEndOffsets(ctx, topic)
+	if err == nil {
+		err = ends.Error()
+	}
+	if err != nil {
+		return err
+	}
+	for next := int64(0); next < ends[topic][0].Offset; {
+		fetches := consumer.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
+			return fmt.Errorf("at offset %d: %w", next, err)
+		}
+		for record := range fetches.RecordsAll() {
+			if _, err := fmt.Fprintf(lines, "%s\n", record.Value); err != nil {
+				return err
+			}
+			next = record.Offset + 1
+		}
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func TestPortableLines(t *testing.T) {
+	full := strings.Repeat("x", maxLineBytes)
+	for text, want := range map[string]string{
+		"":                 "",
+		"a\n\n\nb":         "a\nb\n",
+		"a\r\n\r\n\xff\n":  "a\r\n\r\n\xff\n",
+		full + "\n":        full + "\n",
+		full + "yz\nend\n": full + "\nyz\nend\n",
+	} {
+		if got := string(portableLines([]byte(text))); got != want {
+			t.Errorf("%.20q: got %.20q (%d bytes), want %.20q (%d bytes)", text, got, len(got), want, len(want))
+		}
+	}
+}
+
+func TestSameLinesNamesTheFirstDifference(t *testing.T) {
+	const written = "one\ntwo\n"
+	if err := sameLines([]byte(written), []byte(written)); err != nil {
+		t.Error(err)
+	}
+	for got, want := range map[string]string{
+		"one\ntwx\n":      `wrote 2 lines and read 2; line 2 was "two" and came back as "twx"`,
+		"one\n":           `wrote 2 lines and read 1; line 2 was "two" and came back as ""`,
+		"one\ntwo\ntwo\n": `wrote 2 lines and read 3; line 3 was "" and came back as "two"`,
+	} {
+		if err := sameLines([]byte(written), []byte(got)); err == nil || err.Error() != want {
+			t.Errorf("%q: got %v, want %s", got, err, want)
+		}
+	}
+}
+
+func TestStoredBatchesMustBeCompressedWithTheCodec(t *testing.T) {
+	const none, gzip, lz4 = 0, 1, 3
+	batch := func(codec uint8, plain, stored int) kgo.FetchBatchMetrics {
+		return kgo.FetchBatchMetrics{CompressionType: codec, UncompressedBytes: plain, CompressedBytes: stored}
+	}
+	for name, test := range map[string]struct {
+		batches []kgo.FetchBatchMetrics
+		ok      bool
+	}{
+		"compressed":       {[]kgo.FetchBatchMetrics{batch(lz4, 1000, 300)}, true},
+		"a tiny plain one": {[]kgo.FetchBatchMetrics{batch(none, 20, 20), batch(lz4, 1000, 300)}, true},
+		"half plain":       {[]kgo.FetchBatchMetrics{batch(none, 1000, 1000), batch(lz4, 1000, 300)}, false},
+		"another codec":    {[]kgo.FetchBatchMetrics{batch(gzip, 1000, 300)}, false},
+		"no smaller":       {[]kgo.FetchBatchMetrics{batch(lz4, 1000, 1010)}, false},
+		"no batches":       {nil, false},
+	} {
+		var stored storedBatches
+		for _, b := range test.batches {
+			stored.OnFetchBatchRead(kgo.BrokerMetadata{}, "t", 0, b)
+		}
+		if err := stored.compressedWith("lz4"); (err == nil) != test.ok {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
