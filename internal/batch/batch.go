@@ -91,9 +91,6 @@ func (b Batch) Seal() {
 	binary.BigEndian.PutUint32(b[crcAt:], b.checksum())
 }
 
-// NeedsZstd reports whether a client must know zstd to read the batch.
-func (b Batch) NeedsZstd() bool { return b.codec() == codecZstd }
-
 // FirstAtOrAfter returns the offset and the time of the first record whose time
 // is timestamp or later. It decompresses the batch if it must.
 func (b Batch) FirstAtOrAfter(timestamp int64) (offset, found int64, ok bool) {

@@ -30,7 +30,6 @@ const (
 	// Java frames snappy blocks after a magic string and two version numbers.
 	snappyJavaMagic       = "\x82SNAPPY\x00"
 	snappyJavaHeaderBytes = 16
-	lz4FrameMagic         = "\x04\x22\x4d\x18"
 )
 
 type codec int8
@@ -117,15 +116,37 @@ func (f *inflater) drain(decoder io.Reader) error {
 }
 
 func (f *inflater) inflateLz4(compressed []byte) error {
-	// The library also reads legacy and skippable frames, which Java cannot.
-	if !bytes.HasPrefix(compressed, []byte(lz4FrameMagic)) {
-		return lz4.ErrInvalidFrame
+	if !isOneLz4Frame(compressed) {
+		return errors.New("lz4 data must be one whole frame of independent blocks")
 	}
 	if f.lz4 == nil {
 		f.lz4 = lz4.NewReader(nil)
 	}
 	f.lz4.Reset(&f.source)
 	return f.drain(f.lz4)
+}
+
+// isOneLz4Frame keeps to what Java's consumer reads. The library also takes
+// legacy, skippable and concatenated frames, and blocks that refer to each other.
+func isOneLz4Frame(frame []byte) bool {
+	const (
+		magic                                                    = "\x04\x22\x4d\x18"
+		independent, blockChecksum, contentSize, contentChecksum = 0x20, 0x10, 0x08, 0x04
+		storedFlag                                               = 1 << 31
+	)
+	if len(frame) <= len(magic) || string(frame[:len(magic)]) != magic {
+		return false
+	}
+	flags := frame[len(magic)]
+	optional := func(flag byte, size int) int { return size * int(flags&flag/flag) }
+	for at := len(magic) + 3 + optional(contentSize, 8); at >= 0 && at <= len(frame)-4; {
+		block := binary.LittleEndian.Uint32(frame[at:])
+		if block == 0 {
+			return flags&independent != 0 && at+4+optional(contentChecksum, 4) == len(frame)
+		}
+		at += 4 + int(block&^storedFlag) + optional(blockChecksum, 4)
+	}
+	return false
 }
 
 func (f *inflater) inflateZstd(compressed []byte) (err error) {

@@ -71,7 +71,7 @@ func (b Batch) validateHeader(rules Rules) *kerr.Error {
 		return refuse(kerr.InvalidTimestamp, "a producer may not set the timestamp type to LogAppendTime")
 	case b.ProducerID() >= 0 && (b.BaseSequence() < 0 || b.ProducerEpoch() < 0):
 		return refuse(kerr.InvalidRecord, "producer %d sent a negative sequence or epoch", b.ProducerID())
-	case b.NeedsZstd() && rules.ProduceVersion < 7:
+	case b.codec() == codecZstd && rules.ProduceVersion < 7:
 		return refuse(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
 	}
 	return nil
