@@ -29,6 +29,8 @@ func (c Config) IsVoter(m Member) bool {
 // Contains reports whether m is a voter or a learner.
 func (c Config) Contains(m Member) bool { return c.IsVoter(m) || slices.Contains(c.Learners, m) }
 
+func (c Config) hasVoters() bool { return len(c.Voters) > 0 }
+
 // IsJoint reports whether a change of voters is under way.
 func (c Config) IsJoint() bool { return len(c.Outgoing) > 0 }
 
@@ -45,38 +47,6 @@ func (c Config) Members() []Member {
 
 func (c Config) String() string {
 	return fmt.Sprintf("voters %v outgoing %v learners %v", c.Voters, c.Outgoing, c.Learners)
-}
-
-// quorumValue returns the greatest value that a majority of the voters, and
-// of the outgoing voters, has reached.
-func (c Config) quorumValue(value func(Member) uint64) uint64 {
-	reached := majorityValue(c.Voters, value)
-	if c.IsJoint() {
-		reached = min(reached, majorityValue(c.Outgoing, value))
-	}
-	return reached
-}
-
-func majorityValue(voters []Member, value func(Member) uint64) uint64 {
-	if len(voters) == 0 {
-		return 0
-	}
-	values := make([]uint64, 0, 8)
-	for _, m := range voters {
-		values = append(values, value(m))
-	}
-	slices.Sort(values)
-	return values[(len(values)-1)/2]
-}
-
-// HasQuorum reports whether the members that agree can decide for the group.
-func (c Config) HasQuorum(agrees func(Member) bool) bool {
-	return c.quorumValue(func(m Member) uint64 {
-		if agrees(m) {
-			return 1
-		}
-		return 0
-	}) == 1
 }
 
 // AppendConfig appends the encoding of c, which is also a KindConfig payload.
