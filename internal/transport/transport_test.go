@@ -27,11 +27,11 @@ func TestFramesArriveWholeAndInOrder(t *testing.T) {
 			_, _ = source.Read(noise)
 			var want [][]byte
 			var parts [][]byte
-			for i := range 1500 {
+			for i := range 6000 {
 				parts = parts[:0]
 				for range random.IntN(5) {
 					size := random.IntN(1 << random.IntN(15))
-					if i > 1200 && i%50 == 0 {
+					if i > 5700 && i%50 == 0 {
 						size *= 30
 					}
 					parts = append(parts, noise[random.IntN(len(noise)-size):][:size])
