@@ -1,0 +1,195 @@
+package engine
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store"
+)
+
+// A Machine is the state that a group replicates. Its methods are called one
+// at a time. An error from Apply or Restore stops the replica.
+type Machine interface {
+	// Apply is given each committed entry once, in order, of every kind.
+	Apply(entries raft.Entries) error
+	// Snapshot captures the state. The function that it returns writes that
+	// capture, on a worker, while Apply goes on.
+	Snapshot() (write func(io.Writer) error, err error)
+	// Restore reads a snapshot, always on a worker. If it returns a function,
+	// that is then called on the engine's goroutine, which is where an inline
+	// machine must replace its state.
+	Restore(at raft.Position, snapshot io.Reader) (adopt func() error, err error)
+}
+
+// MachineOptions say how a Machine is run.
+type MachineOptions struct {
+	// Inline calls Apply and Snapshot on the engine's goroutine. They must be quick.
+	Inline bool
+	// OnDisk keeps Apply behind the local disk, for a machine whose state outlives a crash.
+	OnDisk bool
+	// RetainLog keeps the log behind snapshots, and gives it to new replicas.
+	RetainLog bool
+	// SnapshotAfterBytes, if set, replaces the one in Limits.
+	SnapshotAfterBytes int
+}
+
+// applier feeds a replica's machine.
+type applier struct {
+	machine        Machine
+	machineOptions MachineOptions
+	applied        raft.Index
+	// busy is set while the machine, or a read for it, is on a worker.
+	busy bool
+	// cancelled tells workers that the replica has stopped.
+	cancelled atomic.Bool
+}
+
+// Attach gives the replica its machine, which must be empty. The machine is
+// restored from the latest snapshot, and then given the entries after it.
+func (r *Replica) Attach(machine Machine, options MachineOptions) {
+	options.SnapshotAfterBytes = cmp.Or(options.SnapshotAfterBytes, r.engine.limits.SnapshotAfterBytes)
+	r.machine, r.machineOptions = machine, options
+	r.Touch()
+}
+
+// Applied returns the last entry that the machine reflects.
+func (r *Replica) Applied() raft.Index { return r.applied }
+
+// MachineIdle reports whether no call of the machine is under way.
+func (r *Replica) MachineIdle() bool { return !r.busy && !r.taker.writing }
+
+func (r *Replica) advanceMachine() {
+	for r.machine != nil && r.err == nil && !r.busy {
+		if r.applied < r.snapshot.Index {
+			r.restore()
+			return
+		}
+		if r.advanceSnapshot(); r.busy {
+			return
+		}
+		through := r.raft.Commit()
+		if r.machineOptions.OnDisk {
+			through = min(through, r.raft.Durable())
+		}
+		if r.applied >= through {
+			return
+		}
+		r.applyNext(through)
+	}
+}
+
+func (r *Replica) applyNext(through raft.Index) {
+	room := r.engine.limits.BatchBytes
+	var runs []raft.Entries
+	for next := r.applied + 1; room > 0; {
+		entries := r.raft.Cached(next, through, room)
+		if entries == nil {
+			break
+		}
+		runs, room, next = append(runs, entries), room-len(entries), entries.Last().Index()+1
+	}
+	if len(runs) > 0 {
+		r.apply(runs...)
+		return
+	}
+	r.busy = true
+	r.readDisk(r.applied+1, through, room, func(entries raft.Entries, err error) {
+		r.busy = false
+		r.Touch()
+		if err == nil {
+			r.apply(entries)
+		} else if !errors.Is(err, store.ErrTrimmed) || r.applied >= r.snapshot.Index {
+			r.fail(err)
+		}
+	})
+}
+
+func (r *Replica) apply(runs ...raft.Entries) {
+	var err error
+	r.callMachine(r.machineOptions.Inline, func() {
+		for i := 0; i < len(runs) && err == nil; i++ {
+			err = r.machine.Apply(runs[i])
+		}
+	}, func() {
+		if err != nil {
+			r.fail(fmt.Errorf("apply: %w", err))
+			return
+		}
+		r.applied = runs[len(runs)-1].Last().Index()
+		for _, run := range runs {
+			r.taker.unsavedBytes += len(run)
+			r.engine.stats.AppliedBytes += uint64(len(run))
+		}
+		r.taker.lastApply = r.engine.now
+	})
+}
+
+func (r *Replica) callMachine(inline bool, call, done func()) {
+	if inline {
+		call()
+		done()
+		return
+	}
+	r.busy = true
+	r.engine.Run(call, func() {
+		r.busy = false
+		done()
+		r.afterWorker()
+	})
+}
+
+// afterWorker also tells the owner of a stopped replica, who may be waiting for MachineIdle.
+func (r *Replica) afterWorker() {
+	if r.Touch(); r.err != nil && r.Changed != nil {
+		r.Changed()
+	}
+}
+
+func (r *Replica) restore() {
+	if r.taker.writing || (r.machineOptions.OnDisk && r.raft.Durable() < r.raft.Log().Base.Index) {
+		return
+	}
+	snapshot, file := r.snapshot, r.engine.store.OpenSnapshot(r.id)
+	var adopt func() error
+	var err error
+	r.callMachine(false, func() {
+		content := cancellable{Reader: io.NewSectionReader(file, 0, snapshot.Bytes), cancelled: &r.cancelled}
+		adopt, err = r.machine.Restore(snapshot.Position, bufio.NewReaderSize(content, int(min(snapshot.Bytes, 256<<10))))
+	}, func() {
+		file.Close()
+		if err == nil && adopt != nil && r.err == nil {
+			err = adopt()
+		}
+		if err != nil {
+			r.fail(fmt.Errorf("restore the snapshot at %d: %w", snapshot.Index, err))
+			return
+		}
+		r.applied, r.taker.unsavedBytes = snapshot.Index, 0
+	})
+}
+
+// cancellable ends a long copy when its replica stops.
+type cancellable struct {
+	io.Reader
+	io.Writer
+	cancelled *atomic.Bool
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if c.cancelled.Load() {
+		return 0, ErrStopped
+	}
+	return c.Reader.Read(p)
+}
+
+func (c cancellable) Write(p []byte) (int, error) {
+	if c.cancelled.Load() {
+		return 0, ErrStopped
+	}
+	return c.Writer.Write(p)
+}

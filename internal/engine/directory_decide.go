@@ -1,0 +1,254 @@
+package engine
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/wire"
+)
+
+// A request sets at most one field. With none, it only waits to be up to date.
+type request struct {
+	Register   *NodeRecord     `json:"register,omitempty"`
+	RemoveNode raft.NodeID     `json:"remove_node,omitempty"`
+	Create     *createRequest  `json:"create,omitempty"`
+	Delete     raft.GroupID    `json:"delete,omitempty"`
+	Place      *placeRequest   `json:"place,omitempty"`
+	Settle     *settleRequest  `json:"settle,omitempty"`
+	Extension  json.RawMessage `json:"extension,omitempty"`
+}
+
+type createRequest struct {
+	Name   string       `json:"name"`
+	Plan   Plan         `json:"plan"`
+	Seeder *raft.Member `json:"seeder,omitempty"`
+}
+
+type placeRequest struct {
+	Group    raft.GroupID `json:"group"`
+	Node     raft.NodeID  `json:"node"`
+	Standing Standing     `json:"standing"`
+}
+
+type settleRequest struct {
+	Group    raft.GroupID `json:"group"`
+	Revision uint64       `json:"revision"`
+}
+
+// maxQueuedRequests bounds a leader's queue. Past it, askers repeat themselves.
+const maxQueuedRequests = 4096
+
+// decider is the directory leader's queue. It decides one change at a time,
+// against committed state, so there is nothing to undo when it is deposed.
+type decider struct {
+	queue    []queuedRequest
+	deciding bool
+}
+
+type queuedRequest struct {
+	request
+	asker raft.NodeID
+	id    uint64
+	term  raft.Term
+}
+
+func (d *directoryMachine) onRequest(asker raft.NodeID, body *wire.Reader) {
+	q := queuedRequest{asker: asker, id: wire.Int[uint64](body), term: wire.Int[raft.Term](body)}
+	if json.Unmarshal(body.Rest(), &q.request) != nil {
+		body.Fail()
+		return
+	}
+	repeats := func(other queuedRequest) bool { return other.asker == asker && other.id == q.id && other.term == q.term }
+	if len(d.queue) < maxQueuedRequests && !slices.ContainsFunc(d.queue, repeats) {
+		d.queue = append(d.queue, q)
+		d.replica.Touch()
+		d.engine.changed = true
+	}
+}
+
+func (d *directoryMachine) decideNext() {
+	r := d.replica
+	for len(d.queue) > 0 && !d.deciding {
+		q := d.queue[0]
+		if r.raft.Role() != raft.Leader || q.term != r.raft.Term() {
+			d.queue = d.queue[1:]
+			continue
+		}
+		if r.Leading() == 0 || r.Accepting() != nil {
+			return
+		}
+		change, answer := d.decide(q.request)
+		answer.Index = r.applied
+		if change.isEmpty() {
+			// The answer holds only if this node still led when it was decided.
+			d.queue = d.queue[1:]
+			r.Barrier(d.engine.options.Timing.Election, func(err error) {
+				if err == nil && r.Leading() == q.term {
+					d.reply(q, answer)
+				}
+			})
+			continue
+		}
+		change.Version = directoryVersion
+		entry := mustMarshal(change)
+		if len(entry) > raft.MaxPayloadBytes {
+			d.queue = d.queue[1:]
+			d.reply(q, reply{Refusal: "the change is too large for one entry: make it in parts"})
+			continue
+		}
+		at, err := r.Append(entry)
+		if err != nil {
+			return
+		}
+		d.deciding, answer.Index = true, at.Index
+		r.Await(OutcomeFunc(func(err error) {
+			d.deciding, d.queue = false, d.queue[1:]
+			if err == nil {
+				d.reply(q, answer)
+			}
+		}))
+	}
+}
+
+func (d *directoryMachine) reply(q queuedRequest, answer reply) {
+	message := append(wire.AppendInt(nil, q.id), mustMarshal(answer)...)
+	if q.asker == d.engine.self.Node {
+		d.onReply(wire.NewReader(message))
+	} else {
+		d.engine.link(q.asker).sendBytes(itemDirectoryReply, DirectoryGroup, message)
+	}
+}
+
+func (d *directoryMachine) decide(r request) (change Change, answer reply) {
+	switch extension := d.engine.options.Extension; {
+	case r.Register != nil:
+		change, answer.Refusal = d.decideRegister(*r.Register)
+	case r.RemoveNode != 0:
+		change, answer.Refusal = d.decideRemoveNode(r.RemoveNode)
+	case r.Create != nil:
+		change, answer.Refusal = d.decideCreate(*r.Create)
+	case r.Place != nil:
+		change, answer.Refusal = d.decidePlace(*r.Place)
+	case r.Delete != 0:
+		if _, exists := d.Groups[r.Delete]; exists {
+			change.DeleteGroups = []raft.GroupID{r.Delete}
+		}
+	case r.Settle != nil:
+		if g := d.Groups[r.Settle.Group]; g.Unsettled && g.Revision == r.Settle.Revision {
+			g.Unsettled, g.Leaving = false, nil
+			change.PutGroups = []GroupRecord{g}
+		}
+	case len(r.Extension) == 0:
+	case extension == nil:
+		answer.Refusal = "the cluster's leader is not a broker"
+	default:
+		var result any
+		change, result = extension.Decide(&d.Directory, r.Extension)
+		answer.Extension = mustMarshal(result)
+	}
+	return change, answer
+}
+
+func refuse(format string, args ...any) (Change, Refusal) {
+	return Change{}, Refusal(fmt.Sprintf(format, args...))
+}
+
+func (d *Directory) decideRegister(node NodeRecord) (Change, Refusal) {
+	if slices.Contains(d.Removed, node.Member) {
+		return refuse("node %d has been removed from the cluster: to add it again, empty its data directory", node.Node)
+	}
+	if known, _ := d.Node(node.Node); known == node {
+		return Change{}, ""
+	}
+	return Change{PutNode: &node}, ""
+}
+
+func (d *Directory) decideRemoveNode(node raft.NodeID) (Change, Refusal) {
+	record, known := d.Node(node)
+	if !known {
+		return Change{}, ""
+	}
+	hosted := 0
+	for _, g := range d.Groups {
+		if g.Hosts(node) {
+			hosted++
+		}
+	}
+	switch {
+	case hosted > 0:
+		return refuse("node %d is still a member of %d groups: remove it from them first", node, hosted)
+	case len(d.Nodes) == 1:
+		return refuse("node %d is the cluster's last", node)
+	default:
+		return Change{RemoveNode: &record.Member}, ""
+	}
+}
+
+func (d *Directory) checkPlan(plan Plan) Refusal {
+	nodes := slices.Concat(plan.Voters, plan.Learners)
+	for i, node := range nodes {
+		if _, known := d.Node(node); !known {
+			return Refusal(fmt.Sprintf("node %d has not joined the cluster: start it first", node))
+		}
+		if slices.Contains(nodes[:i], node) {
+			return Refusal(fmt.Sprintf("node %d is listed twice", node))
+		}
+	}
+	if len(plan.Voters) == 0 {
+		return "a group needs at least one voter"
+	}
+	return ""
+}
+
+func (d *Directory) decideCreate(r createRequest) (Change, Refusal) {
+	if _, exists := d.Group(r.Name); exists {
+		return Change{}, ""
+	}
+	plan := r.Plan
+	if len(plan.Voters)+len(plan.Learners) == 0 {
+		// Each group ranks another node first, which spreads the leaders.
+		plan = d.EveryNode()
+		turn := int((d.NextGroup - 1) % raft.GroupID(len(plan.Voters)))
+		plan.Voters = slices.Concat(plan.Voters[turn:], plan.Voters[:turn])
+	}
+	if refusal := d.checkPlan(plan); refusal != "" {
+		return Change{}, refusal
+	}
+	g := d.NewGroup(Change{}, r.Name, plan)
+	if r.Seeder != nil {
+		if !slices.Contains(plan.Voters, r.Seeder.Node) {
+			return refuse("node %d must be a voter of the group that it founds", r.Seeder.Node)
+		}
+		g.Founders, g.Seeded, g.Unsettled = []raft.Member{*r.Seeder}, true, true
+	}
+	return Change{PutGroups: []GroupRecord{g}}, ""
+}
+
+func (d *Directory) decidePlace(r placeRequest) (Change, Refusal) {
+	g, exists := d.Groups[r.Group]
+	if !exists {
+		return refuse("%v", ErrDeleted)
+	}
+	was := g.Plan
+	keep := func(nodes []raft.NodeID, in bool) []raft.NodeID {
+		if in == slices.Contains(nodes, r.Node) {
+			return nodes
+		}
+		if in {
+			return append(slices.Clone(nodes), r.Node)
+		}
+		return slices.DeleteFunc(slices.Clone(nodes), func(node raft.NodeID) bool { return node == r.Node })
+	}
+	g.Leaving = keep(g.Leaving, r.Standing == Outsider && g.Hosts(r.Node))
+	g.Voters, g.Learners = keep(g.Voters, r.Standing == Voter), keep(g.Learners, r.Standing == Learner)
+	if slices.Equal(was.Voters, g.Voters) && slices.Equal(was.Learners, g.Learners) {
+		return Change{}, ""
+	}
+	if refusal := d.checkPlan(g.Plan); refusal != "" {
+		return Change{}, refusal
+	}
+	g.Revision, g.Unsettled = g.Revision+1, true
+	return Change{PutGroups: []GroupRecord{g}}, ""
+}

@@ -1,0 +1,192 @@
+package engine
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// directoryVersion is in each of the directory's entries and snapshots, which are JSON.
+const directoryVersion = 1
+
+var errBrokerData = errors.New("this cluster holds a broker's data, which only a broker can open")
+
+// An Extension keeps more state in the directory's group, so that it and the
+// groups can change in one entry. It runs on the engine's goroutine.
+type Extension interface {
+	// Decide answers a request from Engine.Ask, on the leader. It changes
+	// nothing itself. The reply is sent once the change is committed, and a
+	// request that arrives twice must get the same reply.
+	Decide(d *Directory, request json.RawMessage) (change Change, reply any)
+	Apply(change json.RawMessage) error
+	Snapshot() (json.RawMessage, error)
+	Restore(snapshot json.RawMessage) error
+}
+
+// directoryMachine is this node's copy of the directory, and all that acts on it.
+type directoryMachine struct {
+	Directory
+	engine  *Engine
+	replica *Replica
+	// replayTo is the commit index at the start. The node acts on no state
+	// older than that, which it has acted on before.
+	replayTo raft.Index
+	// touched are the groups to reconcile, or touchedAll.
+	touched    []raft.GroupID
+	touchedAll bool
+	// reconciled is how much of the directory the node has acted on.
+	reconciled raft.Index
+	// registering is set while a request to record this node is under way.
+	registering bool
+
+	asker
+	decider
+}
+
+type directorySnapshot struct {
+	Version int `json:"version"`
+	Directory
+	Extension json.RawMessage `json:"extension,omitempty"`
+}
+
+func newDirectoryMachine(e *Engine) *directoryMachine {
+	return &directoryMachine{
+		Directory:  Directory{Groups: map[raft.GroupID]GroupRecord{}, NextGroup: 1, byName: map[string]raft.GroupID{}},
+		engine:     e,
+		touchedAll: true,
+	}
+}
+
+// Directory returns this node's copy of the directory, which may lag.
+func (e *Engine) Directory() *Directory { return &e.directory.Directory }
+
+// Ready reports whether the node has joined its cluster and opened its replicas.
+func (e *Engine) Ready() bool {
+	d := e.directory
+	record, _ := d.Node(e.self.Node)
+	return e.err == nil && d.replayed() && !d.touchedAll && record.Member == e.self
+}
+
+func (d *directoryMachine) replayed() bool {
+	return d.replica != nil && d.replica.applied >= max(d.replayTo, 1)
+}
+
+func (d *directoryMachine) start() {
+	e := d.engine
+	for _, m := range e.founding.Founders {
+		d.Nodes = append(d.Nodes, NodeRecord{Member: m})
+	}
+	d.replica = e.openReplica(DirectoryGroup, e.storedOrNew(DirectoryGroup, d.members(d.EveryNode().Voters)))
+	d.replayTo = d.replica.raft.Commit()
+	d.replica.Changed = func() {
+		d.decideNext()
+		d.sendRequests(false)
+	}
+	d.replica.Attach(d, MachineOptions{Inline: true, SnapshotAfterBytes: e.limits.SnapshotAfterBytes / 8})
+}
+
+func (d *directoryMachine) Apply(entries raft.Entries) error {
+	d.engine.changed = true
+	for entry := range entries.All() {
+		if entry.Kind() != raft.KindData {
+			continue
+		}
+		var c Change
+		if err := json.Unmarshal(entry.Payload(), &c); err != nil {
+			return err
+		}
+		if err := d.checkFormat(c.Version, c.Extension); err != nil {
+			return err
+		}
+		d.apply(c)
+		d.touchedAll = d.touchedAll || c.PutNode != nil || c.RemoveNode != nil
+		d.touched = append(d.touched, c.DeleteGroups...)
+		for _, g := range c.PutGroups {
+			d.touched = append(d.touched, g.ID)
+		}
+		if len(c.Extension) > 0 {
+			if err := d.engine.options.Extension.Apply(c.Extension); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d *directoryMachine) checkFormat(version int, extension json.RawMessage) error {
+	switch {
+	case version != directoryVersion:
+		return fmt.Errorf("format version %d is not known to this release", version)
+	case len(extension) > 0 && d.engine.options.Extension == nil:
+		return errBrokerData
+	default:
+		return nil
+	}
+}
+
+func (d *directoryMachine) Snapshot() (func(io.Writer) error, error) {
+	snapshot := directorySnapshot{Version: directoryVersion, Directory: d.Directory}
+	if extension := d.engine.options.Extension; extension != nil {
+		var err error
+		if snapshot.Extension, err = extension.Snapshot(); err != nil {
+			return nil, err
+		}
+	}
+	encoded := mustMarshal(snapshot)
+	return func(w io.Writer) error {
+		_, err := w.Write(encoded)
+		return err
+	}, nil
+}
+
+func (d *directoryMachine) Restore(_ raft.Position, r io.Reader) (func() error, error) {
+	var snapshot directorySnapshot
+	if err := json.NewDecoder(r).Decode(&snapshot); err != nil {
+		return nil, err
+	}
+	snapshot.byName = map[string]raft.GroupID{}
+	for id, g := range snapshot.Groups {
+		snapshot.byName[g.Name] = id
+	}
+	return func() error {
+		d.Directory, d.touchedAll, d.engine.changed = snapshot.Directory, true, true
+		if len(snapshot.Extension) == 0 {
+			return nil
+		}
+		return d.engine.options.Extension.Restore(snapshot.Extension)
+	}, d.checkFormat(snapshot.Version, snapshot.Extension)
+}
+
+// react brings the node into line with the directory.
+func (d *directoryMachine) react() {
+	if d.engine.err != nil || d.replica == nil {
+		return
+	}
+	if d.replayed() && (d.touchedAll || len(d.touched) > 0) {
+		d.engine.reconcile()
+	}
+	d.reconciled = d.replica.applied
+	d.register()
+	d.sendRequests(false)
+}
+
+// register records this node's disk and address, if they are news.
+func (d *directoryMachine) register() {
+	e := d.engine
+	self := NodeRecord{Member: e.self, Address: e.options.Address}
+	if record, _ := d.Node(e.self.Node); record == self || d.registering || d.replica.applied < d.replayTo {
+		return
+	}
+	d.registering = true
+	e.request(request{Register: &self}, e.limits.WriteTimeout, func(_ json.RawMessage, err error) {
+		var refusal Refusal
+		if errors.As(err, &refusal) {
+			e.fail(refusal)
+		}
+		// After a success it stays set, so two processes with one id do not take turns.
+		d.registering, e.changed = err == nil, true
+	})
+}

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store"
+)
+
+// An Engine is one node.
+type Engine struct {
+	options Options
+	limits  Limits
+	logger  *slog.Logger
+	rand    *rand.Rand
+	store   *store.Store
+	self    raft.Member
+	// run tells this start of the node from every other.
+	run uint64
+	now raft.Time
+	// lastID numbers requests. It starts at random, so that no answer to an
+	// earlier run matches.
+	lastID uint64
+	err    error
+
+	founding  founding
+	adopting  bool
+	links     []*link
+	leaders   map[raft.GroupID]Leadership
+	directory *directoryMachine
+
+	replicas map[raft.GroupID]*Replica
+	// ordered holds the same replicas, so that map order never affects output.
+	ordered []*Replica
+	dirty   []*Replica
+	changed bool
+
+	timers    timers
+	heartbeat Timer
+	disk      diskQueue
+	snapshots snapshotQueue
+	handover  *handover
+	stats     Stats
+}
+
+// Open opens the store and starts the node. Its clock starts at zero.
+func Open(options Options) (*Engine, error) {
+	options = options.withDefaults()
+	e := &Engine{
+		options:  options,
+		limits:   options.Limits,
+		logger:   options.Logger,
+		rand:     options.Store.Rand,
+		leaders:  map[raft.GroupID]Leadership{},
+		replicas: map[raft.GroupID]*Replica{},
+	}
+	options.Store.Durable, options.Store.Failed = e.onDurable, e.fail
+	var err error
+	if e.store, err = store.Open(options.Store); err != nil {
+		return nil, err
+	}
+	e.self = raft.Member{Node: options.Store.Node, Disk: e.store.Disk()}
+	e.run, e.lastID = e.rand.Uint64()|1, e.rand.Uint64()>>24
+	e.directory = newDirectoryMachine(e)
+	e.heartbeat.fire = e.beat
+	e.schedule(&e.heartbeat, 0)
+	e.updatePeers()
+	if err := e.loadFounding(); err != nil {
+		_ = e.store.Close() // the first error is the one to report
+		return nil, err
+	}
+	return e, nil
+}
+
+// Self returns this node and its disk.
+func (e *Engine) Self() raft.Member { return e.self }
+
+// Now returns the time of the present turn.
+func (e *Engine) Now() raft.Time { return e.now }
+
+// Rand returns the node's source of randomness.
+func (e *Engine) Rand() *rand.Rand { return e.rand }
+
+// Timing returns the protocol's pace.
+func (e *Engine) Timing() raft.Timing { return e.options.Timing }
+
+// Limits returns the node's limits, with defaults filled in.
+func (e *Engine) Limits() Limits { return e.limits }
+
+// Run runs blocking work off the owner's goroutine, and later done on it.
+func (e *Engine) Run(work, done func()) { e.options.Store.Runner.Run(work, done) }
+
+// Replica returns this node's replica of a group, or nil.
+func (e *Engine) Replica(id raft.GroupID) *Replica { return e.replicas[id] }
+
+// Err returns why the node has stopped, or nil while it runs.
+func (e *Engine) Err() error { return e.err }
+
+// Advance starts a turn.
+func (e *Engine) Advance(now raft.Time) { e.now = max(e.now, now) }
+
+// Flush ends a turn: it fires due timers, and sends and writes all that the
+// turn has produced.
+func (e *Engine) Flush() {
+	e.fireTimers()
+	for len(e.dirty) > 0 || e.changed || e.resumeCongested() {
+		for i := 0; i < len(e.dirty); i++ {
+			e.dirty[i].flush()
+		}
+		clear(e.dirty)
+		e.dirty = e.dirty[:0]
+		if e.changed {
+			e.changed = false
+			e.directory.react()
+			e.continueHandover()
+			e.options.App.Changed()
+		}
+	}
+	e.store.Flush()
+	for _, l := range e.links {
+		l.emit()
+	}
+}
+
+// beat is the node's own tick.
+func (e *Engine) beat() {
+	if e.err != nil {
+		return
+	}
+	interval := e.options.Timing.Heartbeat
+	e.schedule(&e.heartbeat, e.now.Truncate(interval)+interval)
+	for _, l := range e.links {
+		l.beat()
+	}
+	e.tryFounding()
+	e.directory.retry()
+	e.store.Tick()
+}
+
+func (e *Engine) nextID() uint64 {
+	e.lastID++
+	return e.lastID
+}
+
+// Stats counts what a node holds and has done.
+type Stats struct {
+	Replicas, Leading, Quiet, PeersUp int
+	CacheBytes, BacklogBytes          int
+	// The rest count from the node's start.
+	ElectionsWon, AppliedBytes, SnapshotsTaken, SnapshotsInstalled uint64
+}
+
+// Stats returns the node's counts.
+func (e *Engine) Stats() Stats {
+	stats := e.stats
+	stats.Replicas, stats.CacheBytes, stats.BacklogBytes = len(e.ordered), e.disk.cacheBytes, e.store.Backlog()
+	for _, r := range e.ordered {
+		if r.raft.Role() == raft.Leader {
+			stats.Leading++
+		}
+		if r.raft.IsQuiet() {
+			stats.Quiet++
+		}
+	}
+	stats.PeersUp = len(slices.DeleteFunc(slices.Clone(e.links), func(l *link) bool { return !l.up }))
+	return stats
+}

@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/wire"
+)
+
+// A founding record makes a disk part of a cluster. The lowest of the listed
+// nodes writes it, once all of them are up and empty. Every node in a cluster
+// offers it to any empty node that it hears, so a crash midway does no harm.
+type founding struct {
+	Version  int           `json:"version"`
+	Cluster  uint64        `json:"cluster"`
+	Founders []raft.Member `json:"founders"`
+	// Gone are the disks that Recover has declared lost.
+	Gone []raft.Member `json:"gone,omitempty"`
+}
+
+const foundingVersion = 1
+
+// ErrNeedsPeers refuses to start a member of a larger cluster alone.
+var ErrNeedsPeers = errors.New("this data directory belongs to a cluster of several nodes: start it with its list of peers")
+
+func parseFounding(record []byte) (founding, error) {
+	var f founding
+	if err := json.Unmarshal(record, &f); err != nil {
+		return f, fmt.Errorf("founding record: %w", err)
+	}
+	if f.Version != foundingVersion || f.Cluster == 0 || len(f.Founders) == 0 {
+		return f, fmt.Errorf("founding record of version %d is not known to this release", f.Version)
+	}
+	return f, nil
+}
+
+// Cluster returns the cluster's id, or zero until the node belongs to one.
+func (e *Engine) Cluster() uint64 { return e.founding.Cluster }
+
+func (e *Engine) loadFounding() error {
+	record := e.store.Founding()
+	if record == nil {
+		return nil
+	}
+	f, err := parseFounding(record)
+	if err != nil {
+		return err
+	}
+	needsOthers := slices.ContainsFunc(f.Founders, func(m raft.Member) bool { return m != e.self && !slices.Contains(f.Gone, m) })
+	if len(e.options.Peers) == 0 && needsOthers {
+		return ErrNeedsPeers
+	}
+	e.enterCluster(f)
+	return nil
+}
+
+func (e *Engine) listedNodes() []raft.NodeID {
+	if len(e.options.Peers) == 0 {
+		return []raft.NodeID{e.self.Node}
+	}
+	return slices.Sorted(maps.Keys(e.options.Peers))
+}
+
+func (e *Engine) sayIfEmpty(l *link) {
+	if e.founding.Cluster == 0 && !e.adopting {
+		l.sendBytes(itemEmpty, 0, wire.AppendList(nil, e.listedNodes(), wire.AppendInt))
+	}
+}
+
+func (e *Engine) onEmpty(l *link, body *wire.Reader) {
+	l.founders = wire.List(body, wire.Int[raft.NodeID])
+	switch {
+	case e.founding.Cluster != 0:
+		l.sendBytes(itemFounding, 0, mustMarshal(e.founding))
+	case !slices.Equal(l.founders, e.listedNodes()):
+		l.warn("a peer lists other nodes: give every node the same list of peers", "theirs", l.founders, "ours", e.listedNodes())
+	default:
+		e.tryFounding()
+	}
+}
+
+func (e *Engine) tryFounding() {
+	if e.founding.Cluster != 0 || e.adopting {
+		return
+	}
+	listed := e.listedNodes()
+	if listed[0] != e.self.Node {
+		return
+	}
+	f := founding{Version: foundingVersion, Founders: []raft.Member{e.self}}
+	for _, node := range listed[1:] {
+		l := e.link(node)
+		if !l.up || !slices.Equal(l.founders, listed) {
+			return
+		}
+		f.Founders = append(f.Founders, l.member())
+	}
+	f.Cluster = e.rand.Uint64() | 1
+	e.adopt(f)
+}
+
+func (e *Engine) onFounding(l *link, record []byte) {
+	if e.founding.Cluster != 0 || e.adopting {
+		return
+	}
+	if f, err := parseFounding(record); err != nil {
+		l.warn("cannot join a peer's cluster", "cause", err)
+	} else {
+		e.adopt(f)
+	}
+}
+
+func (e *Engine) adopt(f founding) {
+	e.adopting = true
+	e.store.SaveFounding(mustMarshal(f), func() {
+		if e.err == nil {
+			e.enterCluster(f)
+		}
+	})
+}
+
+func (e *Engine) enterCluster(f founding) {
+	for _, l := range e.links {
+		l.emit() // its header names no cluster
+	}
+	e.founding, e.changed = f, true
+	e.options.Network.SetCluster(f.Cluster)
+	for _, l := range e.links {
+		if l.wantsHello = true; l.founders != nil {
+			l.sendBytes(itemFounding, 0, mustMarshal(f))
+		}
+		l.ping()
+	}
+	e.directory.start()
+}
+
+func mustMarshal(value any) []byte {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
+}

@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/wire"
+)
+
+// A link is this node's side of its conversation with one other.
+type link struct {
+	engine *Engine
+	node   raft.NodeID
+
+	// These come from the peer's latest packet.
+	disk     raft.DiskID
+	run      uint64
+	received uint64
+	heard    raft.Time
+	up       bool
+	// founders is the list with which the peer, if it is empty, would found a cluster.
+	founders []raft.NodeID
+	info     []byte
+	// wantsHello is set while we may have missed some of the peer's notices.
+	wantsHello bool
+	helloAfter raft.Time
+	warnAfter  raft.Time
+
+	out  outbox
+	sent uint64
+	// inFlight is the entry bytes that the peer has yet to acknowledge, and
+	// congested the replicas that wait for that to fall.
+	inFlight  int
+	congested []*Replica
+}
+
+// findLink returns the link to node, or nil.
+func (e *Engine) findLink(node raft.NodeID) *link {
+	for _, l := range e.links {
+		if l.node == node {
+			return l
+		}
+	}
+	return nil
+}
+
+func (e *Engine) link(node raft.NodeID) *link {
+	l := e.findLink(node)
+	if l == nil {
+		l = &link{engine: e, node: node, wantsHello: true}
+		e.links = append(e.links, l)
+	}
+	return l
+}
+
+// updatePeers gives the network each address known. The node's own list wins
+// over the directory, so that an operator can correct an address.
+func (e *Engine) updatePeers() {
+	addresses := map[raft.NodeID]string{}
+	for _, n := range e.directory.Nodes {
+		if n.Address != "" {
+			addresses[n.Node] = n.Address
+		}
+	}
+	maps.Copy(addresses, e.options.Peers)
+	delete(addresses, e.self.Node)
+	for _, node := range slices.Sorted(maps.Keys(addresses)) {
+		e.link(node)
+	}
+	e.options.Network.SetPeers(addresses)
+}
+
+// Node reports whether a node is up, and the Info that it gave, if it has.
+func (e *Engine) Node(node raft.NodeID) (info []byte, up bool) {
+	if node == e.self.Node {
+		return e.options.Info, true
+	}
+	if l := e.findLink(node); l != nil {
+		return l.info, l.up
+	}
+	return nil, false
+}
+
+// ping makes sure that a packet leaves in this turn.
+func (l *link) ping() {
+	if e := l.engine; !l.out.open {
+		l.sent++
+		l.out.begin(header{
+			cluster: e.founding.Cluster, fromDisk: e.self.Disk, toDisk: l.disk,
+			run: e.run, seq: l.sent, wantsHello: l.wantsHello,
+		})
+	}
+}
+
+// send adds an item to the next packet. Bulk follows what body appends.
+func (l *link) send(kind itemKind, group raft.GroupID, body func([]byte) []byte, bulk []byte) {
+	l.ping()
+	l.out.fields = body(wire.AppendInt(append(l.out.fields, byte(kind)), group))
+	l.out.addBulk(bulk)
+	if l.out.full() {
+		l.emit()
+	}
+}
+
+func (l *link) sendBytes(kind itemKind, group raft.GroupID, content []byte) {
+	l.send(kind, group, func(b []byte) []byte { return wire.AppendInt(b, len(content)) }, content)
+}
+
+func (l *link) emit() {
+	if l.out.open {
+		packet := l.out.seal()
+		l.engine.options.Network.Send(l.node, packet)
+		clear(packet)
+	}
+}
+
+func (l *link) beat() {
+	if l.up && l.engine.now-l.heard > l.engine.options.Timing.Election {
+		l.lose()
+	}
+	l.ping()
+	l.engine.sayIfEmpty(l)
+}
+
+func (l *link) member() raft.Member { return raft.Member{Node: l.node, Disk: l.disk} }
+
+// tellReplicas keeps the promise on which quiet groups rely.
+func (l *link) tellReplicas(tell func(*raft.Raft, raft.NodeID)) {
+	onNode := func(m raft.Member) bool { return m.Node == l.node }
+	for _, r := range l.engine.ordered {
+		config := r.raft.Config()
+		if r.err == nil && (onNode(r.raft.Leader()) || slices.ContainsFunc(config.Voters, onNode) ||
+			slices.ContainsFunc(config.Outgoing, onNode) || slices.ContainsFunc(config.Learners, onNode)) {
+			tell(r.raft, l.node)
+			r.Touch()
+		}
+	}
+}
+
+func (l *link) lose() {
+	if l.up {
+		l.up, l.founders, l.engine.changed = false, nil, true
+		l.tellReplicas((*raft.Raft).PeerLost)
+	}
+}
+
+// PeerLost reports that a connection to or from a node was closed or refused.
+func (e *Engine) PeerLost(node raft.NodeID) {
+	if l := e.findLink(node); l != nil {
+		l.lose()
+	}
+}
+
+// PeerConnected reports that packets can be sent to a node again.
+func (e *Engine) PeerConnected(node raft.NodeID) {
+	if e.err == nil {
+		l := e.link(node)
+		l.helloAfter = 0
+		l.beat()
+		l.tellReplicas((*raft.Raft).PeerUp)
+		e.changed = true
+	}
+}
+
+// admit brings the link up to date with a packet's header, and reports whether
+// the packet is newer than the last.
+func (l *link) admit(h header) bool {
+	e := l.engine
+	if h.run == l.run && h.seq <= l.received {
+		return false
+	}
+	missed := h.run != l.run || h.seq != l.received+1
+	if h.run != l.run {
+		l.lose()
+		l.emit() // what is queued was meant for the disk before
+		l.run, l.disk, l.helloAfter = h.run, h.fromDisk, 0
+		e.forgetLeaders(l.node)
+	}
+	l.received, l.heard = h.seq, e.now
+	if missed {
+		l.wantsHello = true
+		l.ping()
+		l.tellReplicas(func(r *raft.Raft, _ raft.NodeID) { r.Wake() })
+	}
+	if !l.up {
+		l.up, e.changed = true, true
+		l.tellReplicas((*raft.Raft).PeerUp)
+	}
+	return true
+}
+
+// warn logs a peer's lasting fault now and then.
+func (l *link) warn(message string, args ...any) {
+	if e := l.engine; e.now >= l.warnAfter {
+		l.warnAfter = e.now + time.Minute
+		e.logger.Warn(message, append([]any{"peer", l.node}, args...)...)
+	}
+}
+
+// resumeCongested gives a turn to the replica that has waited longest for a
+// peer whose window has room, and reports whether there was one.
+func (e *Engine) resumeCongested() bool {
+	for _, l := range e.links {
+		if len(l.congested) > 0 && l.inFlight < e.limits.WindowBytes {
+			r := l.congested[0]
+			l.congested[0], l.congested = nil, l.congested[1:]
+			r.waitsFor = slices.DeleteFunc(r.waitsFor, func(node raft.NodeID) bool { return node == l.node })
+			r.Touch()
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+func (r *Replica) replan() {
+	if r.err == nil {
+		r.planned = false
+		r.followPlan()
+	}
+}
+
+// followPlan moves a leader's membership one step toward the directory's plan.
+// Newcomers join as learners. Once all have caught up they become voters, and
+// those whom they replace leave, in one joint change. A node with a new disk
+// is such a newcomer.
+func (r *Replica) followPlan() {
+	e, d := r.engine, r.engine.directory
+	if r.planned || r.raft.Role() != raft.Leader || !d.replayed() {
+		return
+	}
+	current, g := r.raft.Config(), d.Groups[r.id]
+	if r.id == DirectoryGroup {
+		g.Plan = d.EveryNode()
+	}
+	present := func(nodes []raft.NodeID) []raft.Member {
+		return without(d.members(nodes), e.founding.Gone)
+	}
+	target := raft.Config{Voters: present(g.Voters), Learners: present(g.Learners), Generation: uint64(d.replica.applied)}
+	if sameMembers(target, current) && r.raft.ConfigSettled() && r.raft.Commit() >= r.raft.TermStart() {
+		r.reportSettled(g)
+		return
+	}
+	newcomers := without(target.Voters, current.Voters)
+	if !r.readyFor(target.Voters, newcomers) {
+		target.Voters, target.Learners = current.Voters, without(slices.Concat(newcomers, target.Learners), current.Voters)
+		if sameMembers(target, current) && r.raft.ConfigSettled() {
+			return // each change in a follower wakes the group, and brings us back here
+		}
+	}
+	if target.Generation < current.Generation || r.raft.Reconfigure(target) != nil {
+		r.raft.Wake() // to try again at the next tick
+	}
+	r.Touch()
+}
+
+// readyFor also checks that a majority of the new voters is up, or the change
+// would stop the group.
+func (r *Replica) readyFor(voters, newcomers []raft.Member) bool {
+	behind := slices.DeleteFunc(slices.Clone(voters), r.raft.CaughtUp)
+	return 2*len(behind) < len(voters) && len(without(newcomers, behind)) == len(newcomers)
+}
+
+// reportSettled lets the nodes that are leaving drop their replicas.
+func (r *Replica) reportSettled(g GroupRecord) {
+	e := r.engine
+	if r.planned = !g.Unsettled; r.planned || r.settling {
+		return
+	}
+	r.settling = true
+	e.order(request{Settle: &settleRequest{Group: r.id, Revision: g.Revision}}, e.limits.WriteTimeout, func(error) {
+		r.settling = false
+		r.replan()
+	})
+}
+
+func without(members, others []raft.Member) []raft.Member {
+	return slices.DeleteFunc(slices.Clone(members), func(m raft.Member) bool { return slices.Contains(others, m) })
+}
+
+func sameMembers(a, b raft.Config) bool {
+	same := func(a, b []raft.Member) bool { return len(a) == len(b) && len(without(a, b)) == 0 }
+	return same(a.Voters, b.Voters) && same(a.Learners, b.Learners)
+}

@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/wire"
+)
+
+// A packet is all that one node has for another at the end of a turn.
+// Integers are varints, but for the little-endian checksum of all before it.
+//
+//	version cluster from-disk to-disk run seq wants-hello | kind group body | ... | CRC32C
+//	<-------------------- header ----------------------->   <--- item ---->
+//
+// A packet with no items is the pair's heartbeat.
+const packetVersion = 1
+
+type itemKind uint8
+
+const (
+	itemRaft itemKind = iota + 1
+	itemEmpty
+	itemFounding
+	itemHello
+	itemLeadership
+	itemReadRequest
+	itemReadReply
+	itemSnapshotOffer
+	itemSnapshotRequest
+	itemSnapshotPiece
+	itemDirectoryRequest
+	itemDirectoryReply
+	itemApp
+)
+
+const (
+	// copyBelowBytes is the size under which a copy is cheaper than a part of its own.
+	copyBelowBytes  = 1 << 10
+	fullPacketBytes = 1 << 20
+	scratchBytes    = 16 << 10
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+type header struct {
+	cluster          uint64
+	fromDisk, toDisk raft.DiskID
+	run, seq         uint64
+	wantsHello       bool
+}
+
+func appendHeader(b []byte, h header) []byte {
+	b = wire.AppendInt(append(b, packetVersion), h.cluster)
+	b = wire.AppendInt(wire.AppendInt(b, h.fromDisk), h.toDisk)
+	return wire.AppendBool(wire.AppendInt(wire.AppendInt(b, h.run), h.seq), h.wantsHello)
+}
+
+// openPacket checks a packet, and returns its header and a reader of its items.
+func openPacket(packet []byte) (header, *wire.Reader, error) {
+	end := len(packet) - crc32.Size
+	if end < 1 || crc32.Checksum(packet[:end], castagnoli) != binary.LittleEndian.Uint32(packet[end:]) {
+		return header{}, nil, wire.ErrMalformed
+	}
+	if packet[0] != packetVersion {
+		return header{}, nil, fmt.Errorf("packet version %d is not known to this release", packet[0])
+	}
+	r := wire.NewReader(packet[1:end])
+	h := header{
+		cluster:    wire.Int[uint64](r),
+		fromDisk:   wire.Int[raft.DiskID](r),
+		toDisk:     wire.Int[raft.DiskID](r),
+		run:        wire.Int[uint64](r),
+		seq:        wire.Int[uint64](r),
+		wantsHello: r.Bool(),
+	}
+	return h, r, r.Err()
+}
+
+// An outbox builds a packet out of small fields and shared, uncopied bulk.
+type outbox struct {
+	open  bool
+	parts [][]byte
+	// bytes is the size of parts.
+	bytes int
+	// fields is the part being written. Its spare room serves later packets.
+	fields []byte
+}
+
+func (o *outbox) begin(h header) {
+	if cap(o.fields) < copyBelowBytes {
+		o.fields = make([]byte, 0, scratchBytes)
+	}
+	o.open, o.fields = true, appendHeader(o.fields, h)
+}
+
+func (o *outbox) addBulk(bulk []byte) {
+	if len(bulk) < copyBelowBytes {
+		o.fields = append(o.fields, bulk...)
+		return
+	}
+	o.cutFields()
+	o.parts, o.bytes = append(o.parts, bulk), o.bytes+len(bulk)
+}
+
+func (o *outbox) cutFields() {
+	if n := len(o.fields); n > 0 {
+		o.parts, o.bytes, o.fields = append(o.parts, o.fields[:n:n]), o.bytes+n, o.fields[n:]
+	}
+}
+
+func (o *outbox) full() bool { return o.bytes+len(o.fields) >= fullPacketBytes }
+
+// seal returns the finished packet, which is good until the next begin.
+func (o *outbox) seal() [][]byte {
+	var sum uint32
+	for _, part := range o.parts {
+		sum = crc32.Update(sum, castagnoli, part)
+	}
+	o.fields = binary.LittleEndian.AppendUint32(o.fields, crc32.Update(sum, castagnoli, o.fields))
+	o.cutFields()
+	packet := o.parts
+	o.open, o.parts, o.bytes = false, o.parts[:0], 0
+	return packet
+}

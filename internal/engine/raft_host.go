@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store"
+)
+
+// raftHost is a Replica as the protocol sees it.
+type raftHost Replica
+
+func (h *raftHost) Now() raft.Time { return h.engine.now }
+
+func (h *raftHost) Send(m raft.Message) {
+	if l := h.engine.findLink(m.To.Node); l != nil && l.disk == m.To.Disk {
+		l.send(itemRaft, h.id, func(b []byte) []byte { return raft.AppendMessageHeader(b, m) }, m.Entries)
+	}
+}
+
+func (h *raftHost) Write(w raft.Write) raft.WriteSeq { return h.engine.write((*Replica)(h), w) }
+
+func (h *raftHost) Load(to raft.Member, from, through raft.Index, maxBytes int) {
+	r := (*Replica)(h)
+	// The read counts as in flight, so the peer's window bounds reads too.
+	h.InFlight(to.Node, maxBytes)
+	r.readDisk(from, through, maxBytes, func(entries raft.Entries, err error) {
+		h.InFlight(to.Node, -maxBytes)
+		switch {
+		case r.err != nil:
+		case err == nil || errors.Is(err, store.ErrTrimmed) || errors.Is(err, store.ErrPastEnd):
+			r.raft.Loaded(to, entries)
+			r.Touch()
+		default:
+			r.fail(err)
+		}
+	})
+}
+
+func (h *raftHost) SendSnapshot(to raft.Member) raft.Position { return (*Replica)(h).sendSnapshot(to) }
+
+func (h *raftHost) Contact(m raft.Member) (heard raft.Time, up bool) {
+	if l := h.engine.findLink(m.Node); l != nil && l.disk == m.Disk {
+		return l.heard, l.up
+	}
+	return 0, false
+}
+
+func (h *raftHost) InFlight(node raft.NodeID, bytes int) {
+	if l := h.engine.findLink(node); l != nil {
+		l.inFlight += bytes
+	}
+}
+
+func (h *raftHost) Congested(node raft.NodeID) bool {
+	if node == h.engine.self.Node {
+		return true // a disk that this node has replaced
+	}
+	l := h.engine.link(node)
+	if l.inFlight < h.engine.limits.WindowBytes {
+		return false
+	}
+	if !slices.Contains(h.waitsFor, node) {
+		h.waitsFor, l.congested = append(h.waitsFor, node), append(l.congested, (*Replica)(h))
+	}
+	return true
+}

@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store"
+	"github.com/quorlog/quorlog/internal/wire"
+)
+
+// A leader offers a snapshot at each tick, and the follower pulls it a piece
+// at a time. So the follower sets the pace, either side holds two pieces at
+// most, and a broken connection costs one piece.
+
+// patientElections is how long, in election timeouts, an interrupted copy is kept.
+const patientElections = 60
+
+type snapshotOffer struct {
+	term raft.Term
+	base raft.Base
+	// snapshot's File is the leader's, and names the copy.
+	snapshot raft.Snapshot
+}
+
+type outgoingSnapshot struct {
+	snapshotOffer
+	replica *Replica
+	to      raft.Member
+	// file is nil once the copy has been dropped.
+	file     *store.SnapshotReader
+	wantedAt raft.Time
+	// offset is the piece asked for, while queued is set.
+	offset  int64
+	queued  bool
+	reading bool
+}
+
+func (r *Replica) sendSnapshot(to raft.Member) raft.Position {
+	log := r.raft.Log()
+	r.dropOutgoing(func(s *outgoingSnapshot) bool { return s.to == to && s.base.Index < log.Base.Index })
+	i := slices.IndexFunc(r.outgoing, func(s *outgoingSnapshot) bool { return s.to == to })
+	if i < 0 {
+		offer := snapshotOffer{base: log.Base, snapshot: r.snapshot}
+		if !r.machineOptions.RetainLog {
+			offer.base = log.BaseAt(min(r.snapshot.Index, log.Last))
+		}
+		i = len(r.outgoing)
+		r.outgoing = append(r.outgoing, &outgoingSnapshot{snapshotOffer: offer, replica: r, to: to, file: r.OpenSnapshot()})
+	}
+	r.outgoing[i].offer()
+	return r.outgoing[i].base.Position
+}
+
+func (s *outgoingSnapshot) offer() {
+	r := s.replica
+	s.term, s.wantedAt = r.raft.Term(), r.engine.now
+	body := raft.AppendSnapshot(raft.AppendBase(wire.AppendInt(nil, s.term), s.base), s.snapshot)
+	if l := r.engine.link(s.to.Node); l.member() == s.to {
+		l.sendBytes(itemSnapshotOffer, r.id, body)
+	}
+}
+
+func (r *Replica) tickSnapshots() {
+	e := r.engine
+	patience := patientElections * e.options.Timing.Election
+	r.dropOutgoing(func(s *outgoingSnapshot) bool {
+		if r.raft.WantsSnapshot(s.to, s.base.Position) {
+			s.offer()
+		}
+		return r.raft.Role() != raft.Leader || r.raft.CaughtUp(s.to) && s.wantedAt < e.now || e.now-s.wantedAt > patience
+	})
+	if in := r.incoming; in != nil && (in.base.Index <= r.raft.Commit() || e.now-in.offeredAt > patience) {
+		r.dropIncoming()
+	}
+}
+
+func (r *Replica) dropOutgoing(drop func(*outgoingSnapshot) bool) {
+	r.outgoing = slices.DeleteFunc(r.outgoing, func(s *outgoingSnapshot) bool {
+		if !drop(s) {
+			return false
+		}
+		if !s.reading {
+			s.file.Close()
+		}
+		s.file = nil
+		return true
+	})
+}
+
+func (r *Replica) onSnapshotRequest(l *link, body *wire.Reader) {
+	term, file, offset := wire.Int[raft.Term](body), wire.Int[uint64](body), wire.Int[int64](body)
+	if body.Err() != nil || !r.raft.HeardSnapshot(l.member(), term) {
+		return
+	}
+	e := r.engine
+	for _, s := range r.outgoing {
+		if s.to == l.member() && s.snapshot.File == file && offset >= 0 && offset < s.snapshot.Bytes && !s.reading {
+			if s.offset = offset; !s.queued {
+				s.queued, e.snapshots.requested = true, append(e.snapshots.requested, s)
+			}
+		}
+	}
+	e.sendNextPiece()
+}
+
+// sendNextPiece serves all the node's copies in turn, at the allowed rate.
+func (e *Engine) sendNextPiece() {
+	q := &e.snapshots
+	for len(q.requested) > 0 && q.requested[0].file == nil {
+		q.requested = q.requested[1:]
+	}
+	if q.sending || len(q.requested) == 0 {
+		return
+	}
+	q.sending = true
+	resume := func() {
+		q.sending = false
+		e.sendNextPiece()
+	}
+	if e.now < q.sendAfter {
+		e.After(q.sendAfter-e.now, resume)
+		return
+	}
+	s := q.requested[0]
+	q.requested, s.queued, s.reading = q.requested[1:], false, true
+	size, file := min(s.snapshot.Bytes-s.offset, int64(e.limits.BatchBytes)), s.file
+	q.sendAfter = e.now + time.Duration(size)*time.Second/time.Duration(e.limits.SnapshotBytesPerSecond)
+	message := wire.AppendInt(wire.AppendInt(nil, s.snapshot.File), s.offset)
+	var err error
+	e.Run(func() {
+		message = append(message, make([]byte, size)...)
+		if n, failure := file.ReadAt(message[len(message)-int(size):], s.offset); int64(n) < size {
+			err = failure
+		}
+	}, func() {
+		switch s.reading = false; {
+		case s.file == nil:
+			file.Close()
+		case err != nil:
+			s.replica.fail(err)
+		default:
+			e.link(s.to.Node).sendBytes(itemSnapshotPiece, s.replica.id, message)
+		}
+		resume()
+	})
+}

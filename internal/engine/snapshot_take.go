@@ -1,0 +1,214 @@
+package engine
+
+import (
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store"
+)
+
+const (
+	maxConcurrentSnapshots = 4
+	// pinnedSnapshots bounds, in snapshots, how far back a follower that is
+	// catching up can hold the log.
+	pinnedSnapshots = 8
+	// A retained log that has been idle for idleElections is snapshotted at a
+	// fraction of the usual size, so that many idle groups restart quickly.
+	idleElections, idleFraction = 30, 128
+)
+
+// snapshotQueue rations a node's snapshot work.
+type snapshotQueue struct {
+	taking  int
+	waiting []*Replica
+
+	sending   bool
+	sendAfter raft.Time
+	requested []*outgoingSnapshot
+}
+
+// snapshotTaker decides when a replica's machine is saved, and sees it through.
+type snapshotTaker struct {
+	unsavedBytes int
+	lastApply    raft.Time
+	wantsIdle    bool
+	// asked wait for the next snapshot, and served for the one under way.
+	asked, served []func(error)
+	queued        bool
+	writing       bool
+	// written is a finished file that waits for the log to be durable as far.
+	written *writtenSnapshot
+	// recent are the indexes of the latest snapshots, oldest first.
+	recent []raft.Index
+}
+
+type writtenSnapshot struct {
+	raft.Snapshot
+	file *store.SnapshotWriter
+}
+
+// Snapshot saves the machine's present state, and trims the log behind it
+// unless the log is retained. The replica must have a machine.
+func (r *Replica) Snapshot(done func(error)) {
+	if r.err != nil {
+		done(r.err)
+		return
+	}
+	r.taker.asked = append(r.taker.asked, done)
+	r.Touch()
+}
+
+// LatestSnapshot returns the zero Snapshot if there is none.
+func (r *Replica) LatestSnapshot() raft.Snapshot { return r.snapshot }
+
+// OpenSnapshot opens the latest snapshot, which must exist. It must be closed
+// on the engine's goroutine.
+func (r *Replica) OpenSnapshot() *store.SnapshotReader { return r.engine.store.OpenSnapshot(r.id) }
+
+func (t *snapshotTaker) idleDeadline(e *Engine) raft.Time {
+	if due := t.lastApply + idleElections*e.options.Timing.Election; t.wantsIdle && due > e.now {
+		return due
+	}
+	return raft.Never
+}
+
+// snapshotDue waits for as much log as the last snapshot had bytes, so that
+// snapshots never cost more than the writes that they replace.
+func (r *Replica) snapshotDue() bool {
+	t, after := &r.taker, r.machineOptions.SnapshotAfterBytes
+	worthwhile := int64(t.unsavedBytes) >= r.snapshot.Bytes
+	t.wantsIdle = worthwhile && r.machineOptions.RetainLog && t.unsavedBytes > after/idleFraction
+	return len(t.asked) > 0 || (worthwhile && t.unsavedBytes >= after) || (t.wantsIdle && t.idleDeadline(r.engine) == raft.Never)
+}
+
+func (r *Replica) advanceSnapshot() {
+	t, queue := &r.taker, &r.engine.snapshots
+	if t.written != nil {
+		r.recordSnapshot()
+	}
+	switch {
+	case t.writing || t.written != nil || !r.snapshotDue():
+	case r.applied == r.snapshot.Index:
+		t.served, t.asked = t.asked, nil
+		r.compact(nil)
+	case queue.taking < maxConcurrentSnapshots:
+		r.takeSnapshot()
+	case !t.queued:
+		t.queued, queue.waiting = true, append(queue.waiting, r)
+	}
+}
+
+func (r *Replica) takeSnapshot() {
+	e, t := r.engine, &r.taker
+	at := raft.Position{Term: r.raft.Log().TermAt(r.applied), Index: r.applied}
+	t.writing, t.served, t.asked, t.unsavedBytes, t.wantsIdle = true, t.asked, nil, 0, false
+	e.snapshots.taking++
+	finish := func(written *writtenSnapshot, err error) {
+		t.writing, t.written = false, written
+		e.snapshots.release()
+		if r.err != nil {
+			r.dropWrittenSnapshot()
+		} else if err != nil {
+			e.logger.Warn("cannot take a snapshot, so the log will grow", "group", r.id, "cause", err)
+			t.answer(fmt.Errorf("snapshot: %w", err))
+		}
+		r.afterWorker()
+	}
+	var write func(io.Writer) error
+	var err error
+	r.callMachine(r.machineOptions.Inline, func() { write, err = r.machine.Snapshot() }, func() {
+		if err != nil {
+			finish(nil, err)
+		} else {
+			e.writeSnapshot(r.id, at, write, &r.cancelled, finish)
+		}
+	})
+}
+
+func (q *snapshotQueue) release() {
+	q.taking--
+	for _, r := range q.waiting {
+		r.taker.queued = false
+		r.Touch()
+	}
+	q.waiting = nil
+}
+
+func (e *Engine) writeSnapshot(id raft.GroupID, at raft.Position, write func(io.Writer) error, cancelled *atomic.Bool, done func(*writtenSnapshot, error)) {
+	written := &writtenSnapshot{Snapshot: raft.Snapshot{Position: at}, file: e.store.NewSnapshot(id)}
+	var err error
+	e.Run(func() {
+		if err = write(cancellable{Writer: written.file, cancelled: cancelled}); err == nil {
+			written.File, written.Bytes, err = written.file.Finish()
+		}
+		if err != nil {
+			written.file.Abort()
+			written = nil
+		}
+	}, func() { done(written, err) })
+}
+
+func (r *Replica) recordSnapshot() {
+	switch t := &r.taker; {
+	case t.written.Index <= r.snapshot.Index: // the leader has sent a newer one
+		r.dropWrittenSnapshot()
+		t.answer(nil)
+	case t.written.Index <= r.raft.Durable():
+		snapshot := t.written.Snapshot
+		r.snapshot, t.written = snapshot, nil
+		t.recent = append(t.recent[max(len(t.recent)-pinnedSnapshots, 0):], snapshot.Index)
+		r.engine.stats.SnapshotsTaken++
+		r.compact(&snapshot)
+	}
+}
+
+// compact keeps the log since the snapshot before, so that a follower that is
+// a little behind needs none. A snapshot that was asked for keeps nothing.
+func (r *Replica) compact(snapshot *raft.Snapshot) {
+	t := &r.taker
+	var trim raft.Index
+	if !r.machineOptions.RetainLog {
+		trim = t.recent[max(len(t.recent)-2, 0)]
+		if len(t.served) > 0 {
+			trim = r.snapshot.Index
+		}
+		if trim = min(trim, r.raft.Needed()); len(t.recent) > pinnedSnapshots {
+			trim = max(trim, t.recent[0])
+		}
+	}
+	r.settleWaiters() // while the log can still say what became of them
+	r.raft.Compact(snapshot, min(trim, r.raft.Durable()))
+	served := t.served
+	t.served = nil
+	r.engine.afterDurable(func() { endAll(served, r.err) })
+}
+
+func (t *snapshotTaker) answer(err error) {
+	served := t.served
+	t.served = nil
+	endAll(served, err)
+}
+
+func endAll(callbacks []func(error), err error) {
+	for _, done := range callbacks {
+		done(err)
+	}
+}
+
+func (r *Replica) dropWrittenSnapshot() {
+	if written := r.taker.written; written != nil {
+		r.taker.written = nil
+		r.engine.Run(func() { written.file.Abort() }, func() {})
+	}
+}
+
+func (r *Replica) stopSnapshots(cause error) {
+	t := &r.taker
+	t.served, t.asked = append(t.served, t.asked...), nil
+	t.answer(cause)
+	r.dropWrittenSnapshot()
+	r.dropIncoming()
+	r.dropOutgoing(func(*outgoingSnapshot) bool { return true })
+}
