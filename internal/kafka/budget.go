@@ -2,16 +2,17 @@ package kafka
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
 
 // A budget shares a number of bytes among connections, first come first served.
 //
-// A frame takes its memory in steps, as its bytes arrive, so half-read frames
-// could fill the budget and wait for each other for ever. Therefore one account
-// at a time may overdraw until its frame is whole. The next may do so only when
-// the budget is back within its limit, so the excess is at most one request.
+// A request takes its memory in steps, so requests that are part way could fill
+// the budget and wait for each other for ever. Therefore one account at a time
+// may overdraw until it has all it needs. The next may do so only when the budget
+// is back within its limit, so the excess is at most one request.
 type budget struct {
 	limitBytes int
 
@@ -33,24 +34,44 @@ type account struct {
 	heldBytes atomic.Int64
 }
 
+// A place is where a wait joins the line.
+type place bool
+
+const (
+	atBack  place = false
+	atFront place = true
+)
+
 // take waits for bytes. It may overdraw, so settle must follow it.
-func (a *account) take(ctx context.Context, bytes int) error {
+func (a *account) take(ctx context.Context, bytes int, place place) error {
 	b := a.budget
 	b.mutex.Lock()
-	if (len(b.waiters) == 0 || b.overdrawn == a) && b.grant(a, bytes) {
+	if (len(b.waiters) == 0 || place == atFront || b.overdrawn == a) && b.grant(a, bytes) {
 		b.mutex.Unlock()
 		return nil
 	}
 	w := &waiter{account: a, bytes: bytes, granted: make(chan struct{})}
-	b.waiters = append(b.waiters, w)
+	if place == atFront {
+		b.waiters = slices.Insert(b.waiters, 0, w)
+	} else {
+		b.waiters = append(b.waiters, w)
+	}
 	b.mutex.Unlock()
+
 	select {
 	case <-w.granted:
 		return nil
 	case <-ctx.Done():
-		// Only the server's own end cancels a wait, and then no one needs the budget.
-		return ctx.Err()
 	}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	i := slices.Index(b.waiters, w)
+	if i < 0 {
+		return nil // It was granted after all.
+	}
+	b.waiters = slices.Delete(b.waiters, i, i+1)
+	b.grantWaiters()
+	return ctx.Err()
 }
 
 // tryTake takes bytes only if they are free now.
@@ -85,6 +106,7 @@ func (a *account) adjust(bytes int) {
 	b.grantWaiters()
 }
 
+func (a *account) empty()      { a.adjust(-a.held()) }
 func (a *account) held() int   { return int(a.heldBytes.Load()) }
 func (a *account) holds() bool { return a.held() > 0 }
 
@@ -114,9 +136,9 @@ func (b *budget) freeBytes() int {
 	return b.limitBytes - b.usedBytes
 }
 
-// short reports whether more is wanted than the budget has.
-func (b *budget) short() bool {
+// contended reports whether anyone is waiting.
+func (b *budget) contended() bool {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	return len(b.waiters) > 0 || b.usedBytes > b.limitBytes
+	return len(b.waiters) > 0
 }

@@ -25,7 +25,7 @@ type connection struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	requests, responses account
+	arrivals, requests, responses account
 	// The waits for a new frame, for the rest of one, and for the client to read.
 	listening, receiving, sending stopwatch
 
@@ -70,6 +70,7 @@ func newConnection(s *Server, socket net.Conn) *connection {
 		server:    s,
 		backend:   s.backend,
 		socket:    socket,
+		arrivals:  account{budget: &s.arrivals},
 		requests:  account{budget: &s.requests},
 		responses: account{budget: &s.responses},
 		queue:     make(chan *call, maxQueuedCalls),
@@ -122,10 +123,22 @@ func (c *connection) hurry() {
 
 // charge waits until the call may use more memory. Only the reader calls it.
 func (c *connection) charge(call *call, bytes int) error {
-	if due := call.addCost(bytes); due > 0 {
-		return c.requests.take(c.server.ctx, due)
+	// A call that holds its frame goes first, or such calls would fill the budget
+	// while the backend had nothing to do.
+	place := atBack
+	if call.costBytes > 0 {
+		place = atFront
 	}
-	return nil
+	due := call.addCost(bytes)
+	if due == 0 {
+		return nil
+	}
+	// A client may have left, but its acks=0 writes are still wanted.
+	err := c.requests.take(c.server.ctx, due, place)
+	if err != nil {
+		call.addCost(-bytes)
+	}
+	return err
 }
 
 func (c *connection) refund(call *call, bytes int) {

@@ -63,7 +63,7 @@ func (c *connection) fetch(patience context.Context, request *kmsg.FetchRequest)
 	}
 
 	// To wait with the batches in hand would use the very memory that is lacking.
-	if err := c.responses.take(c.server.ctx, bytes); err != nil {
+	if err := c.responses.take(c.ctx, bytes, atBack); err != nil {
 		return nil, err
 	}
 	c.responses.settle()

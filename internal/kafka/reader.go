@@ -86,29 +86,52 @@ func (c *connection) readPrefix() (_ *call, restBytes int, _ error) {
 	return &call{api: api, version: version, correlationID: correlationID}, size + sizeBytes - prefixBytes, err
 }
 
-// readFrame grows the buffer as bytes arrive. In a steady stream, earlier frames
-// vouch for the size, and nothing is copied.
-func (c *connection) readFrame(call *call, size int) error {
-	for arrived := 0; call.frame == nil || arrived < size; arrived = len(call.frame.bytes) {
-		step := min(size, max(firstFrameBytes, frameGrowth*max(arrived, c.largestFrameBytes)))
-		if err := c.charge(call, frameCapacity(step)); err != nil {
-			return err
+// readFrame trusts a size that earlier frames vouch for, so a steady stream is
+// read straight into place.
+func (c *connection) readFrame(call *call, size int) (err error) {
+	if size > max(firstFrameBytes, frameGrowth*c.largestFrameBytes) {
+		defer c.arrivals.empty()
+		if call.frame, err = c.growFrame(size); err == nil {
+			err = c.charge(call, frameCapacity(size))
 		}
-		larger := newFrame(step)
-		if call.frame != nil {
-			copy(larger.bytes, call.frame.bytes)
-			c.recycleFrame(call)
-		}
-		call.frame = larger
+	} else if err = c.charge(call, frameCapacity(size)); err == nil {
+		call.frame = newFrame(size)
 		c.receiving.start(c.server)
-		_, err := io.ReadFull(c.input, larger.bytes[arrived:])
+		_, err = io.ReadFull(c.input, call.frame.bytes)
 		c.receiving.stop()
-		if err != nil {
-			return err
-		}
 	}
 	c.largestFrameBytes = max(c.largestFrameBytes, size)
-	return nil
+	return err
+}
+
+// growFrame enlarges a buffer as bytes arrive. Its memory is from a budget of its
+// own, so that new clients that stop half way cannot hold up the established ones.
+func (c *connection) growFrame(size int) (*frame, error) {
+	defer c.arrivals.settle()
+	defer c.receiving.stop()
+	f := newFrame(firstFrameBytes)
+	c.receiving.start(c.server)
+	_, err := io.ReadFull(c.input, f.bytes)
+	c.receiving.stop()
+	for err == nil && len(f.bytes) < size {
+		arrived, held := len(f.bytes), c.arrivals.held()
+		step := min(size, frameGrowth*arrived)
+		if err := c.arrivals.take(c.ctx, frameCapacity(step), atBack); err != nil {
+			return nil, err
+		}
+		if held == 0 {
+			// Later waits for the budget count too. Otherwise a crowd that has filled
+			// it would be found out only one at a time, as each came to overdraw.
+			c.receiving.start(c.server)
+		}
+		larger := newFrame(step)
+		copy(larger.bytes, f.bytes)
+		f.recycle()
+		f = larger
+		c.arrivals.adjust(-held)
+		_, err = io.ReadFull(c.input, f.bytes[arrived:])
+	}
+	return f, err
 }
 
 // enqueue passes a call, which needs no more memory, to the writer.

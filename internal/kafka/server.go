@@ -14,11 +14,6 @@ import (
 
 const (
 	maxConnections = 10_000
-	// requestBudgetBytes bounds the requests that are arriving or in flight.
-	requestBudgetBytes = 128 << 20
-	// responseBudgetBytes bounds the responses that clients have yet to take. It
-	// is apart from the requests' budget because sending is what frees that.
-	responseBudgetBytes = 128 << 20
 	// stallSeconds is how long a client may keep memory idle that others wait for.
 	stallSeconds = 5
 	// idleSeconds is Kafka's default for connections.max.idle.ms.
@@ -27,6 +22,17 @@ const (
 	acceptRetryDelay = 250 * time.Millisecond
 )
 
+// budgetBytes are the sizes of a server's budgets. Memory is taken in this order
+// and freed by the next stage, so with one budget a full stage would block the rest.
+type budgetBytes struct {
+	// arrivals is for frames much larger than their connection has sent before.
+	arrivals int
+	// requests is for all other frames, and for requests until they are answered.
+	requests int
+	// responses is for what clients have yet to take.
+	responses int
+}
+
 // A Server serves Kafka clients on one listener.
 type Server struct {
 	listener net.Listener
@@ -34,7 +40,7 @@ type Server struct {
 	logger   *slog.Logger
 	apis     []api
 
-	requests, responses budget
+	arrivals, requests, responses budget
 	// second counts from 1. Reading it is cheaper than setting a deadline for
 	// each read and write.
 	second atomic.Int64
@@ -49,17 +55,18 @@ type Server struct {
 
 // Serve starts to serve clients, and returns at once. The server owns the listener.
 func Serve(listener net.Listener, backend Backend, logger *slog.Logger) *Server {
-	return serve(listener, backend, logger, requestBudgetBytes, responseBudgetBytes)
+	return serve(listener, backend, logger, budgetBytes{arrivals: 32 << 20, requests: 128 << 20, responses: 128 << 20})
 }
 
-func serve(listener net.Listener, backend Backend, logger *slog.Logger, requestBytes, responseBytes int) *Server {
+func serve(listener net.Listener, backend Backend, logger *slog.Logger, sizes budgetBytes) *Server {
 	s := &Server{
 		listener:    listener,
 		backend:     backend,
 		logger:      logger,
 		apis:        servedAPIs(),
-		requests:    budget{limitBytes: requestBytes},
-		responses:   budget{limitBytes: responseBytes},
+		arrivals:    budget{limitBytes: sizes.arrivals},
+		requests:    budget{limitBytes: sizes.requests},
+		responses:   budget{limitBytes: sizes.responses},
 		connections: make(map[*connection]struct{}),
 	}
 	s.second.Store(1)
@@ -144,10 +151,11 @@ func (s *Server) watch() {
 			return
 		}
 		now := s.second.Add(1)
-		requestsShort, responsesShort := s.requests.short(), s.responses.short()
+		arrivalsShort, requestsShort := s.arrivals.contended(), s.requests.contended()
+		responsesShort := s.responses.contended() || s.responses.freeBytes() < 0
 		for _, c := range s.openConnections() {
 			stalled := max(c.receiving.seconds(now), c.sending.seconds(now))
-			inTheWay := requestsShort && c.requests.holds() || responsesShort && c.responses.holds()
+			inTheWay := arrivalsShort && c.arrivals.holds() || requestsShort && c.requests.holds() || responsesShort && c.responses.holds()
 			switch {
 			case inTheWay && stalled > stallSeconds:
 				s.logger.Info("closed a Kafka connection that stalled while memory was short", "client", c.socket.RemoteAddr())

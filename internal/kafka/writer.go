@@ -76,7 +76,7 @@ func (c *connection) flush() {
 		}
 		out.recycle()
 	}
-	c.responses.adjust(-c.responses.held())
+	c.responses.empty()
 }
 
 func (c *connection) send(pieces net.Buffers) error {
