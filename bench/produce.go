@@ -14,6 +14,12 @@ import (
 	"github.com/quorlog/quorlog/bench/load"
 )
 
+// What an idle cluster may use. Kafka's followers never stop polling a topic's partitions.
+const (
+	idleCoresWithoutTopic = 0.1
+	idleCoresWithTopic    = 0.4
+)
+
 // produceRow compares how fast Quorlog and Apache Kafka take records. Only Kafka's topics get kafkaTopicConfigs.
 func produceRow(name string, target float64, kafkaTopicConfigs map[string]string) row {
 	r := row{name: name, unit: "records/s", target: target}
@@ -105,7 +111,7 @@ func (b *brokers) warmUp(ctx context.Context, cells []string, total time.Duratio
 			return err
 		}
 	}
-	return b.cluster.Settle(ctx)
+	return b.cluster.Settle(ctx, idleCoresWithoutTopic)
 }
 
 func (b *brokers) withTopic(ctx context.Context, spec load.Spec, use func(topic string) error) error {
@@ -126,7 +132,7 @@ func (b *brokers) turn(ctx context.Context, cell string) (s sample, err error) {
 		return err
 	})
 	if err == nil {
-		err = b.cluster.Settle(ctx)
+		err = b.cluster.Settle(ctx, idleCoresWithoutTopic)
 	}
 	if err != nil {
 		return sample{}, b.cluster.Explain(err)
@@ -142,6 +148,10 @@ func (b *brokers) measure(ctx context.Context, cell, topic string) (sample, erro
 	if err != nil {
 		return sample{}, err
 	}
+	clientBefore, err := cluster.OwnUsage()
+	if err != nil {
+		return sample{}, err
+	}
 	var loaded cluster.Usage
 	written, err := load.Produce(ctx, b.cluster.Brokers, topic, spec, func(ctx context.Context) (err error) {
 		end := time.Now().Add(spec.Duration)
@@ -151,6 +161,10 @@ func (b *brokers) measure(ctx context.Context, cell, topic string) (sample, erro
 		loaded, err = b.cluster.Usage()
 		return err
 	})
+	if err != nil {
+		return sample{}, err
+	}
+	clientAfter, err := cluster.OwnUsage()
 	if err != nil {
 		return sample{}, err
 	}
@@ -166,14 +180,14 @@ func (b *brokers) measure(ctx context.Context, cell, topic string) (sample, erro
 	}
 
 	records := float64(written.Records)
-	writtenBytes := float64(after.brokers.WrittenBytes - before.brokers.WrittenBytes)
+	writtenBytes := float64(after.WrittenBytes - before.WrittenBytes)
 	return sample{
 		score:     written.PerSecond,
 		latencies: written.Latencies,
 		figures: []figure{
 			{"mb_per_s", written.PerSecond * float64(spec.RecordBytes) / 1e6},
-			{"cpu_us_per_record", float64((after.brokers.CPU - before.brokers.CPU).Microseconds()) / records},
-			{"client_us_per_record", float64((after.client.CPU - before.client.CPU).Microseconds()) / records},
+			{"cpu_us_per_record", float64((after.CPU - before.CPU).Microseconds()) / records},
+			{"client_us_per_record", float64((clientAfter.CPU - clientBefore.CPU).Microseconds()) / records},
 			{"resident_mib", float64(loaded.ResidentBytes) / (1 << 20)},
 			{"disk_mb", writtenBytes / 1e6},
 			{"disk_per_payload", writtenBytes / records / float64(spec.RecordBytes)},
@@ -181,17 +195,11 @@ func (b *brokers) measure(ctx context.Context, cell, topic string) (sample, erro
 	}, nil
 }
 
-type usage struct{ brokers, client cluster.Usage }
-
-func (b *brokers) usageWhenIdle(ctx context.Context) (u usage, err error) {
-	if err := b.cluster.Settle(ctx); err != nil {
-		return u, err
+func (b *brokers) usageWhenIdle(ctx context.Context) (cluster.Usage, error) {
+	if err := b.cluster.Settle(ctx, idleCoresWithTopic); err != nil {
+		return cluster.Usage{}, err
 	}
-	if u.brokers, err = b.cluster.Usage(); err != nil {
-		return u, err
-	}
-	u.client, err = cluster.OwnUsage()
-	return u, err
+	return b.cluster.Usage()
 }
 
 func (b *brokers) profile(ctx context.Context, cell, topic string) error {

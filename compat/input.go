@@ -64,7 +64,7 @@ func goSource(ctx context.Context) ([]byte, error) {
 	}
 	var text []byte
 	tree := os.DirFS(strings.TrimSpace(root))
-	err = fs.WalkDir(tree, "src", func(path string, entry fs.DirEntry, err error) error {
+	err = fs.WalkDir(tree, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || !slices.Contains([]string{".go", ".s", ".c", ".h", ".txt", ".rules"}, filepath.Ext(path)) {
 			return err
 		}

@@ -67,17 +67,17 @@ func (u *Usage) add(pid int) error {
 	return nil
 }
 
-// An idle cluster still exchanges heartbeats, and Kafka's controller logs them.
+// An idle cluster still writes a little: Kafka's controller logs its heartbeats.
 const (
 	settleTimeout = 2 * time.Minute
 	idleWindow    = 500 * time.Millisecond
-	idleCores     = 0.1
 	idleBytes     = 1 << 20
 )
 
 // Settle waits until the cluster has finished its background work, and the kernel has written out what that left dirty.
-func (c *Cluster) Settle(ctx context.Context) error {
-	if err := c.await(ctx, settleTimeout, c.idle); err != nil {
+// The nodes count as idle when together they use no more than idleCores.
+func (c *Cluster) Settle(ctx context.Context, idleCores float64) error {
+	if err := c.await(ctx, settleTimeout, func(ctx context.Context) error { return c.idle(ctx, idleCores) }); err != nil {
 		return fmt.Errorf("wait for background work to end: %w", err)
 	}
 	_, err := Output(exec.CommandContext(ctx, "sync"))
@@ -85,7 +85,7 @@ func (c *Cluster) Settle(ctx context.Context) error {
 }
 
 // idle watches the cluster for a moment, and says what it is busy with.
-func (c *Cluster) idle(ctx context.Context) error {
+func (c *Cluster) idle(ctx context.Context, idleCores float64) error {
 	before, beforeErr := c.Usage()
 	storedBefore, storedBeforeErr := c.storedBytes()
 	sleepErr := Sleep(ctx, idleWindow)
