@@ -45,7 +45,7 @@ func (g *group) stage(w raft.Write) (bytes int) {
 			g.cut(first - 1)
 		}
 		log.Append(entries)
-		c.entries.add(run{first, log.Last, entries})
+		c.entries.add(run{first: first, last: log.Last, entries: entries})
 		bytes += len(entries)
 	}
 	c.outline = c.outline || len(log.Terms)+len(log.Configs) != changes || w.Trim > log.Base.Index

@@ -141,7 +141,7 @@ func (j *journal) growth(roundBytes int64) []byte {
 	if j.offset <= *size {
 		return nil
 	}
-	ahead := j.sector.roundUp(min(j.offset, max(0, j.room()), transferBytes/2))
+	ahead := j.sector.roundUp(min(j.offset, max(0, j.room()), transferBytes))
 	if roundBytes > transferBytes/16 {
 		ahead = 0
 	}

@@ -25,7 +25,7 @@ func (l *layout) openSegment() segment {
 	return segment{}
 }
 
-// place takes note that a piece is durable.
+// place takes note that a piece is durable. No round or fill of the group may be in flight.
 func (l *layout) place(added segment) {
 	if open := l.openSegment(); open.file == added.file {
 		added.first, added.spans = open.first, append(open.spans, added.spans...)
@@ -35,11 +35,12 @@ func (l *layout) place(added segment) {
 		added.spans = nil
 	}
 	l.segments = append(l.segments, &added)
-	l.tail.trim(added.last)
+	l.tail.recycle(added.last)
 }
 
 // retain discards the entries up to base and those after last, and returns the segments that this empties.
 func (l *layout) retain(base, last raft.Index) (emptied []*segment) {
+	// Emptying counts too: a later reset would find nothing left to cut.
 	if held := l.end(); held > last || held <= base {
 		l.shrinks++
 	}

@@ -117,7 +117,7 @@ func (s *Store) replay(r foundRound) {
 			g.log.place(p.segment)
 		}
 		if entries, err := raft.Verify(b); err == nil && len(entries) > 0 {
-			g.log.tail.addCopy(run{entries.First().Index(), rec.last, entries})
+			g.log.tail.addCopy(run{first: entries.First().Index(), last: rec.last, entries: entries})
 		}
 	}
 }

@@ -3,21 +3,26 @@ package store
 import (
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
 // chunkBytes bounds the buffers that small runs are packed into.
-const chunkBytes = 64 << 10
+const chunkBytes = 128 << 10
+
+// chunks are reused, because copying into memory fresh from the system costs several times the copy.
+var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 
 // A run is entries in memory, with the indexes that they cover.
 type run struct {
 	first, last raft.Index
 	entries     raft.Entries
+	chunk       *[chunkBytes]byte // if entries began in one
 }
 
 // runs is a stretch of a log in memory. Jobs may hold its bytes, so bytes that
-// have been added are never overwritten.
+// have been added stay as they are until recycle.
 type runs struct {
 	list  []run
 	bytes int
@@ -33,14 +38,29 @@ func (rs *runs) add(r run) {
 func (rs *runs) addCopy(r run) {
 	n := len(rs.list) - 1
 	if n < 0 || rs.list[n].last+1 != r.first || cap(rs.list[n].entries)-len(rs.list[n].entries) < len(r.entries) {
-		rs.list = append(rs.list, run{first: r.first})
-		n++
-		if room := min(rs.bytes, chunkBytes); room > 4*len(r.entries) {
-			rs.list[n].entries = make(raft.Entries, 0, room)
-		}
+		rs.list, n = append(rs.list, rs.emptyRun(r.first, len(r.entries))), n+1
 	}
 	rs.list[n].entries, rs.list[n].last = append(rs.list[n].entries, r.entries...), r.last
 	rs.bytes += len(r.entries)
+}
+
+// emptyRun returns a run with room for bytes, and to spare in proportion to what rs holds.
+func (rs *runs) emptyRun(first raft.Index, bytes int) run {
+	if rs.bytes < chunkBytes/2 || bytes > chunkBytes {
+		return run{first: first, entries: make(raft.Entries, 0, max(bytes, min(rs.bytes, chunkBytes/2)))}
+	}
+	chunk := chunks.Get().(*[chunkBytes]byte)
+	return run{first: first, entries: chunk[:0], chunk: chunk}
+}
+
+// recycle is trim for entries that no job holds any more.
+func (rs *runs) recycle(index raft.Index) {
+	for _, r := range rs.list[:rs.find(index+1)] {
+		if r.chunk != nil {
+			chunks.Put(r.chunk)
+		}
+	}
+	rs.trim(index)
 }
 
 // cut discards the entries after last.
@@ -68,7 +88,7 @@ func (rs *runs) trim(index raft.Index) {
 		r := &rs.list[0]
 		rest := slices.Clone(r.entries.From(index + 1)) // a small remainder must not pin a large buffer
 		rs.bytes -= len(r.entries) - len(rest)
-		r.entries, r.first = rest, index+1
+		*r = run{first: index + 1, last: r.last, entries: rest}
 	}
 }
 
