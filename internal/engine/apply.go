@@ -26,6 +26,14 @@ type Machine interface {
 	Restore(at raft.Position, snapshot io.Reader) (adopt func() error, err error)
 }
 
+// WriteBytes makes the result of Machine.Snapshot from a state that is already encoded.
+func WriteBytes(encoded []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(encoded)
+		return err
+	}
+}
+
 // MachineOptions say how a Machine is run.
 type MachineOptions struct {
 	// Inline calls Apply and Snapshot on the engine's goroutine. They must be quick.

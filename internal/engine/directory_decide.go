@@ -60,7 +60,9 @@ func (d *directoryMachine) onRequest(asker raft.NodeID, body *wire.Reader) {
 		body.Fail()
 		return
 	}
-	repeats := func(other queuedRequest) bool { return other.asker == asker && other.id == q.id && other.term == q.term }
+	repeats := func(other queuedRequest) bool {
+		return other.asker == asker && other.id == q.id && other.term == q.term
+	}
 	if len(d.queue) < maxQueuedRequests && !slices.ContainsFunc(d.queue, repeats) {
 		d.queue = append(d.queue, q)
 		d.replica.Touch()

@@ -135,11 +135,7 @@ func (d *directoryMachine) Snapshot() (func(io.Writer) error, error) {
 			return nil, err
 		}
 	}
-	encoded := mustMarshal(snapshot)
-	return func(w io.Writer) error {
-		_, err := w.Write(encoded)
-		return err
-	}, nil
+	return WriteBytes(mustMarshal(snapshot)), nil
 }
 
 func (d *directoryMachine) Restore(_ raft.Position, r io.Reader) (func() error, error) {

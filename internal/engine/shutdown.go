@@ -18,7 +18,7 @@ func (e *Engine) Shutdown() {
 	if e.err != nil || e.handover != nil {
 		return
 	}
-	e.handover = &handover{timer: e.After(e.options.Timing.Election, func() { e.stop(ErrStopped) })}
+	e.handover = &handover{timer: e.After(e.options.Timing.Election, e.Stop)}
 	for _, r := range e.ordered {
 		if r.Transfer(0) == nil {
 			e.handover.leading = append(e.handover.leading, r)
@@ -27,12 +27,15 @@ func (e *Engine) Shutdown() {
 	e.changed = true
 }
 
+// Stop stops the node at once. Err then returns ErrStopped.
+func (e *Engine) Stop() { e.stop(ErrStopped) }
+
 func (e *Engine) continueHandover() {
 	if h := e.handover; h != nil && e.err == nil {
 		h.leading = slices.DeleteFunc(h.leading, func(r *Replica) bool { return r.raft.Role() != raft.Leader })
 		if len(h.leading) == 0 {
 			h.timer.Stop()
-			e.stop(ErrStopped)
+			e.Stop()
 		}
 	}
 }

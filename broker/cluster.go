@@ -1,0 +1,255 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quorlog/quorlog/internal/service"
+	"github.com/quorlog/quorlog/internal/store/vfs"
+)
+
+const (
+	anyPort      = "127.0.0.1:0"
+	maxNodes     = 32
+	startTimeout = time.Minute
+)
+
+// ClusterConfig describes a cluster in this process. The zero value is one
+// node, in memory, on a free port.
+type ClusterConfig struct {
+	// Nodes is how many nodes there are, numbered from 1.
+	Nodes int
+	// Dir holds a directory for each node. If it is empty, the data is kept in
+	// memory, where it outlives Stop but not Close.
+	Dir string
+	// Ports, if set, are the nodes' Kafka ports on 127.0.0.1.
+	Ports []int
+	// Topics are created if they do not exist.
+	Topics []Topic
+	// Logger is nil for no log.
+	Logger *slog.Logger
+}
+
+// A Topic is one to create. Partitions is 1 if it is not set.
+type Topic struct {
+	Name       string
+	Partitions int
+}
+
+// A Cluster is some nodes in this process. Its methods may be called from any goroutine.
+type Cluster struct {
+	mu      sync.Mutex
+	members []*member
+	closed  bool
+
+	failed   chan struct{}
+	failOnce sync.Once
+	watchers sync.WaitGroup
+}
+
+type member struct {
+	config Config
+	fs     vfs.FS
+	// broker is nil while the node is stopped.
+	broker   *Broker
+	isolated bool
+}
+
+// Start starts a cluster, and returns once its nodes take clients and its
+// topics have leaders.
+func Start(config ClusterConfig) (*Cluster, error) {
+	config.Nodes = cmp.Or(config.Nodes, len(config.Ports), 1)
+	switch {
+	case config.Nodes < 1 || config.Nodes > maxNodes:
+		return nil, fmt.Errorf("a cluster in one process has from 1 to %d nodes, not %d", maxNodes, config.Nodes)
+	case len(config.Ports) > 0 && len(config.Ports) != config.Nodes:
+		return nil, fmt.Errorf("%d ports were given for %d nodes: give one for each", len(config.Ports), config.Nodes)
+	}
+	c := &Cluster{failed: make(chan struct{})}
+	if err := c.start(config); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(config ClusterConfig) error {
+	// Every port is bound before any node starts, so none can be taken meanwhile.
+	sockets, peers := make([]listeners, config.Nodes), map[int]string{}
+	defer func() {
+		for i := range sockets {
+			sockets[i].close()
+		}
+	}()
+	for i := range sockets {
+		m := newMember(config, i+1)
+		if err := sockets[i].open(m.config); err != nil {
+			return err
+		}
+		if m.config.Listen = sockets[i].kafka.Addr().String(); config.Nodes > 1 {
+			m.config.PeerListen, m.config.Peers = sockets[i].peer.Addr().String(), peers
+			peers[m.config.ID] = m.config.PeerListen
+		}
+		c.members = append(c.members, m)
+	}
+	for i, m := range c.members {
+		own := sockets[i]
+		sockets[i] = listeners{}
+		if err := c.open(m, own); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
+	defer cancel()
+	for _, m := range c.members {
+		if err := m.broker.service.Ready(ctx, config.Nodes); err != nil {
+			return fmt.Errorf("node %d did not become ready: %w", m.config.ID, err)
+		}
+	}
+	return c.createTopics(ctx, config.Topics)
+}
+
+func newMember(cluster ClusterConfig, id int) *member {
+	config := Config{ID: id, Listen: anyPort}
+	if len(cluster.Ports) > 0 {
+		config.Listen = net.JoinHostPort("127.0.0.1", strconv.Itoa(cluster.Ports[id-1]))
+	}
+	if cluster.Nodes > 1 {
+		config.PeerListen = anyPort
+	}
+	if cluster.Dir != "" {
+		config.Dir = filepath.Join(cluster.Dir, "node-"+strconv.Itoa(id))
+	}
+	if cluster.Logger != nil {
+		config.Logger = cluster.Logger.With("node", id)
+	}
+	return &member{config: config, fs: fileSystem(config.Dir)}
+}
+
+func (c *Cluster) open(m *member, sockets listeners) error {
+	b, err := open(m.config, m.fs, sockets)
+	if err != nil {
+		return err
+	}
+	m.broker = b
+	b.service.Host().Isolate(m.isolated)
+	c.watchers.Go(func() {
+		if <-b.Done(); b.Err() != nil {
+			c.failOnce.Do(func() { close(c.failed) })
+		}
+	})
+	return nil
+}
+
+func (c *Cluster) createTopics(ctx context.Context, topics []Topic) error {
+	if len(topics) == 0 {
+		return nil
+	}
+	var requests []service.NewTopic
+	for _, topic := range topics {
+		partitions := int32(min(max(cmp.Or(topic.Partitions, 1), 0), 1<<30))
+		requests = append(requests, service.NewTopic{Name: topic.Name, Partitions: partitions, Replicas: -1})
+	}
+	for _, created := range c.members[0].broker.service.CreateTopics(ctx, requests, false) {
+		if created.Err != nil && created.Err.Code != kerr.TopicAlreadyExists.Code {
+			return fmt.Errorf("cannot create topic %q: %s", created.Name, created.Err.Description)
+		}
+	}
+	return nil
+}
+
+// Addrs returns the Kafka address of each node, in order. They outlive a restart.
+func (c *Cluster) Addrs() []string {
+	addresses := make([]string, len(c.members))
+	for i, m := range c.members {
+		addresses[i] = m.config.Listen
+	}
+	return addresses
+}
+
+// member locks the cluster. Like an index out of range, an id that is no node's panics.
+func (c *Cluster) member(id int) (m *member, unlock func()) {
+	if id < 1 || id > len(c.members) {
+		panic(fmt.Sprintf("broker: the cluster has nodes 1 to %d, and no node %d", len(c.members), id))
+	}
+	c.mu.Lock()
+	return c.members[id-1], c.mu.Unlock
+}
+
+// Stop stops a node, if it runs.
+func (c *Cluster) Stop(id int) error {
+	m, unlock := c.member(id)
+	defer unlock()
+	return m.stop()
+}
+
+func (m *member) stop() error {
+	b := m.broker
+	if m.broker = nil; b == nil {
+		return nil
+	}
+	return errors.Join(b.Close(), b.Err())
+}
+
+// Restart stops a node if it runs, starts it on its old data and addresses,
+// and waits until it takes clients.
+func (c *Cluster) Restart(id int) error {
+	m, unlock := c.member(id)
+	defer unlock()
+	if c.closed {
+		return errors.New("the cluster is closed")
+	}
+	if err := m.stop(); err != nil {
+		return err
+	}
+	if err := c.open(m, listeners{}); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
+	defer cancel()
+	return m.broker.Ready(ctx)
+}
+
+// Isolate silently cuts a node off from the others. Clients still reach it.
+func (c *Cluster) Isolate(id int) { c.isolate(id, true) }
+
+// Heal undoes Isolate.
+func (c *Cluster) Heal(id int) { c.isolate(id, false) }
+
+func (c *Cluster) isolate(id int, isolated bool) {
+	m, unlock := c.member(id)
+	defer unlock()
+	if m.isolated = isolated; m.broker != nil {
+		m.broker.service.Host().Isolate(isolated)
+	}
+}
+
+// Done is closed if a node fails. Close then says why.
+func (c *Cluster) Done() <-chan struct{} { return c.failed }
+
+// Close stops every node.
+func (c *Cluster) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	var errs []error
+	for _, m := range c.members {
+		if m.broker != nil {
+			m.broker.service.Host().Abandon()
+		}
+	}
+	for _, m := range c.members {
+		errs = append(errs, m.stop())
+	}
+	c.watchers.Wait()
+	return errors.Join(errs...)
+}

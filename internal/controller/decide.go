@@ -1,0 +1,79 @@
+package controller
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quorlog/quorlog/internal/engine"
+)
+
+// ProducerIDBlock is how many producer ids a node takes at a time.
+const ProducerIDBlock = 1 << 20
+
+// A Request asks the controller for one kind of change, through engine.Ask.
+type Request struct {
+	Create       []NewTopic `json:"create,omitempty"`
+	ValidateOnly bool       `json:"validate_only,omitempty"`
+	// Delete names topics by id, so a late repeat cannot hit a namesake.
+	Delete      []uuid.UUID `json:"delete,omitempty"`
+	ProducerIDs bool        `json:"producer_ids,omitempty"`
+}
+
+// A Reply answers a Request.
+type Reply struct {
+	Created []Created `json:"created,omitempty"`
+	// FirstProducerID starts a block that is the asker's alone.
+	FirstProducerID int64 `json:"first_producer_id,omitempty"`
+}
+
+// Decide implements engine.Extension.
+func (c *Controller) Decide(d *engine.Directory, encoded json.RawMessage) (engine.Change, any) {
+	var request Request
+	if json.Unmarshal(encoded, &request) != nil {
+		return engine.Change{}, Reply{}
+	}
+	switch {
+	case len(request.Create) > 0:
+		creation := c.newCreation(d)
+		reply := Reply{}
+		for _, topic := range request.Create {
+			reply.Created = append(reply.Created, creation.add(topic))
+		}
+		if request.ValidateOnly || len(creation.topics) == 0 {
+			return engine.Change{}, reply
+		}
+		creation.change.Extension = change{PutTopics: creation.topics}.encode()
+		return creation.change, reply
+	case request.ProducerIDs:
+		next := change{NextProducerID: c.nextProducerID + ProducerIDBlock}
+		return engine.Change{Extension: next.encode()}, Reply{FirstProducerID: c.nextProducerID}
+	default:
+		return c.decideDelete(request.Delete), Reply{}
+	}
+}
+
+func (c *Controller) decideDelete(ids []uuid.UUID) engine.Change {
+	var groups engine.Change
+	var topics change
+	for _, id := range ids {
+		if topic := c.byID[id]; topic != nil && !slices.Contains(topics.DeleteTopics, id) {
+			topics.DeleteTopics = append(topics.DeleteTopics, id)
+			groups.DeleteGroups = append(groups.DeleteGroups, topic.Groups...)
+		}
+	}
+	if len(topics.DeleteTopics) > 0 {
+		groups.Extension = topics.encode()
+	}
+	return groups
+}
+
+// Explain returns one of Kafka's errors with a description of this case.
+func Explain(code *kerr.Error, format string, args ...any) *kerr.Error {
+	explained := *code
+	explained.Description = fmt.Sprintf(format, args...)
+	return &explained
+}

@@ -1,0 +1,160 @@
+// Package host runs an engine in the real world: it owns the goroutine, the
+// clock, the workers and the transport that the engine itself does without.
+package host
+
+import (
+	"context"
+	cryptorand "crypto/rand"
+	"crypto/tls"
+	"errors"
+	"math/rand/v2"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// Config describes a node.
+type Config struct {
+	// Engine's Network, and its store's Runner and Rand, are set by the host.
+	Engine engine.Options
+	// Listener takes peers' connections. It is nil for a node that is alone.
+	Listener net.Listener
+	Dial     func(ctx context.Context, address string) (net.Conn, error)
+	TLS      *tls.Config
+}
+
+// A Host is a running node. Its methods may be called from any goroutine.
+type Host struct {
+	engine   *engine.Engine
+	network  *network
+	inbox    inbox
+	jobs     int
+	isolated atomic.Bool
+	stopped  chan struct{}
+	err      error
+	closeErr error
+}
+
+// Open opens the node's store. Nothing runs, and the App is not called, until Start.
+func Open(config Config) (*Host, error) {
+	h := &Host{stopped: make(chan struct{})}
+	h.inbox.init()
+	h.network = &network{host: h, config: config}
+	var seed [32]byte
+	_, _ = cryptorand.Read(seed[:]) // it never fails
+	options := config.Engine
+	options.Network, options.Store.Runner, options.Store.Rand = h.network, (*runner)(h), rand.New(rand.NewChaCha8(seed))
+	var err error
+	h.engine, err = engine.Open(options)
+	return h, err
+}
+
+// Start starts the node.
+func (h *Host) Start() {
+	h.network.start()
+	go h.loop()
+}
+
+// Engine returns the engine, which only posted functions may use.
+func (h *Host) Engine() *engine.Engine { return h.engine }
+
+// Post has the engine's goroutine call f, after all that was posted before.
+// It reports false, and f is never called, if the node has stopped.
+func (h *Host) Post(f func()) bool { return h.inbox.put(event{call: f}) }
+
+// Call posts f, and waits until f or something that it starts calls done. If
+// ctx ends first, that work goes on: it must not touch what the caller then uses.
+func (h *Host) Call(ctx context.Context, f func(done func(error))) error {
+	result := make(chan error, 1)
+	h.Post(func() { f(func(err error) { result <- err }) })
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-h.stopped:
+		select {
+		case err := <-result:
+			return err
+		default:
+			return h.err
+		}
+	}
+}
+
+// Isolate drops every packet to and from the node's peers, or stops doing so.
+func (h *Host) Isolate(isolated bool) { h.isolated.Store(isolated) }
+
+// Done is closed once the node has stopped, by Close or by a failure.
+func (h *Host) Done() <-chan struct{} { return h.stopped }
+
+// Err returns nil until Done is closed, and then why: engine.ErrStopped after Close.
+func (h *Host) Err() error {
+	select {
+	case <-h.stopped:
+		return h.err
+	default:
+		return nil
+	}
+}
+
+// Abandon starts to stop the node with no hand-over, for when its peers stop too.
+func (h *Host) Abandon() { h.Post(h.engine.Stop) }
+
+// Close hands leadership over, stops the node and waits for its goroutines.
+func (h *Host) Close() error {
+	h.Post(h.engine.Shutdown)
+	<-h.stopped
+	return h.closeErr
+}
+
+// loop takes all that arrived during one turn as the next. There is no other batching.
+func (h *Host) loop() {
+	e, start := h.engine, time.Now()
+	timer, timerAt := time.NewTimer(0), raft.Time(0)
+	defer timer.Stop()
+	var events []event
+	for {
+		events = h.inbox.swap(events)
+		e.Advance(time.Since(start))
+		for i := range events {
+			if event := &events[i]; event.call != nil {
+				event.call()
+			} else {
+				e.Receive(event.from, event.packet)
+			}
+		}
+		clear(events)
+		e.Flush()
+		if e.Err() != nil && h.jobs == 0 && h.inbox.closeIfEmpty() {
+			break
+		}
+		if due := e.Deadline(); due < timerAt {
+			timer.Reset(due - time.Since(start))
+			timerAt = due
+		}
+		select {
+		case <-h.inbox.filled:
+		case <-timer.C:
+			timerAt = raft.Never
+		}
+	}
+	h.err, h.closeErr = e.Err(), errors.Join(h.network.close(), e.Close())
+	close(h.stopped)
+}
+
+type runner Host
+
+func (r *runner) Run(work, done func()) {
+	r.jobs++
+	go func() {
+		work()
+		r.inbox.put(event{call: func() {
+			r.jobs--
+			done()
+		}})
+	}()
+}

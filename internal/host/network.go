@@ -1,0 +1,64 @@
+package host
+
+import (
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/transport"
+)
+
+// network joins the engine to the transport, which starts after it.
+type network struct {
+	host      *Host
+	config    Config
+	transport *transport.Transport
+	peers     map[raft.NodeID]string
+	cluster   uint64
+}
+
+func (n *network) start() {
+	if n.config.Listener == nil {
+		return
+	}
+	h, options := n.host, n.config.Engine
+	n.transport = transport.Start(transport.Config{
+		Self:      options.Store.Node,
+		Advertise: options.Address,
+		Listener:  n.config.Listener,
+		Dial:      n.config.Dial,
+		TLS:       n.config.TLS,
+		Logger:    options.Logger,
+		Receive: func(from raft.NodeID, packet []byte) {
+			if !h.isolated.Load() {
+				h.inbox.put(event{from: from, packet: packet})
+			}
+		},
+		Lost:      func(peer raft.NodeID) { h.Post(func() { h.engine.PeerLost(peer) }) },
+		Connected: func(peer raft.NodeID) { h.Post(func() { h.engine.PeerConnected(peer) }) },
+	})
+	n.SetCluster(n.cluster)
+	n.SetPeers(n.peers)
+}
+
+func (n *network) Send(to raft.NodeID, parts [][]byte) {
+	if n.transport != nil && !n.host.isolated.Load() {
+		n.transport.Send(to, parts)
+	}
+}
+
+func (n *network) SetPeers(addresses map[raft.NodeID]string) {
+	if n.peers = addresses; n.transport != nil {
+		n.transport.SetPeers(addresses)
+	}
+}
+
+func (n *network) SetCluster(id uint64) {
+	if n.cluster = id; n.transport != nil {
+		n.transport.SetCluster(id)
+	}
+}
+
+func (n *network) close() error {
+	if n.transport == nil {
+		return nil
+	}
+	return n.transport.Close()
+}

@@ -1,0 +1,146 @@
+package partition
+
+import (
+	"github.com/quorlog/quorlog/internal/batch"
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// A bookmark says that the batch at offset is the first at or after index.
+type bookmark struct {
+	offset Offset
+	index  raft.Index
+}
+
+// bookmarks remember where the latest reads ended, which is where the next
+// ones start. Any other read searches the log, so the memory that a partition
+// needs does not grow with what it retains.
+type bookmarks struct {
+	marks []bookmark
+	next  int
+}
+
+const maxBookmarks = 64
+
+func (b *bookmarks) find(offset Offset) (raft.Index, bool) {
+	for _, mark := range b.marks {
+		if mark.offset == offset {
+			return mark.index, true
+		}
+	}
+	return 0, false
+}
+
+func (b *bookmarks) add(mark bookmark) {
+	if _, known := b.find(mark.offset); known {
+		return
+	}
+	if len(b.marks) < maxBookmarks {
+		b.marks = append(b.marks, mark)
+		return
+	}
+	b.marks[b.next], b.next = mark, (b.next+1)%maxBookmarks
+}
+
+// Fetch calls done, perhaps at once, with committed batches from the one that
+// holds offset, which must be between Start and End. They fit in maxBytes,
+// though if atLeastOne is set the first need not.
+func (p *Partition) Fetch(offset Offset, maxBytes int, atLeastOne bool, done func([][]byte, error)) {
+	if offset == p.end {
+		p.bookmarks.add(bookmark{offset: offset, index: p.replica.Applied() + 1})
+	}
+	if offset == p.end || (maxBytes < batch.HeaderBytes && !atLeastOne) {
+		done(nil, nil)
+		return
+	}
+	f := &fetch{partition: p, through: p.replica.Applied(), room: maxBytes, atLeastOne: atLeastOne, done: done}
+	if index, known := p.bookmarks.find(offset); known {
+		f.readFrom(index)
+		return
+	}
+	p.search(func(e batchEntry) (reached, exact bool) {
+		reached = Offset(e.batch().LastOffset()) >= offset
+		return reached, reached && Offset(e.batch().BaseOffset()) <= offset
+	}, func(found raft.Entry, err error) {
+		if err != nil {
+			done(nil, err)
+		} else {
+			f.readFrom(found.Index())
+		}
+	})
+}
+
+type fetch struct {
+	partition  *Partition
+	through    raft.Index
+	room       int
+	atLeastOne bool
+	batches    [][]byte
+	next       bookmark
+	done       func([][]byte, error)
+}
+
+func (f *fetch) readFrom(index raft.Index) {
+	r := f.partition.replica
+	for f.next.index = index; f.next.index <= f.through && r.Err() == nil; {
+		entries := r.Raft().Cached(f.next.index, f.through, max(f.room, 0))
+		if entries == nil {
+			break
+		}
+		if !f.take(entries) {
+			f.finish()
+			return
+		}
+	}
+	if f.next.index > f.through || len(f.batches) > 0 {
+		f.finish()
+		return
+	}
+	r.Read(f.next.index, f.through, max(f.room, 0), func(entries raft.Entries, err error) {
+		switch {
+		case err != nil:
+			f.done(nil, err)
+		case f.take(entries):
+			f.readFrom(f.next.index)
+		default:
+			f.finish()
+		}
+	})
+}
+
+// take reports whether there was room for all of entries.
+func (f *fetch) take(entries raft.Entries) bool {
+	for entry := range entries.All() {
+		if e := batchIn(entry); e != nil {
+			b := e.batch()
+			if len(b) > f.room && (len(f.batches) > 0 || !f.atLeastOne) {
+				return false
+			}
+			f.batches, f.room, f.next.offset = append(f.batches, b), f.room-len(b), Offset(b.LastOffset())+1
+		}
+		f.next.index = entry.Index() + 1
+	}
+	return true
+}
+
+func (f *fetch) finish() {
+	if len(f.batches) > 0 {
+		f.partition.bookmarks.add(f.next)
+	}
+	f.done(f.batches, nil)
+}
+
+// FindTime calls done, perhaps at once, with the first batch that has a record
+// at or after timestamp, or with nil.
+func (p *Partition) FindTime(timestamp int64, done func(batch.Batch, error)) {
+	if p.end == p.Start() || timestamp > p.newest {
+		done(nil, nil)
+		return
+	}
+	p.search(func(e batchEntry) (reached, exact bool) { return e.newest() >= timestamp, false }, func(found raft.Entry, err error) {
+		if err != nil {
+			done(nil, err)
+		} else {
+			done(batchIn(found).batch(), nil)
+		}
+	})
+}

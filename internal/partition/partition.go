@@ -1,0 +1,175 @@
+package partition
+
+import (
+	"io"
+
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// A Partition is one node's replica of a partition.
+type Partition struct {
+	replica *engine.Replica
+	state
+	// overlay is set while the replica leads and has applied its term's start.
+	overlay *overlay
+
+	// held are the requests that wait, in order, for an election or the disk.
+	held      []heldRequest
+	holdTimer *engine.Timer
+
+	bookmarks bookmarks
+	watchers  []Watcher
+	// news is the bytes applied since the watchers were last told.
+	news int
+}
+
+// A Watcher waits for a partition's records.
+type Watcher interface {
+	// Grew tells of new bytes. If stale is set, the replica no longer leads.
+	Grew(bytes int, stale bool)
+}
+
+type heldRequest struct {
+	until  raft.Time
+	resume func()
+}
+
+// Open makes a replica the partition's.
+func Open(replica *engine.Replica) *Partition {
+	p := &Partition{replica: replica, state: newState()}
+	replica.Changed = p.changed
+	replica.Attach(p, engine.MachineOptions{Inline: true, RetainLog: true})
+	return p
+}
+
+// Replica returns the replica that the partition runs on.
+func (p *Partition) Replica() *engine.Replica { return p.replica }
+
+// Epoch returns the leader epoch, which is the term, if this replica serves
+// clients. Otherwise it returns -1.
+func (p *Partition) Epoch() int32 {
+	if p.serving() {
+		return int32(p.overlay.term)
+	}
+	return -1
+}
+
+// Start returns the first offset that is kept.
+func (p *Partition) Start() Offset { return 0 }
+
+// End returns the offset after the last committed record.
+func (p *Partition) End() Offset { return p.end }
+
+// EpochAt returns the epoch of an offset, on a leader.
+func (p *Partition) EpochAt(offset Offset) int32 { return p.epochAt(offset) }
+
+// EpochEnd answers Kafka's OffsetForLeaderEpoch, on a leader.
+func (p *Partition) EpochEnd(epoch int32) (int32, Offset) { return p.epochEnd(epoch) }
+
+// NewestTimestamp returns the greatest timestamp of any record, or NoTimestamp.
+func (p *Partition) NewestTimestamp() int64 { return p.newest }
+
+// Apply implements engine.Machine.
+func (p *Partition) Apply(entries raft.Entries) error {
+	for entry := range entries.All() {
+		if err := p.apply(entry); err != nil {
+			return err
+		}
+		if e := batchIn(entry); e != nil {
+			p.news += len(e.batch())
+			p.overlay.committed(e.batch())
+		}
+	}
+	return nil
+}
+
+// Snapshot implements engine.Machine. It holds no records: those stay in the log.
+func (p *Partition) Snapshot() (func(io.Writer) error, error) {
+	return engine.WriteBytes(p.encode()), nil
+}
+
+// Restore implements engine.Machine.
+func (p *Partition) Restore(_ raft.Position, snapshot io.Reader) (func() error, error) {
+	restored, err := decodeState(snapshot)
+	return func() error {
+		p.state = restored
+		return nil
+	}, err
+}
+
+// Watch has w told whenever the partition grows or loses its leader.
+func (p *Partition) Watch(w Watcher) { p.watchers = append(p.watchers, w) }
+
+// Unwatch undoes Watch.
+func (p *Partition) Unwatch(w Watcher) {
+	for i, watcher := range p.watchers {
+		if last := len(p.watchers) - 1; watcher == w {
+			p.watchers[i], p.watchers[last] = p.watchers[last], nil
+			p.watchers = p.watchers[:last]
+			return
+		}
+	}
+}
+
+func (p *Partition) changed() {
+	stale := p.overlay != nil && p.overlay.term != p.replica.Leading()
+	if stale {
+		p.overlay = nil
+	}
+	if p.overlay == nil && p.replica.Leading() != 0 {
+		p.overlay = newOverlay(p.replica.Leading(), &p.state)
+	}
+	if news := p.news; news > 0 || stale {
+		p.news = 0
+		for _, w := range p.watchers {
+			w.Grew(news, stale)
+		}
+	}
+	p.release()
+}
+
+// serving is false until changed has made the overlay for this very term.
+func (p *Partition) serving() bool { return p.overlay != nil && p.overlay.term == p.replica.Leading() }
+
+// settled reports whether a write would now be taken, or sent to a known leader.
+func (p *Partition) settled() bool {
+	r := p.replica
+	if p.serving() {
+		return r.Accepting() == nil
+	}
+	leader := r.Engine().Leadership(r.ID()).Leader
+	return r.Err() != nil || (leader != 0 && leader != r.Engine().Self().Node)
+}
+
+// WhenReadable calls resume at once, unless the replica has just been elected
+// and is about to serve.
+func (p *Partition) WhenReadable(resume func()) {
+	if p.serving() || p.replica.Raft().Role() != raft.Leader {
+		resume()
+	} else {
+		p.hold(resume)
+	}
+}
+
+// hold waits out an election, since some clients give up sooner than one can end.
+func (p *Partition) hold(resume func()) {
+	e := p.replica.Engine()
+	p.held = append(p.held, heldRequest{until: e.Now() + 2*e.Timing().Election, resume: resume})
+	p.replica.Touch()
+}
+
+func (p *Partition) release() {
+	if len(p.held) == 0 {
+		return
+	}
+	e := p.replica.Engine()
+	for len(p.held) > 0 && (p.settled() || p.held[0].until <= e.Now()) {
+		resume := p.held[0].resume
+		p.held[0], p.held = heldRequest{}, p.held[1:]
+		resume()
+	}
+	if p.holdTimer.Stop(); len(p.held) > 0 {
+		p.holdTimer = e.After(p.held[0].until-e.Now(), p.replica.Touch)
+	}
+}

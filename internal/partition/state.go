@@ -1,0 +1,122 @@
+package partition
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"sort"
+
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/wire"
+)
+
+// Offset numbers a partition's records, from 0.
+type Offset int64
+
+// NoTimestamp is the time of a partition that has no record.
+const NoTimestamp = -1
+
+// state is what the committed entries add up to.
+type state struct {
+	end       Offset
+	newest    int64
+	epochs    []epochStart
+	producers producers
+}
+
+// An epochStart is the first offset of a term. Terms with no records are
+// dropped, but for the last.
+type epochStart struct {
+	epoch int32
+	start Offset
+}
+
+func newState() state {
+	return state{newest: NoTimestamp, producers: producers{byID: map[int64]producer{}}}
+}
+
+// apply checks no sequence: the leader did, and a replica that judged for
+// itself could disagree.
+func (s *state) apply(entry raft.Entry) error {
+	if epoch, n := int32(entry.Term()), len(s.epochs); n == 0 || s.epochs[n-1].epoch != epoch {
+		if n > 0 && s.epochs[n-1].start == s.end {
+			s.epochs = s.epochs[:n-1]
+		}
+		s.epochs = append(s.epochs, epochStart{epoch: epoch, start: s.end})
+	}
+	if entry.Kind() != raft.KindData {
+		return nil
+	}
+	e := batchIn(entry)
+	if err := e.check(); err != nil {
+		return err
+	}
+	s.end, s.newest = Offset(e.batch().LastOffset())+1, e.newest()
+	s.producers.record(e.batch())
+	return nil
+}
+
+// epochAt returns the epoch in which offset was, or will be, written.
+func (s *state) epochAt(offset Offset) int32 {
+	n := sort.Search(len(s.epochs), func(i int) bool { return s.epochs[i].start > offset })
+	return s.epochs[max(n-1, 0)].epoch
+}
+
+// epochEnd returns the latest epoch that is not after the one asked for, and
+// where it ends. Both are -1 for an epoch that has not begun.
+func (s *state) epochEnd(epoch int32) (int32, Offset) {
+	n := sort.Search(len(s.epochs), func(i int) bool { return s.epochs[i].epoch > epoch })
+	switch {
+	case epoch < 0 || (n == len(s.epochs) && s.epochs[n-1].epoch != epoch):
+		return -1, -1
+	case n == len(s.epochs):
+		return epoch, s.end
+	case n == 0:
+		return epoch, s.epochs[0].start
+	default:
+		return s.epochs[n-1].epoch, s.epochs[n].start
+	}
+}
+
+const snapshotVersion = 1
+
+// encode gives equal bytes for equal states.
+func (s *state) encode() []byte {
+	b := wire.AppendInt(wire.AppendInt([]byte{snapshotVersion}, s.end), s.newest)
+	b = wire.AppendList(b, s.epochs, func(b []byte, e epochStart) []byte {
+		return wire.AppendInt(wire.AppendInt(b, e.epoch), e.start)
+	})
+	b = wire.AppendBool(b, s.producers.forgetful)
+	return wire.AppendList(b, slices.Sorted(maps.Keys(s.producers.byID)), func(b []byte, id int64) []byte {
+		p := s.producers.byID[id]
+		b = wire.AppendInt(wire.AppendInt(b, id), p.epoch)
+		return wire.AppendList(b, p.recent[:p.count], func(b []byte, sent sentBatch) []byte {
+			return wire.AppendInt(wire.AppendInt(wire.AppendInt(b, sent.first), sent.last), sent.offset)
+		})
+	})
+}
+
+func decodeState(snapshot io.Reader) (state, error) {
+	encoded, err := io.ReadAll(snapshot)
+	if err != nil {
+		return state{}, err
+	}
+	r, s := wire.NewReader(encoded), newState()
+	if version := wire.Int[int](r); version != snapshotVersion {
+		return s, fmt.Errorf("partition snapshot version %d is not known to this release", version)
+	}
+	s.end, s.newest = wire.Int[Offset](r), wire.Int[int64](r)
+	s.epochs = wire.List(r, func(r *wire.Reader) epochStart {
+		return epochStart{epoch: wire.Int[int32](r), start: wire.Int[Offset](r)}
+	})
+	s.producers.forgetful = r.Bool()
+	for n := wire.Int[int](r); n > 0 && r.Err() == nil; n-- {
+		id, p := wire.Int[int64](r), producer{epoch: wire.Int[int16](r)}
+		p.count = copy(p.recent[:], wire.List(r, func(r *wire.Reader) sentBatch {
+			return sentBatch{first: wire.Int[int32](r), last: wire.Int[int32](r), offset: wire.Int[Offset](r)}
+		}))
+		s.producers.byID[id] = p
+	}
+	return s, r.Err()
+}

@@ -1,0 +1,110 @@
+package service
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quorlog/quorlog/internal/batch"
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/partition"
+)
+
+// minProduceTimeout keeps a client that asks for no wait from learning nothing.
+const minProduceTimeout = time.Second
+
+// A producing is a Produce under way.
+type producing struct {
+	service *Service
+	// request is nil once it has been answered.
+	request *Produce
+	writes  []pendingWrite
+	left    int
+	timer   *engine.Timer
+}
+
+type pendingWrite struct {
+	*producing
+	// write is nil once it has its outcome.
+	write     *Write
+	partition *partition.Partition
+}
+
+// Produce starts a request's writes, after those of every earlier call.
+func (s *Service) Produce(request *Produce) {
+	p := &producing{service: s, request: request, writes: make([]pendingWrite, len(request.Writes))}
+	if s.host.Post(p.start) {
+		return
+	}
+	for i := range request.Writes {
+		w := &request.Writes[i]
+		w.Err, w.BaseOffset, w.Leader = kerr.NotLeaderForPartition, -1, Leader{Broker: Broker{ID: -1}, Epoch: -1}
+	}
+	request.Done()
+}
+
+func (p *producing) start() {
+	p.left = len(p.writes) + 1
+	for i := range p.writes {
+		w := &p.writes[i]
+		w.producing, w.write = p, &p.request.Writes[i]
+		if refusal := w.admit(); refusal != nil {
+			w.Written(-1, refusal)
+		} else {
+			w.partition.Produce(w)
+		}
+	}
+	p.timer = p.service.engine.After(max(p.request.Timeout, minProduceTimeout), func() {
+		for i := range p.writes {
+			p.writes[i].Written(-1, kerr.RequestTimedOut)
+		}
+	})
+	p.countDown()
+}
+
+func (w *pendingWrite) admit() *kerr.Error {
+	found, err := w.service.locate(w.write.PartitionRef)
+	w.partition = found.replica
+	switch {
+	case err != nil:
+		return err
+	case w.partition == nil:
+		return kerr.NotLeaderForPartition
+	case len(w.write.Batch) > found.topic.Settings.MaxBatchBytes:
+		return kerr.MessageTooLarge
+	case w.partition.Epoch() >= 0 && found.topic.Settings.MinInSync > max(len(w.service.engine.Leadership(found.group).InSync), 1):
+		return kerr.NotEnoughReplicas
+	default:
+		return nil
+	}
+}
+
+func (w *pendingWrite) Batch() batch.Batch {
+	if w.write == nil {
+		return nil
+	}
+	return w.write.Batch
+}
+
+func (w *pendingWrite) Written(base partition.Offset, err *kerr.Error) {
+	write := w.write
+	if write == nil {
+		return
+	}
+	w.write, write.Err, write.BaseOffset, write.StartOffset = nil, err, int64(base), -1
+	if err == nil {
+		write.StartOffset = int64(w.partition.Start())
+	} else if err.Code == kerr.NotLeaderForPartition.Code {
+		write.Leader = w.service.leaderHint(write.PartitionRef)
+	}
+	w.countDown()
+}
+
+func (p *producing) countDown() {
+	if p.left--; p.left == 0 {
+		p.timer.Stop()
+		done := p.request.Done
+		p.request = nil
+		done()
+	}
+}
