@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// answerTimeout is how long one broker may be silent before another is tried.
+const answerTimeout = 3 * time.Second
+
+var errInterrupted = errors.New("interrupted")
+
+// clientOptions are the flags of every command that talks to a cluster.
+type clientOptions struct {
+	brokers []string
+	asJSON  bool
+	timeout time.Duration
+}
+
+func (o *clientOptions) register(cmd *cobra.Command) {
+	f := cmd.PersistentFlags()
+	f.StringSliceVarP(&o.brokers, "brokers", "b", []string{defaultKafkaAddress}, "Kafka addresses of some nodes, as `HOST:PORT,...`")
+	f.BoolVar(&o.asJSON, "json", false, "print JSON")
+	f.DurationVar(&o.timeout, "timeout", 30*time.Second, "give up after `TIME` without progress")
+}
+
+func (o *clientOptions) check() error {
+	if o.timeout < time.Second {
+		return errors.New("--timeout must be at least 1s")
+	}
+	var seeds []string
+	for _, address := range o.brokers {
+		if address = strings.TrimSpace(address); address == "" {
+			continue
+		}
+		if _, _, err := splitAddress(address); err != nil {
+			return fmt.Errorf("--brokers: %w", err)
+		}
+		seeds = append(seeds, address)
+	}
+	if len(seeds) == 0 {
+		return errors.New("--brokers is empty: give HOST:PORT")
+	}
+	o.brokers = seeds
+	return nil
+}
+
+func (o *clientOptions) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(o.brokers...),
+		kgo.ClientID("quorlog"),
+		kgo.DialTimeout(answerTimeout),
+		kgo.RequestTimeoutOverhead(answerTimeout),
+		// The defaults would wait seconds for a failover that takes milliseconds.
+		kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries)*50*time.Millisecond, time.Second) }),
+		kgo.RetryTimeout(o.timeout),
+	}, extra...)...)
+}
+
+// connect returns a client of the first broker to answer. It asks all at once,
+// so that one that hangs does not hide the others.
+func (o *clientOptions) connect(ctx context.Context) (winner *kgo.Client, err error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(answerTimeout, o.timeout))
+	defer cancel()
+	type answer struct {
+		client *kgo.Client
+		err    error
+	}
+	answers := make(chan answer, len(o.brokers))
+	for _, seed := range o.brokers {
+		client, err := o.newClient(kgo.SeedBrokers(seed))
+		if err != nil {
+			return nil, err
+		}
+		defer func() {
+			if client != winner {
+				client.Close()
+			}
+		}()
+		go func() { answers <- answer{client, client.Ping(ctx)} }()
+	}
+	for range o.brokers {
+		a := <-answers
+		if err = a.err; err == nil {
+			return a.client, nil
+		}
+	}
+	return nil, o.unreachable(err)
+}
+
+// withAdmin connects and runs do, within the timeout.
+func (o *clientOptions) withAdmin(ctx context.Context, do func(context.Context, *kadm.Client) error) error {
+	client, err := o.connect(ctx)
+	if err == nil {
+		defer client.Close()
+		bounded, cancel := context.WithTimeout(ctx, o.timeout)
+		defer cancel()
+		admin := kadm.NewClient(client)
+		// The broker's own timeout comes first, since its answer says more.
+		admin.SetTimeoutMillis(int32(min(o.timeout.Milliseconds()*9/10, math.MaxInt32)))
+		err = do(bounded, admin)
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return errInterrupted
+	case client != nil && errors.Is(err, context.DeadlineExceeded):
+		return o.stalled()
+	}
+	return err
+}
+
+func (o *clientOptions) unreachable(cause error) error {
+	brokers := strings.Join(o.brokers, ",")
+	if op := (*net.OpError)(nil); errors.As(cause, &op) && op.Op == "dial" {
+		return fmt.Errorf("nothing answers at %s (%w): start a cluster with 'quorlog dev', or name yours with --brokers", brokers, op.Err)
+	}
+	return fmt.Errorf("no Kafka broker answers at %s: check that --brokers names the address that the node printed on starting, "+
+		"not a peer or HTTP port, and that a majority of the nodes is up", brokers)
+}
+
+func (o *clientOptions) stalled() error {
+	return fmt.Errorf("no answer in %v: check that a majority of the nodes is up", o.timeout)
+}
+
+// print prints value with --json, and otherwise a line of text.
+func (o *clientOptions) print(cmd *cobra.Command, value any, format string, args ...any) error {
+	if o.asJSON {
+		return printJSON(cmd.OutOrStdout(), value)
+	}
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), printable(fmt.Sprintf(format, args...)))
+	return err
+}
+
+// missingTopicError is the error for a topic that does not exist.
+type missingTopicError string
+
+func (e missingTopicError) Error() string {
+	return fmt.Sprintf("topic %q does not exist: see 'quorlog topic list'", string(e))
+}
+
+// topicError words a broker's refusal, with its own message if it sent one.
+func topicError(topic string, err error, message string) error {
+	var code *kerr.Error
+	switch {
+	case !errors.As(err, &code):
+		return err
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return missingTopicError(topic)
+	case message == "":
+		message = code.Description
+	}
+	return fmt.Errorf("topic %q: %s (%s)", topic, strings.TrimSuffix(message, "."), code.Message)
+}
+
+func lookUpTopic(ctx context.Context, admin *kadm.Client, topic string) (kadm.TopicDetail, error) {
+	metadata, err := admin.Metadata(ctx, topic)
+	if err != nil {
+		return kadm.TopicDetail{}, err
+	}
+	detail, ok := metadata.Topics[topic]
+	if !ok {
+		return detail, missingTopicError(topic)
+	}
+	return detail, topicError(topic, detail.Err, "")
+}
+
+func checkPartition(topic string, partition int32, partitions int) error {
+	if partition < 0 || int(partition) >= partitions {
+		return fmt.Errorf("topic %q has no partition %d: it has %d, numbered from 0", topic, partition, partitions)
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/quorlog/quorlog/broker"
+)
+
+const (
+	defaultKafkaAddress = "127.0.0.1:9092"
+	defaultHTTPAddress  = "127.0.0.1:9644"
+	// quietStart is how long a node may take to start before it says why.
+	quietStart = 2 * time.Second
+)
+
+type serveOptions struct {
+	serverOptions
+	node  broker.Config
+	peers []string
+}
+
+func newServe() *cobra.Command {
+	var o serveOptions
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run one node, alone or in a cluster",
+		Long: `Run one node until it is interrupted. It prints a line once it accepts clients.
+
+With no flags the node runs alone. For a cluster, give every node the same
+--peers and its own --id. All of them must be up to found it; after that any
+majority runs it. Restart a node with the same flags.`,
+		Example: `  quorlog serve
+  quorlog serve --id 1 --data data1 --listen 127.0.0.1:9092 \
+      --peers 1=127.0.0.1:9701,2=127.0.0.1:9702,3=127.0.0.1:9703`,
+		Args: expect(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	o.register(cmd)
+	return cmd
+}
+
+func (o *serveOptions) register(cmd *cobra.Command) {
+	o.serverOptions.register(cmd, "./quorlog-data", slog.LevelInfo)
+	f := cmd.Flags()
+	f.IntVar(&o.node.ID, "id", 1, "this node's `ID`; required with --peers")
+	f.StringVar(&o.node.Listen, "listen", defaultKafkaAddress, "accept Kafka clients on `HOST:PORT`")
+	f.StringVar(&o.node.Advertise, "advertise", "", "tell clients to dial `HOST:PORT` (default: --listen)")
+	f.StringSliceVar(&o.peers, "peers", nil, "the cluster's nodes and their peer ports, as `ID=HOST:PORT,...`")
+	f.StringVar(&o.node.PeerListen, "peer-listen", "", "accept peers on `HOST:PORT` (default: this node's entry in --peers)")
+	f.StringVar(&o.node.PeerAdvertise, "peer-advertise", "", "tell peers that do not list this node to dial `HOST:PORT`")
+	f.StringVar(&o.node.HTTP, "http", "", "serve health and metrics on `HOST:PORT`, or \"off\" (default: "+defaultHTTPAddress+", or off with --listen)")
+	f.StringVar(&o.node.Rack, "rack", "", "the `NAME` of this node's rack")
+}
+
+func (o *serveOptions) run(cmd *cobra.Command) error {
+	cfg, err := o.config(cmd.Flags())
+	if err != nil {
+		return err
+	}
+	cfg.Logger = o.logger(cmd)
+	node, err := broker.Open(cfg)
+	if err != nil {
+		return explainListen(err, func(role string) string {
+			if role == "peer" && cfg.PeerListen == "" {
+				return "--peers"
+			}
+			return map[string]string{"Kafka": "--listen", "peer": "--peer-listen", "HTTP": "--http"}[role]
+		})
+	}
+	err = serveUntilStopped(cmd, node, cfg)
+	return cmp.Or(node.Err(), err, node.Close())
+}
+
+func serveUntilStopped(cmd *cobra.Command, node *broker.Broker, cfg broker.Config) error {
+	ctx := cmd.Context()
+	soon, cancel := context.WithTimeout(ctx, quietStart)
+	defer cancel()
+	err := node.Ready(soon)
+	if errors.Is(err, context.DeadlineExceeded) {
+		if len(cfg.Peers) > 1 {
+			note(cmd, "node %d is waiting for its peers: a new cluster needs all of them, and an existing one a majority", cfg.ID)
+		}
+		err = node.Ready(ctx)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	listeners := "Kafka on " + node.Addr()
+	if cfg.HTTP != "" {
+		listeners += ", HTTP on " + cfg.HTTP
+	}
+	cmd.Printf("node %d is ready: %s, data in %s\n", cfg.ID, listeners, printable(cfg.Dir))
+	select {
+	case <-ctx.Done():
+	case <-node.Done():
+	}
+	return nil
+}
+
+// config checks the flags, before anything is written to disk.
+func (o *serveOptions) config(flags *pflag.FlagSet) (broker.Config, error) {
+	cfg := o.node
+	cfg.Dir = o.dir
+	switch {
+	case cfg.HTTP == "off":
+		cfg.HTTP = ""
+	case !flags.Changed("http") && !flags.Changed("listen"):
+		// With --listen this may be one of several nodes on the machine, which
+		// could not all have the default.
+		cfg.HTTP = defaultHTTPAddress
+	}
+	if err := checkNodeID(cfg.ID); err != nil {
+		return cfg, fmt.Errorf("--id: %w", err)
+	}
+	if err := cmp.Or(o.checkDir(), checkAddresses(cfg)); err != nil {
+		return cfg, err
+	}
+	if !flags.Changed("peers") {
+		if cfg.PeerListen != "" || cfg.PeerAdvertise != "" {
+			return cfg, errors.New("a node that runs alone has no peer port: add --peers, or leave out --peer-listen and --peer-advertise")
+		}
+		return cfg, nil
+	}
+
+	var err error
+	if cfg.Peers, err = parsePeers(o.peers); err != nil {
+		return cfg, fmt.Errorf("--peers: %w", err)
+	}
+	if !flags.Changed("id") {
+		return cfg, errors.New("--peers needs --id, to say which of the nodes this is")
+	}
+	if cfg.Peers[cfg.ID] == "" && cfg.PeerListen == "" {
+		return cfg, fmt.Errorf("node %d is not in --peers: correct --id or the list, or give --peer-listen if this node joins a running cluster", cfg.ID)
+	}
+	for id, address := range cfg.Peers {
+		if address == cfg.Listen {
+			return cfg, fmt.Errorf("--peers: node %d is at %s, which is this node's Kafka address: peers need ports of their own", id, address)
+		}
+	}
+	return cfg, nil
+}
+
+func checkAddresses(cfg broker.Config) error {
+	if cfg.Listen == "" {
+		return errors.New("--listen is empty: give HOST:PORT")
+	}
+	for _, a := range []struct {
+		flag, address string
+		dialled       bool
+	}{
+		{"--listen", cfg.Listen, false},
+		{"--peer-listen", cfg.PeerListen, false},
+		{"--http", cfg.HTTP, false},
+		{"--advertise", cfg.Advertise, true},
+		{"--peer-advertise", cfg.PeerAdvertise, true},
+	} {
+		if a.address == "" {
+			continue
+		}
+		_, _, err := splitAddress(a.address)
+		if a.dialled {
+			_, err = dialAddress(a.address)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", a.flag, err)
+		}
+	}
+	return nil
+}

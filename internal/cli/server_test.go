@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"maps"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quorlog/quorlog/broker"
+)
+
+// These tests stop short of opening listeners, so they can use the default
+// ports. cmd/quorlog tests real servers.
+
+func serveConfig(t *testing.T, args ...string) (broker.Config, error) {
+	var o serveOptions
+	cmd := new(cobra.Command)
+	o.register(cmd)
+	if err := cmd.ParseFlags(args); err != nil {
+		t.Fatal(err)
+	}
+	return o.config(cmd.Flags())
+}
+
+func devConfig(t *testing.T, args ...string) (broker.ClusterConfig, error) {
+	var o devOptions
+	cmd := new(cobra.Command)
+	o.register(cmd)
+	if err := cmd.ParseFlags(args); err != nil {
+		t.Fatal(err)
+	}
+	return o.config(cmd.Flags())
+}
+
+func TestServeDefaults(t *testing.T) {
+	const dir = "./quorlog-data"
+	for flags, want := range map[string]broker.Config{
+		"":                 {ID: 1, Dir: dir, Listen: "127.0.0.1:9092", HTTP: "127.0.0.1:9644"},
+		"--http off":       {ID: 1, Dir: dir, Listen: "127.0.0.1:9092"},
+		"--listen [::1]:1": {ID: 1, Dir: dir, Listen: "[::1]:1"},
+		"--listen localhost:1 --http localhost:2": {ID: 1, Dir: dir, Listen: "localhost:1", HTTP: "localhost:2"},
+		"--id 4 --listen localhost:1 --peers 1=a:1 --peer-listen localhost:2": {
+			ID: 4, Dir: dir, Listen: "localhost:1", PeerListen: "localhost:2", Peers: map[int]string{1: "a:1"},
+		},
+	} {
+		if got, err := serveConfig(t, strings.Fields(flags)...); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %+v, %v", flags, got, err)
+		}
+	}
+}
+
+func TestPeersMayBeTypedLoosely(t *testing.T) {
+	got, err := serveConfig(t, "--id=2", "--peers", " 1 = Alpha:9701, 2=[::1]:9702,", "--peers", "3=alpha:9703")
+	if want := map[int]string{1: "alpha:9701", 2: "[::1]:9702", 3: "alpha:9703"}; err != nil || !maps.Equal(got.Peers, want) {
+		t.Errorf("got %v, %v", got.Peers, err)
+	}
+}
+
+func TestServeRefusesMistakes(t *testing.T) {
+	for flags, want := range map[string]string{
+		"--peers 1=a:1,2=b:1":             "--peers needs --id",
+		"--id 3 --peers 1=a:1,2=b:1":      "node 3 is not in --peers",
+		"--id 1 --peers a:1,b:1":          `"a:1" is not ID=HOST:PORT`,
+		"--id 1 --peers 1@a:1":            "is not ID=HOST:PORT",
+		"--id 1 --peers 1=a:1;2=b:1":      "is not ID=HOST:PORT",
+		"--id 1 --peers 1=a:1,two=b:1":    `in "two=b:1", a node's id must be a number`,
+		"--id 1 --peers 0=a:1,1=b:1":      "from 1 to",
+		"--id 1 --peers 1=a:1,2=b":        `node 2: "b" is not HOST:PORT`,
+		"--id 1 --peers 1=tcp://a:1":      "is not HOST:PORT",
+		"--id 1 --peers 1=a:70000":        "up to 65535",
+		"--id 1 --peers 1=0.0.0.0:1":      "cannot be dialled",
+		"--id 1 --peers 1=a:0":            "cannot be dialled",
+		"--id 1 --peers 1=a:1,1=b:1":      "node 1 is listed twice",
+		"--id 1 --peers 1=a:1,2=A:01":     "nodes 1 and 2 are both at a:1",
+		"--id 1 --peers 1=127.0.0.1:9092": "this node's Kafka address",
+		"--id 1 --peers=":                 "the list is empty",
+		"--id 0":                          "--id: a node's id",
+		"--data=":                         "--data is empty",
+		"--listen=":                       "--listen is empty",
+		"--listen 9092":                   `--listen: "9092" is not HOST:PORT`,
+		"--advertise :9092":               "--advertise",
+		"--peer-listen localhost:1":       "add --peers",
+	} {
+		if _, err := serveConfig(t, strings.Fields(flags)...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", flags, err, want)
+		}
+	}
+}
+
+func TestDevDefaults(t *testing.T) {
+	const dir = "./quorlog-dev"
+	for flags, want := range map[string]broker.ClusterConfig{
+		"":                   {Nodes: 3, Dir: dir, Ports: []int{9092, 9093, 9094}},
+		"--nodes 1 --memory": {Nodes: 1, Ports: []int{9092}},
+		"--ports 7000":       {Nodes: 3, Dir: dir, Ports: []int{7000, 7001, 7002}},
+		"--ports 9,7":        {Nodes: 2, Dir: dir, Ports: []int{9, 7}},
+		"--ports 0 --topic a:6 --topic b": {
+			Nodes: 3, Dir: dir, Topics: []broker.Topic{{Name: "a", Partitions: 6}, {Name: "b", Partitions: 1}},
+		},
+	} {
+		if got, err := devConfig(t, strings.Fields(flags)...); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %+v, %v", flags, got, err)
+		}
+	}
+}
+
+func TestDevRefusesMistakes(t *testing.T) {
+	for flags, want := range map[string]string{
+		"--memory --data d":     "choose one",
+		"--data=":               "--data is empty",
+		"--nodes 0":             "--nodes must be",
+		"--nodes 3 --ports 1,2": "got 2 ports for 3 nodes",
+		"--ports 5,5":           "5 is listed twice",
+		"--ports 65535":         "65536 is not a port",
+		"--topic a:many":        "NAME:PARTITIONS",
+		"--topic :3":            "NAME:PARTITIONS",
+	} {
+		if _, err := devConfig(t, strings.Fields(flags)...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", flags, err, want)
+		}
+	}
+}
