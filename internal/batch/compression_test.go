@@ -113,7 +113,7 @@ func TestDialectsThatConsumersCannotReadAreRefused(t *testing.T) {
 		"legacy lz4":     {3, lz4With(lz4.LegacyOption(true))},
 		"two lz4 frames": {3, func(b []byte) []byte { return append(lz4With()(b[:10]), lz4With()(b[10:])...) }},
 	} {
-		fields := fieldsWith(t, bytes.Repeat([]byte("repeat"), 10_000))
+		fields := fieldsWith(t, bytes.Repeat([]byte("repeat"), 50))
 		codec.apply(&fields)
 		wantRefusal(t, name, batchtest.Encode(fields), kerr.InvalidRecord)
 	}
