@@ -54,7 +54,7 @@ func program(t *testing.T) localcluster.Program {
 
 // bounded returns a context that ends long after the test should have.
 func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -76,9 +76,10 @@ const topic = "t"
 // A cluster is three processes, one of them known by name, and a topic.
 type cluster struct {
 	*localcluster.Cluster
-	t      *testing.T
-	ctx    context.Context
-	client *kgo.Client
+	t       *testing.T
+	ctx     context.Context
+	client  *kgo.Client
+	topicID [16]byte
 }
 
 func startCluster(t *testing.T, partitions int32) *cluster {
@@ -99,8 +100,9 @@ func startCluster(t *testing.T, partitions int32) *cluster {
 	c := &cluster{Cluster: nodes, t: t, ctx: bounded(t)}
 	must(t, c.Start(c.ctx, c.IDs()...))
 	c.client = c.newClient()
-	_, err = kadm.NewClient(c.client).CreateTopic(c.ctx, partitions, 3, nil, topic)
+	created, err := kadm.NewClient(c.client).CreateTopic(c.ctx, partitions, 3, nil, topic)
 	must(t, err)
+	c.topicID = created.ID
 	return c
 }
 

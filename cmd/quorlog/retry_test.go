@@ -30,7 +30,9 @@ func (p *rawProducer) send(batch []byte) (offset int64) {
 	eventually(c.ctx, c.t, "producing", func() error {
 		request := kmsg.NewPtrProduceRequest()
 		request.Acks, request.TimeoutMillis = -1, 1000
-		request.Topics = []kmsg.ProduceRequestTopic{{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}}}}
+		request.Topics = []kmsg.ProduceRequestTopic{{
+			Topic: topic, TopicID: c.topicID, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}},
+		}}
 		response, err := request.RequestWith(c.ctx, c.client.Broker(c.awaitPartitions(0)))
 		if err != nil {
 			return err

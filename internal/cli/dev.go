@@ -67,7 +67,7 @@ func (o *devOptions) run(cmd *cobra.Command) error {
 	case <-cmd.Context().Done():
 		return cluster.Close()
 	case <-cluster.Done():
-		return cmp.Or(cluster.Close(), errors.New("a node has failed: see the log above"))
+		return cmp.Or(cluster.Close(), errors.New("a node has failed"))
 	}
 }
 

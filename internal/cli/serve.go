@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/quorlog/quorlog/broker"
+	"github.com/quorlog/quorlog/internal/host"
 )
 
 const (
@@ -86,7 +87,7 @@ func serveUntilStopped(cmd *cobra.Command, node *broker.Broker, cfg broker.Confi
 	err := node.Ready(soon)
 	if errors.Is(err, context.DeadlineExceeded) {
 		if len(cfg.Peers) > 1 {
-			note(cmd, "node %d is waiting for its peers: a new cluster needs all of them, and an existing one a majority", cfg.ID)
+			note(cmd, "node %d is waiting for its peers: founding a cluster needs all of them, and joining one a majority", cfg.ID)
 		}
 		err = node.Ready(ctx)
 	}
@@ -120,7 +121,7 @@ func (o *serveOptions) config(flags *pflag.FlagSet) (broker.Config, error) {
 		// could not all have the default.
 		cfg.HTTP = defaultHTTPAddress
 	}
-	if err := checkNodeID(cfg.ID); err != nil {
+	if _, err := host.CheckID(cfg.ID); err != nil {
 		return cfg, fmt.Errorf("--id: %w", err)
 	}
 	if err := cmp.Or(o.checkDir(), checkAddresses(cfg)); err != nil {

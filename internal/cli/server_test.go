@@ -73,7 +73,7 @@ func TestServeRefusesMistakes(t *testing.T) {
 		"--id 1 --peers 1=0.0.0.0:1":      "cannot be dialled",
 		"--id 1 --peers 1=a:0":            "cannot be dialled",
 		"--id 1 --peers 1=a:1,1=b:1":      "node 1 is listed twice",
-		"--id 1 --peers 1=a:1,2=A:01":     "nodes 1 and 2 are both at a:1",
+		"--id 1 --peers 1=a:1,2=A:01":     "1 and 2 both have the address",
 		"--id 1 --peers 1=127.0.0.1:9092": "this node's Kafka address",
 		"--id 1 --peers=":                 "the list is empty",
 		"--id 0":                          "--id: a node's id",
