@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"strconv"
 	"strings"
 	"time"
 
@@ -160,13 +161,23 @@ func topicError(topic string, err error, message string) error {
 		return err
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
 		return missingTopicError(topic)
+	case errors.Is(err, kerr.UnknownTopicID):
+		return fmt.Errorf("topic %q has been deleted", topic)
+	case message == "" && errors.Is(err, kerr.InvalidTopicException):
+		message = fmt.Sprintf("%q is not a topic name: use up to 249 ASCII letters, digits, '.', '_' and '-'", topic)
 	case message == "":
 		message = code.Description
 	}
-	return fmt.Errorf("topic %q: %s (%s)", topic, strings.TrimSuffix(message, "."), code.Message)
+	if !strings.Contains(message, strconv.Quote(topic)) {
+		message = fmt.Sprintf("topic %q: %s", topic, message)
+	}
+	return fmt.Errorf("%s (%s)", strings.TrimSuffix(message, "."), code.Message)
 }
 
 func lookUpTopic(ctx context.Context, admin *kadm.Client, topic string) (kadm.TopicDetail, error) {
+	if topic == "" {
+		return kadm.TopicDetail{}, topicError(topic, kerr.InvalidTopicException, "")
+	}
 	metadata, err := admin.Metadata(ctx, topic)
 	if err != nil {
 		return kadm.TopicDetail{}, err

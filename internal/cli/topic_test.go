@@ -19,6 +19,8 @@ func TestTopicFromCreationToDeletion(t *testing.T) {
 		notes("two replicas survive no failure")
 	u.run("topic create big --replicas 4").fails("INVALID_REPLICATION_FACTOR")
 	u.run("topic create a/b").fails("INVALID_TOPIC_EXCEPTION")
+	u.run("produce a/b").fails(`"a/b" is not a topic name`)
+	u.run("consume", "").fails(`"" is not a topic name`)
 	u.run("topic list").prints("" +
 		"TOPIC   PARTITIONS  REPLICAS\n" +
 		"audit   1           2\n" +
