@@ -91,7 +91,12 @@ func Produce(ctx context.Context, brokers []string, topic string, spec Spec, mea
 		defer client.Close()
 		producers[i] = newProducer(client, spec, result.payloads, i)
 	}
-	if err := producers[0].touchPartitions(ctx); err != nil {
+	// Between them the producers write to every partition, so the load meets no leader that is not serving yet.
+	var first errgroup.Group
+	for _, p := range producers {
+		first.Go(func() error { return p.touchPartitions(ctx, spec.Partitions/spec.Connections+1) })
+	}
+	if err := first.Wait(); err != nil {
 		return nil, fmt.Errorf("first write: %w", err)
 	}
 

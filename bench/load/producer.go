@@ -50,11 +50,11 @@ func newProducer(client *kgo.Client, spec Spec, values payloads, index int) *pro
 	return p
 }
 
-// touchPartitions writes one record to each partition, so that no load starts before every leader serves.
-func (p *producer) touchPartitions(ctx context.Context) error {
-	records := make([]*kgo.Record, len(p.partitions))
-	for partition := range records {
-		records[partition] = &kgo.Record{Partition: int32(partition), Value: p.nextValue()}
+// touchPartitions writes one record to each of the next count partitions. After it the client has its metadata and its id.
+func (p *producer) touchPartitions(ctx context.Context, count int) error {
+	records := make([]*kgo.Record, count)
+	for i := range records {
+		records[i] = &kgo.Record{Partition: p.takePartition(), Value: p.takeValue()}
 	}
 	// An idempotent client gives up a record that it has sent only when it is closed.
 	defer context.AfterFunc(ctx, p.client.Close)()
@@ -93,15 +93,20 @@ func (p *producer) run(ctx context.Context, from, until time.Time) error {
 
 func (p *producer) submit(b *batch, now time.Time) {
 	b.submitted, b.pending = now, len(b.records)
-	partition := int32(p.nextPartition)
-	p.nextPartition = (p.nextPartition + 1) % len(p.partitions)
+	partition := p.takePartition()
 	for i := range b.records {
-		b.records[i] = kgo.Record{Partition: partition, Value: p.nextValue(), Timestamp: now}
+		b.records[i] = kgo.Record{Partition: partition, Value: p.takeValue(), Timestamp: now}
 		p.client.Produce(context.Background(), &b.records[i], b.callback)
 	}
 }
 
-func (p *producer) nextValue() []byte {
+func (p *producer) takePartition() int32 {
+	partition := p.nextPartition
+	p.nextPartition = (partition + 1) % len(p.partitions)
+	return int32(partition)
+}
+
+func (p *producer) takeValue() []byte {
 	if p.nextID++; p.nextID == p.payloads.count {
 		p.nextID = 0
 	}
