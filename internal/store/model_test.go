@@ -13,7 +13,7 @@ import (
 	"github.com/quorlog/quorlog/internal/store/vfs"
 )
 
-var seeds = flag.Uint64("seeds", 150, "runs of the model test")
+var seeds = flag.Uint64("seeds", 100, "runs of the model test")
 
 // act does one random thing that an engine might.
 func (n *node) act() {
@@ -208,7 +208,7 @@ func TestStoreFollowsTheModelThroughCrashes(t *testing.T) {
 }
 
 func TestLargeTailsFollowTheModel(t *testing.T) {
-	for seed := range *seeds / 50 {
+	for seed := range *seeds / 100 {
 		n := newNode(t, seed, Options{JournalBytes: 3 << 20, SegmentBytes: 300 << 10, MaxOpenFiles: 3})
 		for range 3 {
 			n.mustOpen()

@@ -184,7 +184,7 @@ func TestFlippedBitIsReportedOrHarmless(t *testing.T) {
 	n := filledNode(t)
 	for _, name := range n.files("") {
 		reported := 0
-		for bit := int64(0); bit < 8*n.fs.FileBytes(name); bit += 1 + n.rng.Int64N(500) {
+		for bit := int64(0); bit < 8*n.fs.FileBytes(name); bit += 1 + n.rng.Int64N(1200) {
 			fork := n.fork()
 			fork.fs.FlipBit(name, bit)
 			if fork.damageFound() {

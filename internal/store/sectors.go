@@ -12,8 +12,9 @@ import (
 const formatVersion = 1
 
 const (
-	checksumBytes = 4
-	transferBytes = 1 << 20 // the most that one system call writes
+	checksumBytes      = 4
+	transferBytes      = 1 << 20 // the most that one system call writes
+	smallTransferBytes = 16 << 10
 )
 
 var (
@@ -21,8 +22,23 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	zeros      [transferBytes]byte
 
-	transferBuffers = sync.Pool{New: func() any { return (*[transferBytes]byte)(vfs.Buffer(transferBytes)) }}
+	smallBuffers, largeBuffers = bufferPool(smallTransferBytes), bufferPool(transferBytes)
 )
+
+func bufferPool(bytes int) *sync.Pool {
+	return &sync.Pool{New: func() any { return new(vfs.Buffer(bytes)) }}
+}
+
+// poolFor returns the pool whose buffers suit a write of parts.
+func poolFor(parts [][]byte) *sync.Pool {
+	bytes := 0
+	for _, part := range parts {
+		if bytes += len(part); bytes > smallTransferBytes {
+			return largeBuffers
+		}
+	}
+	return smallBuffers
+}
 
 func checksum(parts ...[]byte) (sum uint32) {
 	for _, part := range parts {
@@ -53,16 +69,17 @@ func (size sectorSize) padding(n int64) []byte { return zeros[:-n&int64(size-1)]
 // write joins parts and writes them at offset, where a sector must start,
 // padding the last sector with zeros.
 func (size sectorSize) write(file vfs.File, offset int64, parts ...[]byte) error {
-	buffer := transferBuffers.Get().(*[transferBytes]byte)
-	defer transferBuffers.Put(buffer)
-	held := 0
+	pool := poolFor(parts)
+	pooled := pool.Get().(*[]byte)
+	defer pool.Put(pooled)
+	buffer, held := *pooled, 0
 	for _, part := range parts {
 		for len(part) > 0 {
-			if held == transferBytes {
-				if _, err := file.WriteAt(buffer[:], offset); err != nil {
+			if held == len(buffer) {
+				if _, err := file.WriteAt(buffer, offset); err != nil {
 					return err
 				}
-				offset, held = offset+transferBytes, 0
+				offset, held = offset+int64(held), 0
 			}
 			n := copy(buffer[held:], part)
 			held, part = held+n, part[n:]

@@ -272,3 +272,29 @@ func TestFoundingRecordIsDurableWhenSaved(t *testing.T) {
 		}
 	}
 }
+
+func TestEntriesThatArriveDuringAFillKeepTheirBuffers(t *testing.T) {
+	n := startNode(t, journalOnly)
+	appendRounds := func(rounds int) {
+		for range rounds {
+			n.append(1, 1, 30<<10)
+			for n.Flush(); n.inFlight; {
+				job := n.queue[0]
+				n.queue = n.queue[1:]
+				job.work()
+				job.done()
+			}
+		}
+	}
+	n.seal()
+	for len(n.fills.wave) == 0 {
+		appendRounds(1)
+	}
+	fill := n.queue
+	n.queue = nil
+	appendRounds(12)
+	n.queue, n.fills.ripe = fill, nil // no second fill, so that the tail stays in memory
+	n.settle()
+	appendRounds(60)
+	n.checkAtRest()
+}
