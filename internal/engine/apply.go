@@ -65,6 +65,9 @@ func (r *Replica) Attach(machine Machine, options MachineOptions) {
 	r.Touch()
 }
 
+// Intercept puts a checker between the replica and the machine that it was just given.
+func (r *Replica) Intercept(wrap func(Machine) Machine) { r.machine = wrap(r.machine) }
+
 // Applied returns the last entry that the machine reflects.
 func (r *Replica) Applied() raft.Index { return r.applied }
 

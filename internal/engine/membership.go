@@ -7,7 +7,7 @@ import (
 )
 
 func (r *Replica) replan() {
-	if r.err == nil {
+	if r.err == nil && r.engine.err == nil {
 		r.planned = false
 		r.followPlan()
 	}

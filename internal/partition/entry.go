@@ -38,6 +38,9 @@ func batchIn(entry raft.Entry) batchEntry {
 	return entry.Payload()
 }
 
+// BatchIn returns the record batch in one of a partition's data entries.
+func BatchIn(entry raft.Entry) batch.Batch { return batchIn(entry).batch() }
+
 func (e batchEntry) check() error {
 	if len(e) < prefixBytes+batch.HeaderBytes || e[0] != typeBatch {
 		return fmt.Errorf("an entry of %d bytes is of no type known to this release", len(e))

@@ -1,0 +1,27 @@
+package engine
+
+import (
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/wire"
+)
+
+var itemNames = [...]string{
+	"", "raft", "empty", "founding", "hello", "leadership", "read-request", "read-reply",
+	"snapshot-offer", "snapshot-request", "snapshot-piece", "directory-request", "directory-reply", "app",
+}
+
+// InspectPacket shows each item of a packet that an engine sent to a checker or
+// a trace. The message is zero unless the kind is "raft".
+func InspectPacket(packet []byte, visit func(group raft.GroupID, kind string, m raft.Message)) {
+	_, items, err := openPacket(packet)
+	for err == nil && len(items.Rest()) > 0 {
+		kind, group := wire.Int[itemKind](items), wire.Int[raft.GroupID](items)
+		var m raft.Message
+		if kind == itemRaft {
+			m = raft.ReadMessage(items)
+		} else {
+			items.Bytes()
+		}
+		visit(group, itemNames[kind], m)
+	}
+}
