@@ -22,16 +22,18 @@ const (
 	maxLineBytes = 900_000
 )
 
-// writeInputs writes the text at source, or else Go's source tree, to the file large, and the start of it to the file small.
-func writeInputs(ctx context.Context, source, large, small string) (err error) {
-	var text []byte
-	if source == "" {
-		text, err = goSource(ctx)
-	} else {
-		text, err = os.ReadFile(source)
-	}
+// writeInputs writes the text at source, or else Go's source tree, to the file large.
+// The file small is always the start of Go's source, since it has to be compressible.
+func writeInputs(ctx context.Context, source, large, small string) error {
+	text, err := goSource(ctx)
 	if err != nil {
 		return err
+	}
+	head := portableLines(text[:min(len(text), smallBytes)])
+	if source != "" {
+		if text, err = os.ReadFile(source); err != nil {
+			return err
+		}
 	}
 	text = portableLines(text)
 	switch {
@@ -40,7 +42,6 @@ func writeInputs(ctx context.Context, source, large, small string) (err error) {
 	case len(text) == 0:
 		return fmt.Errorf("%s has no lines to write", source)
 	}
-	head := text[:bytes.LastIndexByte(text[:min(len(text), smallBytes)], '\n')+1]
 	return errors.Join(os.WriteFile(large, text, 0o644), os.WriteFile(small, head, 0o644))
 }
 
