@@ -1,0 +1,168 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// ErrResultForgotten answers a repeated key whose first result is no longer
+// held. The write is committed.
+var ErrResultForgotten = errors.New("the command was applied before, and its result is no longer held")
+
+// An Outcome is how a proposal ended.
+type Outcome struct {
+	// Index is where the command was applied: for a repeated key, the first time.
+	Index  raft.Index
+	Result []byte
+	// Err is nil, ErrResultForgotten, engine.ErrNotCommitted or engine.ErrOutcomeUnknown.
+	Err error
+}
+
+// A Waiter is told a proposal's outcome once, on the engine's goroutine.
+type Waiter interface{ Ended(Outcome) }
+
+// WaiterFunc makes a Waiter of a function.
+type WaiterFunc func(Outcome)
+
+// Ended calls f.
+func (f WaiterFunc) Ended(o Outcome) { f(o) }
+
+// A Proposal is one command on its way. It may be used again once its Waiter
+// has been told, but never after it was withdrawn.
+type Proposal struct {
+	Waiter Waiter
+
+	// state is all that the caller and the engine's goroutine both change.
+	state    atomic.Uint32
+	seq      uint64
+	envelope []byte
+	cost     int
+	// offset counts the bytes that the session proposed before.
+	offset   int64
+	deadline raft.Time
+	// sentAbove is an index that was already committed when it was sent.
+	sentAbove raft.Index
+}
+
+const (
+	unsent uint32 = iota // no leader has it, or can come to
+	sent
+	over // ended or withdrawn
+)
+
+// proposalOverheadBytes is about what a proposal holds beside its key and command.
+const proposalOverheadBytes = 256
+
+// Cost returns the memory that a proposal holds until Replica.Released reports it.
+func Cost(key string, command []byte) int { return len(key) + len(command) + proposalOverheadBytes }
+
+// Withdraw gives up on the proposal, and returns its failure, which wraps
+// cause. It returns nil if it is too late: the Waiter has been or will be told.
+// Any goroutine may call it.
+func (p *Proposal) Withdraw(cause error) error {
+	switch p.state.Swap(over) {
+	case unsent:
+		return NotCommitted(cause)
+	case sent:
+		return OutcomeUnknown(cause)
+	default:
+		return nil
+	}
+}
+
+// NotCommitted returns the failure of a write that can never take effect.
+func NotCommitted(cause error) error { return failure{engine.ErrNotCommitted, cause} }
+
+// OutcomeUnknown returns the failure of a write that may take effect.
+func OutcomeUnknown(cause error) error { return failure{engine.ErrOutcomeUnknown, cause} }
+
+// A failure matches its cause, but only its own verdict: a machine's error may
+// itself be the failure of some other write.
+type failure struct{ verdict, cause error }
+
+func (f failure) Error() string { return fmt.Sprintf("%v: %v", f.verdict, f.cause) }
+
+func (f failure) Is(target error) bool {
+	if target == engine.ErrNotCommitted || target == engine.ErrOutcomeUnknown {
+		return target == f.verdict
+	}
+	return errors.Is(f.cause, target)
+}
+
+func (f failure) As(target any) bool { return errors.As(f.cause, target) }
+
+// markSent reports false for a proposal that was withdrawn.
+func (p *Proposal) markSent() bool {
+	return p.state.CompareAndSwap(unsent, sent) || p.state.Load() == sent
+}
+
+// A stage gathers callers' commands into one flat buffer for each turn.
+type stage struct {
+	mu        sync.Mutex
+	proposals []*Proposal
+	buffer    []byte
+	// batchBytes is the size of this batch, and expectedBytes of the last.
+	batchBytes, expectedBytes int
+	seq                       uint64
+	offset                    int64
+	closed                    error
+}
+
+const (
+	maxEnvelopeHeaderBytes = sessionEnd + 12
+	maxBufferBytes         = 256 << 10
+)
+
+// Stage queues a copy of a command, whose key may be empty. Neither may be over
+// its limit. Any goroutine may call it. If it reports true, the caller must have
+// the engine's goroutine call Touch. After an error, which is ErrNotCommitted,
+// the Waiter is not told and nothing is Released.
+func (r *Replica) Stage(p *Proposal, key string, command []byte) (first bool, err error) {
+	s, size := &r.stage, maxEnvelopeHeaderBytes+len(key)+len(command)
+	p.state.Store(unsent)
+	p.cost = Cost(key, command)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed != nil {
+		return false, NotCommitted(s.closed)
+	}
+	if cap(s.buffer) < size {
+		s.buffer = make([]byte, 0, max(size, min(max(s.batchBytes, s.expectedBytes), maxBufferBytes)))
+	}
+	s.seq++
+	p.seq, p.offset, p.envelope = s.seq, s.offset, appendEnvelope(s.buffer, r.session, s.seq, key, command)
+	s.buffer, s.offset, s.batchBytes = p.envelope[len(p.envelope):], s.offset+int64(size), s.batchBytes+size
+	s.proposals = append(s.proposals, p)
+	return len(s.proposals) == 1, nil
+}
+
+// Propose is Stage for the engine's goroutine. It tells the Waiter of an error too.
+func (r *Replica) Propose(p *Proposal, key string, command []byte) {
+	if _, err := r.Stage(p, key, command); err != nil {
+		p.state.Store(over)
+		p.Waiter.Ended(Outcome{Err: err})
+		return
+	}
+	r.Touch()
+}
+
+// drainInto appends the staged proposals to queue. A cause closes the stage for good.
+func (s *stage) drainInto(queue []*Proposal, cause error) []*Proposal {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed = cause; len(s.proposals) == 0 {
+		if len(queue) == 0 {
+			s.buffer = nil // an idle group holds no memory
+		}
+		return queue
+	}
+	queue = append(queue, s.proposals...)
+	clear(s.proposals)
+	s.proposals, s.expectedBytes, s.batchBytes = s.proposals[:0], s.batchBytes, 0
+	return queue
+}
