@@ -44,6 +44,9 @@ type MachineOptions struct {
 	RetainLog bool
 	// SnapshotAfterBytes, if set, replaces the one in Limits.
 	SnapshotAfterBytes int
+	// SnapshotFrom holds snapshots back until the replay reaches this index,
+	// for a machine that starts out ahead of it.
+	SnapshotFrom raft.Index
 }
 
 // applier feeds a replica's machine.

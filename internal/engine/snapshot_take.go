@@ -89,7 +89,7 @@ func (r *Replica) advanceSnapshot() {
 		r.recordSnapshot()
 	}
 	switch {
-	case t.writing || t.written != nil || !r.snapshotDue():
+	case t.writing || t.written != nil || r.applied < r.machineOptions.SnapshotFrom || !r.snapshotDue():
 	case r.applied == r.snapshot.Index:
 		t.served, t.asked = t.asked, nil
 		r.compact(nil)
