@@ -142,6 +142,9 @@ func TestMemberOfAClusterRefusesToStartAlone(t *testing.T) {
 	if _, err := broker.Open(broker.Config{Dir: dir + "/node-1"}); err == nil || !strings.Contains(err.Error(), "list of peers") {
 		t.Fatalf("got %v", err)
 	}
+	if _, err := broker.Start(broker.ClusterConfig{Nodes: 2, Dir: dir}); err == nil || !strings.Contains(err.Error(), "more than 2 nodes") {
+		t.Fatalf("leaving a node out gave %v", err)
+	}
 }
 
 func TestHTTPTellsAliveFromReady(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -39,6 +40,8 @@ type ClusterConfig struct {
 	// Logger is nil for no log.
 	Logger *slog.Logger
 }
+
+func (c ClusterConfig) nodeDir(id int) string { return filepath.Join(c.Dir, "node-"+strconv.Itoa(id)) }
 
 // A Topic is one to create. Partitions is 1 if it is not set.
 type Topic struct {
@@ -74,6 +77,11 @@ func Start(config ClusterConfig) (*Cluster, error) {
 		return nil, fmt.Errorf("a cluster in one process has from 1 to %d nodes, not %d", maxNodes, config.Nodes)
 	case len(config.Ports) > 0 && len(config.Ports) != config.Nodes:
 		return nil, fmt.Errorf("%d ports were given for %d nodes: give one for each", len(config.Ports), config.Nodes)
+	}
+	if config.Dir != "" {
+		if _, err := os.Stat(config.nodeDir(config.Nodes + 1)); err == nil {
+			return nil, fmt.Errorf("%s holds more than %d nodes: start them all, or choose another directory", config.Dir, config.Nodes)
+		}
 	}
 	c := &Cluster{failed: make(chan struct{})}
 	if err := c.start(config); err != nil {
@@ -127,7 +135,7 @@ func newMember(cluster ClusterConfig, id int) *member {
 		config.PeerListen = anyPort
 	}
 	if cluster.Dir != "" {
-		config.Dir = filepath.Join(cluster.Dir, "node-"+strconv.Itoa(id))
+		config.Dir = cluster.nodeDir(id)
 	}
 	if cluster.Logger != nil {
 		config.Logger = cluster.Logger.With("node", id)
