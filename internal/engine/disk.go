@@ -12,6 +12,8 @@ type diskQueue struct {
 	writes     []queuedWrite
 	cached     int
 	cacheBytes int
+	// unstaged is the entry bytes that replicas have taken since their last flush.
+	unstaged int
 	// refused are the replicas that Append turned away.
 	refused []*Replica
 	// staged is the latest write, and durable the latest that is durable.
@@ -82,12 +84,25 @@ func (e *Engine) onDurable(seq raft.WriteSeq) {
 		oldest.replica.raft.Evict(oldest.last)
 		d.writes[0], d.writes, d.cacheBytes = queuedWrite{}, d.writes[1:], d.cacheBytes-oldest.bytes
 	}
+	d.durable = seq
+	d.resumeRefused()
+	e.callWatchers()
+}
+
+func (d *diskQueue) resumeRefused() {
 	for _, r := range d.refused {
 		r.refused = false
 		r.Touch()
 	}
-	d.refused, d.durable = nil, seq
-	e.callWatchers()
+	d.refused = nil
+}
+
+// backlog returns the entry bytes that are on their way to the disk.
+func (e *Engine) backlog() int { return e.store.Backlog() + e.disk.unstaged }
+
+func (r *Replica) addUnstaged(bytes int) {
+	r.unstaged += bytes
+	r.engine.disk.unstaged += bytes
 }
 
 // Read calls done with some committed entries, starting at from: at least one,

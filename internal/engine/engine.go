@@ -136,6 +136,7 @@ func (e *Engine) beat() {
 	}
 	e.tryFounding()
 	e.directory.retry()
+	e.disk.resumeRefused()
 	e.store.Tick()
 }
 

@@ -109,11 +109,12 @@ func (r *Replica) receive(l *link, kind itemKind, body *wire.Reader) {
 }
 
 func (r *Replica) step(m raft.Message) {
-	if e := r.engine; m.Type == raft.MsgAppend && e.store.Backlog() > 4*e.limits.BacklogBytes {
+	if e := r.engine; m.Type == raft.MsgAppend && e.backlog() > 4*e.limits.BacklogBytes {
 		// Take it as a bare heartbeat. The leader finds the gap once the disk catches up.
 		commit := r.raft.Commit()
 		m.At, m.Entries, m.Flags = raft.Position{Term: r.raft.Log().TermAt(commit), Index: commit}, nil, 0
 	}
+	r.addUnstaged(len(m.Entries))
 	r.raft.Step(m)
 	if err := r.raft.Err(); err != nil {
 		r.fail(err)

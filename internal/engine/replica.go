@@ -24,6 +24,7 @@ type Replica struct {
 	waitsFor []raft.NodeID
 	// refused is set while the replica is in the queue for the disk's backlog to fall.
 	refused   bool
+	unstaged  int
 	announced Leadership
 	// planned is set while the membership is known to match the directory.
 	planned, settling bool
@@ -145,6 +146,7 @@ func (r *Replica) flush() {
 		return
 	}
 	r.beginReads()
+	r.addUnstaged(-r.unstaged)
 	role := r.raft.Role()
 	if r.raft.Flush(); r.raft.Role() != role {
 		r.Touch()
@@ -180,6 +182,7 @@ func (r *Replica) stop(cause error) {
 	}
 	r.err = cause
 	r.cancelled.Store(true)
+	r.addUnstaged(-r.unstaged)
 	r.raft.Stop()
 	r.raft.Evict(r.raft.Log().Last)
 	r.timer.Stop()

@@ -39,7 +39,7 @@ func (r *Replica) Accepting() error {
 		return err
 	}
 	e := r.engine
-	if e.store.Backlog() < e.limits.BacklogBytes {
+	if e.backlog() < e.limits.BacklogBytes {
 		return nil
 	}
 	if !r.refused {
@@ -55,6 +55,9 @@ func (r *Replica) Append(parts ...[]byte) (raft.Position, error) {
 		return raft.Position{}, err
 	}
 	r.Touch()
+	for _, part := range parts {
+		r.addUnstaged(len(part))
+	}
 	index, err := r.raft.Propose(parts...)
 	return raft.Position{Term: r.raft.Term(), Index: index}, err
 }
