@@ -1,0 +1,151 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// A fault strikes a node, and sees to its own end.
+type fault func(r *run, n *Node)
+
+var faults = []fault{
+	func(r *run, n *Node) { n.Kill() },
+	func(r *run, n *Node) { n.CutPower() },
+	func(r *run, n *Node) { n.CutPowerAt(1 + r.rand.IntN(12)) },
+	func(r *run, n *Node) { n.FailDiskAt(1 + r.rand.IntN(12)) },
+	func(r *run, n *Node) { n.Shutdown() },
+	func(r *run, _ *Node) {
+		r.Reached["power cut of every node"]++
+		for _, n := range r.nodes {
+			n.CutPower()
+		}
+	},
+	func(r *run, n *Node) { // so soon that the others have not moved on
+		n.CutPower()
+		r.After(r.between(100*time.Microsecond, 20*time.Millisecond), n.Start)
+	},
+	func(r *run, n *Node) { r.forAWhile(n.Pause) },
+	func(r *run, n *Node) { r.forAWhile(n.StallDisk) },
+	func(r *run, n *Node) { n.JumpClock(r.between(10*time.Millisecond, time.Minute)) },
+	func(r *run, n *Node) { r.Reset(n, pick(r.World, r.nodes...)) },
+	func(r *run, n *Node) {
+		for _, other := range r.nodes {
+			r.Reset(n, other)
+		}
+	},
+	func(r *run, n *Node) { r.partition(func() { r.Isolate(n.ID) }) },
+	func(r *run, n *Node) { r.partition(func() { r.Cut(n.ID, pick(r.World, r.nodes...).ID) }) },
+	func(r *run, n *Node) { r.partition(func() { r.cutOneSide(n) }) },
+	func(r *run, _ *Node) { r.partition(r.split) },
+	(*run).wipe,
+}
+
+func (r *run) strike() {
+	if r.healing {
+		return
+	}
+	victim := pick(r.World, r.nodes...)
+	if len(r.live) > 0 && r.rand.IntN(2) == 0 {
+		if leader := r.Leader(pick(r.World, r.live...)); leader != nil {
+			victim = leader
+		}
+	}
+	pick(r.World, r.faults...)(r, victim)
+}
+
+func (r *run) faultLength() time.Duration { return r.between(10*time.Millisecond, 8*time.Second) }
+
+func (r *run) forAWhile(set func(bool)) {
+	set(true)
+	r.After(r.faultLength(), func() { set(false) })
+}
+
+func (r *run) partition(cut func()) {
+	cut()
+	r.After(r.faultLength(), func() {
+		if !r.healing {
+			r.Heal()
+		}
+	})
+}
+
+func (r *run) cutOneSide(n *Node) {
+	deaf := r.rand.IntN(2) == 0
+	for _, other := range r.nodes {
+		if deaf {
+			r.CutOneWay(other.ID, n.ID)
+		} else {
+			r.CutOneWay(n.ID, other.ID)
+		}
+	}
+}
+
+func (r *run) split() {
+	order := r.rand.Perm(len(r.nodes))
+	for _, a := range order[:len(order)/2] {
+		for _, b := range order[len(order)/2:] {
+			r.Cut(r.nodes[a].ID, r.nodes[b].ID)
+		}
+	}
+}
+
+// restartOne starts a node that is down, now and then into a second power cut.
+func (r *run) restartOne() {
+	if n := pick(r.World, r.nodes...); !n.Up() && n != r.keptDown {
+		if !r.healing && r.rand.IntN(8) == 0 {
+			n.CutPowerAt(1 + r.rand.IntN(20))
+		}
+		n.Start()
+	}
+}
+
+// wipe empties a disk, if every group would keep a majority of its own. A
+// node that lists only itself is spared, as it would rightly found a new cluster.
+func (r *run) wipe(n *Node) {
+	if r.minVoters >= 3 && (r.config.Founders > 1 || n.ID > 1) && r.whole() {
+		r.Reached["disk wiped"]++
+		n.Wipe()
+	}
+}
+
+// whole reports whether every node is up, and knows of no disk but the present ones.
+func (r *run) whole() bool {
+	if slices.ContainsFunc(r.nodes, func(n *Node) bool { return !n.Up() || !n.Engine().Ready() }) {
+		return false
+	}
+	replaced := func(m raft.Member) bool { return r.Node(m.Node).Engine().Self() != m }
+	for _, n := range r.nodes {
+		if slices.ContainsFunc(n.Engine().Directory().Nodes, func(record engine.NodeRecord) bool { return replaced(record.Member) }) {
+			return false
+		}
+		for _, watched := range n.process.watched {
+			protocol := watched.replica.Raft()
+			if config := protocol.Config(); len(config.Voters) < 3 || !protocol.ConfigSettled() || slices.ContainsFunc(config.Members(), replaced) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// survivesWithout reports whether every membership that any member of a group
+// may act on has a majority among the other nodes' present disks.
+func (r *run) survivesWithout(down *Node, group raft.GroupID) bool {
+	hasMajority := func(voters []raft.Member) bool {
+		present := slices.DeleteFunc(slices.Clone(voters), func(m raft.Member) bool {
+			n := r.Node(m.Node)
+			return n == down || !n.Up() || n.Engine().Self() != m
+		})
+		return len(voters) == 0 || 2*len(present) > len(voters)
+	}
+	configs := r.history(group).configs
+	for _, config := range configs {
+		if !hasMajority(config.Voters) || !hasMajority(config.Outgoing) {
+			return false
+		}
+	}
+	return len(configs) > 0
+}

@@ -1,0 +1,336 @@
+package sim
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/command"
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/partition"
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store"
+)
+
+// A history is all that any replica of a group has been seen to do.
+type history struct {
+	id      raft.GroupID
+	leaders map[raft.Term]raft.Member
+	entries map[raft.Position]entryFact
+	// committed holds the term of each committed index, from 1; zero if it was never seen.
+	committed []raft.Term
+	// newest is the last committed entry, and newestTerm a term by which it was.
+	newest     raft.Position
+	newestTerm raft.Term
+	states     map[raft.Index]uint32
+	promises   map[raft.Member]*promise
+	// configs is the membership that each member last had in force.
+	configs map[raft.Member]raft.Config
+	// acknowledged is an index that a read must now reach.
+	acknowledged raft.Index
+
+	records  recordHistory
+	commands commandHistory
+}
+
+type entryFact struct {
+	checksum uint32
+	previous raft.Term
+}
+
+// A promise is what a member has told others, in the latest term in which it spoke.
+type promise struct {
+	term  raft.Term
+	vote  raft.NodeID
+	holds raft.Index
+}
+
+func (w *World) history(id raft.GroupID) *history {
+	h := w.groups[id]
+	if h == nil {
+		h = &history{
+			id: id, leaders: map[raft.Term]raft.Member{}, entries: map[raft.Position]entryFact{}, states: map[raft.Index]uint32{},
+			promises: map[raft.Member]*promise{}, configs: map[raft.Member]raft.Config{},
+		}
+		w.groups[id] = h
+	}
+	return h
+}
+
+// A watchedReplica is a replica, and how it was when last checked.
+type watchedReplica struct {
+	process   *process
+	replica   *engine.Replica
+	history   *history
+	partition *partition.Partition
+	commands  *command.Replica
+
+	term      raft.Term
+	role      raft.Role
+	quiet     bool
+	base, end raft.Position
+	commit    raft.Index
+}
+
+func (p *process) watch(r *engine.Replica) *watchedReplica {
+	w, log := p.node.world, r.Raft().Log()
+	watched := &watchedReplica{process: p, replica: r, history: w.history(r.ID()), base: log.Base.Position, end: log.End()}
+	p.watched = append(p.watched, watched)
+	told, self := watched.history.promises[p.engine.Self()], p.engine.Self()
+	if told != nil && len(r.Raft().Config().Voters) == 0 {
+		told.holds = 0 // it may be a tombstone
+	}
+	if term := r.Raft().Term(); told != nil && (term < told.term || (term == told.term && log.Last < told.holds)) {
+		w.violate("what was promised is durable", "group %d: %v had told of term %d and index %d, and restarts with %d and %d",
+			r.ID(), self, told.term, told.holds, term, log.Last)
+	}
+	return watched
+}
+
+// checkPacket notes the promises in a packet.
+func (w *World) checkPacket(from *process, to raft.NodeID, packet []byte) {
+	engine.InspectPacket(packet, func(group raft.GroupID, kind string, m raft.Message) {
+		if kind == "snapshot-piece" {
+			w.Reached["snapshot piece sent"]++
+		}
+		if m.Type == 0 || m.Type == raft.MsgWake || from.find(group) == nil {
+			return
+		}
+		h, self := w.history(group), from.engine.Self()
+		if h.promises[self] == nil || h.promises[self].term < m.Term {
+			h.promises[self] = &promise{term: m.Term}
+		}
+		told, vote := h.promises[self], raft.NodeID(0)
+		switch {
+		case m.Term < told.term || m.Flags&raft.Refused != 0:
+		case m.Type == raft.MsgVote:
+			vote = self.Node
+		case m.Type == raft.MsgVoteReply:
+			vote = to
+		case m.Type == raft.MsgAppendReply:
+			told.holds = max(told.holds, m.At.Index)
+		}
+		if vote != 0 && told.vote != 0 && told.vote != vote {
+			w.violate("one vote a term", "group %d: %v votes for %d and %d in term %d", group, self, told.vote, vote, m.Term)
+		}
+		told.vote = max(told.vote, vote)
+	})
+}
+
+func (w *World) checkProcess(p *process) {
+	if !p.alive() {
+		return
+	}
+	if directory := p.engine.Replica(engine.DirectoryGroup); directory != nil && directory.Err() == nil && p.find(engine.DirectoryGroup) == nil {
+		watched := p.watch(directory)
+		directory.Intercept(func(m engine.Machine) engine.Machine { return &checkedMachine{Machine: m, watched: watched} })
+	}
+	p.watched = slices.DeleteFunc(p.watched, func(watched *watchedReplica) bool {
+		watched.check()
+		return watched.stopped()
+	})
+	if w.Steps%16 == 0 {
+		stats, limits := p.engine.Stats(), p.engine.Limits()
+		if stats.CacheBytes > limits.CacheBytes || stats.BacklogBytes > 5*limits.BacklogBytes+maxWriteBytes*2+limits.BatchBytes {
+			w.violate("bounded memory", "node %d caches %d bytes, and has %d to write", p.node.ID, stats.CacheBytes, stats.BacklogBytes)
+		}
+	}
+}
+
+func (r *watchedReplica) stopped() bool {
+	n, err := r.process.node, r.replica.Err()
+	switch {
+	case err == nil:
+		return false
+	case errors.Is(err, engine.ErrRemoved) || errors.Is(err, engine.ErrDeleted):
+		n.world.Reached["replica removed"]++
+		delete(n.states, r.history.id)
+		delete(r.history.promises, r.process.engine.Self())
+		delete(r.history.configs, r.process.engine.Self())
+	case r.process.engine.Err() != nil:
+	case n.mayStop:
+		n.world.After(0, n.Shutdown) // as an operator would, to restart it
+	default:
+		n.world.violate("a healthy node keeps running", "group %d on node %d: %v", r.replica.ID(), n.ID, err)
+	}
+	return true
+}
+
+func (r *watchedReplica) check() {
+	w, protocol := r.process.node.world, r.replica.Raft()
+	if quiet := protocol.IsQuiet(); quiet != r.quiet {
+		if r.quiet = quiet; !quiet {
+			w.Reached["quiet group woken"]++
+		}
+	}
+	if log := protocol.Log(); log.End() != r.end || log.Base.Position != r.base {
+		r.checkLog(log)
+	}
+	if protocol.Commit() != r.commit {
+		r.checkCommit()
+	}
+	if term, role := protocol.Term(), protocol.Role(); term != r.term || role != r.role {
+		r.term, r.role = term, role
+		r.history.configs[r.process.engine.Self()] = protocol.Config()
+		if role == raft.Leader {
+			r.checkLeader()
+		} else if role == raft.Resigned {
+			w.Reached["resignation"]++
+		}
+	}
+}
+
+func (r *watchedReplica) checkLeader() {
+	w, h, self, log := r.process.node.world, r.history, r.process.engine.Self(), r.replica.Raft().Log()
+	w.Reached["election"]++
+	if other, led := h.leaders[r.term]; led {
+		w.violate("one leader a term", "group %d: %v and %v both won term %d", h.id, other, self, r.term)
+	}
+	h.leaders[r.term] = self
+	if r.term > h.newestTerm && h.newest.Index >= log.Base.Index && !log.Holds(h.newest) {
+		w.violate("acknowledged stays", "group %d: %v leads term %d without the committed entry %v", h.id, self, r.term, h.newest)
+	}
+}
+
+func (r *watchedReplica) checkLog(log *raft.Outline) {
+	w, h, protocol := r.process.node.world, r.history, r.replica.Raft()
+	from := r.end.Index + 1
+	switch {
+	case log.Base.Index > r.end.Index:
+		w.Reached["snapshot installed"]++
+	case r.end.Index >= log.Base.Index && !log.Holds(r.end) && log.Base.Position != r.base && log.Base.Index > r.commit:
+		w.Reached["snapshot over a conflict"]++
+		from = 0
+	case !log.Holds(r.end):
+		w.Reached["truncation"]++
+		from = r.commit + 1
+	case log.Base.Position != r.base:
+		w.Reached["trim"]++
+	}
+	r.base, r.end, h.configs[r.process.engine.Self()] = log.Base.Position, log.End(), protocol.Config()
+	for from = max(from, log.Base.Index+1); from <= log.Last; from++ {
+		for entry := range protocol.Cached(from, log.Last, 1<<30).All() {
+			from = entry.Index()
+			fact := entryFact{checksum: binary.LittleEndian.Uint32(entry), previous: log.TermAt(from - 1)}
+			known, seen := h.entries[entry.Position()]
+			if seen && known != fact {
+				w.violate("matching logs", "group %d: two different entries or histories at %v", h.id, entry.Position())
+			}
+			if h.entries[entry.Position()] = fact; !seen && entry.Kind() == raft.KindConfig && log.ConfigAt(from).Config.IsJoint() {
+				w.Reached["joint change"]++
+			}
+		}
+	}
+}
+
+func (r *watchedReplica) checkCommit() {
+	h, protocol := r.history, r.replica.Raft()
+	if protocol.Commit() < r.commit {
+		r.process.node.world.violate("acknowledged stays", "group %d: commit falls from %d to %d", h.id, r.commit, protocol.Commit())
+	}
+	log := protocol.Log()
+	for index := max(r.commit+1, log.Base.Index); index <= protocol.Commit(); index++ {
+		r.noteCommitted(raft.Position{Term: log.TermAt(index), Index: index})
+	}
+	r.commit = protocol.Commit()
+}
+
+func (r *watchedReplica) noteCommitted(at raft.Position) {
+	h := r.history
+	if at.Index > h.newest.Index {
+		h.committed = append(h.committed, make([]raft.Term, at.Index-h.newest.Index)...)
+		h.newest, h.newestTerm = at, max(h.newestTerm, r.replica.Raft().Term())
+	}
+	if known := h.committed[at.Index-1]; known != 0 && known != at.Term {
+		r.process.node.world.violate("acknowledged stays", "group %d: index %d is committed with terms %d and %d", h.id, at.Index, known, at.Term)
+	}
+	h.committed[at.Index-1] = at.Term
+}
+
+// A checkedMachine sees what a machine is given, and what it makes of it.
+type checkedMachine struct {
+	engine.Machine
+	watched *watchedReplica
+	applied raft.Index
+}
+
+func (m *checkedMachine) Apply(entries raft.Entries) error {
+	r := m.watched
+	w, h := r.process.node.world, r.history
+	if first := entries.First().Index(); first != m.applied+1 && (m.applied != 0 || h.id != engine.DirectoryGroup) {
+		w.violate("each entry once", "group %d: node %d applies %d after %d", h.id, r.process.node.ID, first, m.applied)
+	}
+	for entry := range entries.All() {
+		m.applied = entry.Index()
+		r.noteCommitted(entry.Position())
+		if fact, seen := h.entries[entry.Position()]; seen && fact.checksum != binary.LittleEndian.Uint32(entry) {
+			w.violate("matching logs", "group %d: node %d applies other bytes at %v", h.id, r.process.node.ID, entry.Position())
+		}
+		if r.partition != nil && entry.Kind() == raft.KindData {
+			w.noteBatch(h, entry.Index(), partition.BatchIn(entry))
+		}
+	}
+	err := m.Machine.Apply(entries)
+	if err == nil && (m.applied%4 == 0 || h.states[m.applied] != 0) {
+		m.checkState()
+	}
+	return err
+}
+
+func (m *checkedMachine) Restore(at raft.Position, snapshot io.Reader) (func() error, error) {
+	adopt, err := m.Machine.Restore(at, snapshot)
+	return func() (err error) {
+		if adopt != nil {
+			err = adopt()
+		}
+		m.applied = at.Index
+		m.watched.process.node.world.Reached["snapshot restored"]++
+		m.checkState()
+		return err
+	}, err
+}
+
+func (m *checkedMachine) Snapshot() (func(io.Writer) error, error) {
+	m.checkState()
+	return m.Machine.Snapshot()
+}
+
+func (m *checkedMachine) checkState() {
+	r := m.watched
+	if r.commands != nil {
+		return // a chain checks itself
+	}
+	var state bytes.Buffer
+	if write, err := m.Machine.Snapshot(); m.applied == 0 || err != nil || write(&state) != nil {
+		return
+	}
+	sum, h := crc32.ChecksumIEEE(state.Bytes())|1, r.history
+	if known := h.states[m.applied]; known != 0 && known != sum {
+		r.process.node.world.violate("equal state at equal index", "group %d: node %d differs at %d", h.id, r.process.node.ID, m.applied)
+	}
+	h.states[m.applied] = sum
+}
+
+// readBack checks what the replica holds of the committed log, from an index on.
+func (r *watchedReplica) readBack(from raft.Index, done func()) {
+	r.replica.Read(from, r.replica.Raft().Commit(), 64<<10, func(entries raft.Entries, err error) {
+		w, h := r.process.node.world, r.history
+		if errors.Is(err, store.ErrPastEnd) || errors.Is(err, store.ErrTrimmed) {
+			done()
+			return
+		}
+		if err != nil {
+			w.violate("acknowledged stays", "group %d on node %d: %v", h.id, r.process.node.ID, err)
+		}
+		for entry := range entries.All() {
+			r.noteCommitted(entry.Position())
+			if fact, seen := h.entries[entry.Position()]; seen && fact.checksum != binary.LittleEndian.Uint32(entry) {
+				w.violate("matching logs", "group %d: node %d stores other bytes at %v", h.id, r.process.node.ID, entry.Position())
+			}
+		}
+		r.readBack(entries.Last().Index()+1, done)
+	})
+}

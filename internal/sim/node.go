@@ -1,0 +1,192 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"syscall"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store/vfs"
+)
+
+// A Node is a machine: a disk, a clock and, while it is up, a process.
+type Node struct {
+	ID    raft.NodeID
+	world *World
+	disk  *vfs.Memory
+	// states are the machines that keep their state on the disk themselves.
+	states map[raft.GroupID]*chain
+	// process is nil while the node is down.
+	process *process
+	// DiskLatency is the most that a job takes on a healthy disk.
+	DiskLatency time.Duration
+	// clockRate is how many of the node's nanoseconds pass in a thousand true ones.
+	clockRate time.Duration
+
+	// fuse, if positive, counts the disk operations until trap springs.
+	fuse int
+	trap func(vfs.Op) error
+	// mayStop is set once a fault has been injected that rightly stops the process.
+	mayStop bool
+}
+
+func newNode(w *World, id raft.NodeID) *Node {
+	n := &Node{ID: id, world: w, DiskLatency: time.Millisecond, clockRate: 1000}
+	n.insertDisk(vfs.NewMemory())
+	return n
+}
+
+func (n *Node) insertDisk(disk *vfs.Memory) {
+	n.disk, n.states = disk, map[raft.GroupID]*chain{}
+	disk.SetHook(func(op vfs.Op) error {
+		if n.fuse--; n.fuse == 0 {
+			return n.trap(op)
+		}
+		return nil
+	})
+}
+
+// Up reports whether the node's process runs, paused or not.
+func (n *Node) Up() bool { return n.process != nil }
+
+// Engine returns the engine of a node that is up. To change anything, use Do.
+func (n *Node) Engine() *engine.Engine { return n.process.engine }
+
+// Do calls f in the node's next turn, if it is up.
+func (n *Node) Do(f func(*engine.Engine)) {
+	if p := n.process; p != nil {
+		p.turn(func() { f(p.engine) })
+	}
+}
+
+// Start starts the node's process, unless it runs. It may go down again at
+// once, if the power is cut during recovery.
+func (n *Node) Start() {
+	w := n.world
+	if n.process != nil {
+		return
+	}
+	w.note("start node %d", n.ID)
+	p := newProcess(n)
+	p.controller = controller.New(func(node raft.NodeID) bool {
+		_, up := p.engine.Node(node)
+		return up
+	})
+	options := engine.Options{
+		Store: w.config.Store, Network: (*endpoint)(p), App: (*app)(p), Extension: p.controller,
+		Peers: map[raft.NodeID]string{}, Address: fmt.Sprint("node-", n.ID), Info: []byte{byte(n.ID)},
+		EagerCommit: w.config.EagerCommit, Limits: w.config.Limits, Logger: slog.New(logHandler{n}),
+	}
+	for _, founder := range w.nodes[:cmp.Or(w.config.Founders, len(w.nodes))] {
+		options.Peers[founder.ID] = fmt.Sprint("node-", founder.ID)
+	}
+	options.Store.FS, options.Store.Node, options.Store.Runner = n.disk, n.ID, (*runner)(p)
+	options.Store.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), w.rand.Uint64()))
+	n.process = p
+	var err error
+	if p.engine, err = engine.Open(options); err != nil {
+		n.process = nil
+		if !errors.Is(err, vfs.ErrCrashed) && !n.mayStop {
+			w.violate("a node restarts", "node %d: %v", n.ID, err)
+		}
+		n.disk.Kill()
+		n.mayStop = n.fuse > 0 && n.mayStop
+		return
+	}
+	p.turn(func() {})
+	for _, other := range w.nodes {
+		if other != n {
+			w.connect(n, other)
+		}
+	}
+}
+
+// Kill ends the process. The peers see its connections close.
+func (n *Node) Kill() {
+	if n.process == nil {
+		return
+	}
+	n.world.note("kill node %d", n.ID)
+	n.process = nil
+	n.disk.Kill()
+	for _, other := range n.world.nodes {
+		n.world.disconnect(other, n)
+	}
+}
+
+// CutPower silently ends the process, and keeps any part of what was not synced.
+func (n *Node) CutPower() {
+	n.world.note("cut the power of node %d", n.ID)
+	n.process = nil
+	n.disk.Crash(n.world.rand)
+}
+
+// CutPowerAt cuts the power just before the disk's next so many operations would end.
+func (n *Node) CutPowerAt(operations int) {
+	n.fuse, n.trap = operations, func(vfs.Op) error {
+		n.world.Reached["power cut inside a disk job"]++
+		n.CutPower()
+		return nil
+	}
+}
+
+// FailDiskAt makes one disk operation fail.
+func (n *Node) FailDiskAt(operations int) {
+	n.fuse, n.trap = operations, func(op vfs.Op) error {
+		n.world.note("node %d fails to %s %s", n.ID, op.Kind, op.Name)
+		n.world.Reached["failed disk operation"]++
+		n.mayStop = true
+		return syscall.EIO
+	}
+}
+
+// Disarm undoes CutPowerAt or FailDiskAt, and reports whether it was yet to happen.
+func (n *Node) Disarm() bool {
+	armed := n.fuse > 0
+	n.fuse = 0
+	return armed
+}
+
+// Wipe cuts the power, and gives the node an empty disk.
+func (n *Node) Wipe() {
+	n.CutPower()
+	n.world.note("wipe node %d", n.ID)
+	n.insertDisk(vfs.NewMemory())
+}
+
+// Shutdown stops the process cleanly, which takes a little time.
+func (n *Node) Shutdown() {
+	n.world.note("shut node %d down", n.ID)
+	n.Do((*engine.Engine).Shutdown)
+}
+
+// Pause freezes the process, or lets it go on.
+func (n *Node) Pause(paused bool) {
+	if p := n.process; p != nil {
+		n.world.note("node %d paused: %t", n.ID, paused)
+		p.frozen.set(n.world, paused)
+	}
+}
+
+// StallDisk holds up the process's jobs, or lets them go on.
+func (n *Node) StallDisk(stalled bool) {
+	if p := n.process; p != nil {
+		n.world.note("node %d disk stalled: %t", n.ID, stalled)
+		p.stalled.set(n.world, stalled)
+	}
+}
+
+// JumpClock moves the node's clock forward.
+func (n *Node) JumpClock(d time.Duration) {
+	if p := n.process; p != nil {
+		n.world.note("the clock of node %d jumps %v", n.ID, d)
+		p.skew, p.wakeAt = p.skew+d, raft.Never
+		p.turn(func() {})
+	}
+}

@@ -1,0 +1,124 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store"
+)
+
+// Config describes a cluster.
+type Config struct {
+	// Nodes is how many there are, and Founders how many of them are in the
+	// list of peers. Zero means all.
+	Nodes, Founders int
+	Limits          engine.Limits
+	// Store gives the stores' sizes.
+	Store       store.Options
+	EagerCommit bool
+}
+
+// A World is a cluster and all that surrounds it.
+type World struct {
+	config Config
+	rand   *rand.Rand
+	now    time.Duration
+	events eventQueue
+	// Steps counts the events so far.
+	Steps int
+
+	nodes   []*Node
+	network network
+	groups  map[raft.GroupID]*history
+	trace   trace
+
+	// Reached counts how often each rare path was taken.
+	Reached map[string]int
+	// Warnings are the nodes' log lines at warning level and above.
+	Warnings []string
+}
+
+// NewWorld returns a cluster whose nodes have not been started.
+func NewWorld(seed uint64, config Config) *World {
+	w := &World{
+		config:  config,
+		rand:    rand.New(rand.NewPCG(seed, 0x71756f726c6f67)),
+		groups:  map[raft.GroupID]*history{},
+		Reached: map[string]int{},
+	}
+	for id := range raft.NodeID(config.Nodes) {
+		w.nodes = append(w.nodes, newNode(w, id+1))
+	}
+	w.network.init(config.Nodes)
+	return w
+}
+
+// Node returns a node by its id, from 1.
+func (w *World) Node(id raft.NodeID) *Node { return w.nodes[id-1] }
+
+// Nodes returns every node.
+func (w *World) Nodes() []*Node { return w.nodes }
+
+// Now returns the true time.
+func (w *World) Now() time.Duration { return w.now }
+
+// After calls f later, outside any node.
+func (w *World) After(delay time.Duration, f func()) { w.events.push(w.now+delay, f) }
+
+// RunFor lets time pass.
+func (w *World) RunFor(d time.Duration) { w.runUntil(w.now+d, func() bool { return false }) }
+
+// Await lets time pass until holds does. It is a violation if that takes longer than limit.
+func (w *World) Await(what string, limit time.Duration, holds func() bool) {
+	if !w.runUntil(w.now+limit, holds) {
+		w.violate("progress", "after %v, still waiting for %s", limit, what)
+	}
+}
+
+func (w *World) runUntil(deadline time.Duration, holds func() bool) bool {
+	for !holds() {
+		if len(w.events.heap) == 0 || w.events.heap[0].at > deadline {
+			w.now = deadline
+			return false
+		}
+		next := w.events.pop()
+		w.now = next.at
+		w.Steps++
+		next.call()
+	}
+	return true
+}
+
+func (w *World) chance(probability float64) bool {
+	return probability > 0 && w.rand.Float64() < probability
+}
+
+// between draws a duration with each order of magnitude about as likely as another.
+func (w *World) between(least, most time.Duration) time.Duration {
+	doublings := 0
+	for least<<(doublings+1) <= most {
+		doublings++
+	}
+	low := least << w.rand.IntN(doublings+1)
+	return low + time.Duration(w.rand.Int64N(int64(min(low, most-low))+1))
+}
+
+func pick[T any](w *World, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
+
+// A Violation is a broken invariant.
+type Violation struct {
+	Invariant, Detail string
+	// Trace is the last steps, and the state of each replica.
+	Trace string
+}
+
+func (v *Violation) Error() string {
+	return fmt.Sprintf("%sinvariant %q is broken: %s", v.Trace, v.Invariant, v.Detail)
+}
+
+func (w *World) violate(invariant, format string, args ...any) {
+	panic(&Violation{Invariant: invariant, Detail: fmt.Sprintf(format, args...), Trace: w.describe()})
+}
