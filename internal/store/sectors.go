@@ -13,7 +13,7 @@ const formatVersion = 1
 
 const (
 	checksumBytes      = 4
-	transferBytes      = 1 << 20 // the most that one system call writes
+	transferBytes      = vfs.LargeBufferBytes // the most that one system call writes
 	smallTransferBytes = 16 << 10
 )
 
@@ -22,22 +22,18 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	zeros      [transferBytes]byte
 
-	smallBuffers, largeBuffers = bufferPool(smallTransferBytes), bufferPool(transferBytes)
+	smallBuffers = sync.Pool{New: func() any { return new(vfs.Buffer(smallTransferBytes)) }}
 )
-
-func bufferPool(bytes int) *sync.Pool {
-	return &sync.Pool{New: func() any { return new(vfs.Buffer(bytes)) }}
-}
 
 // poolFor returns the pool whose buffers suit a write of parts.
 func poolFor(parts [][]byte) *sync.Pool {
 	bytes := 0
 	for _, part := range parts {
 		if bytes += len(part); bytes > smallTransferBytes {
-			return largeBuffers
+			return &vfs.LargeBuffers
 		}
 	}
-	return smallBuffers
+	return &smallBuffers
 }
 
 func checksum(parts ...[]byte) (sum uint32) {

@@ -58,8 +58,10 @@ type File interface {
 }
 
 // Buffer returns n zero bytes, placed in memory as direct I/O demands.
-func Buffer(n int) []byte {
-	b := make([]byte, n+MaxSectorBytes)
-	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(b))) % MaxSectorBytes) //nolint:gosec // only the address is read
+func Buffer(n int) []byte { return align(make([]byte, n+MaxSectorBytes), n, MaxSectorBytes) }
+
+// align returns n bytes of b that start at a multiple of boundary.
+func align(b []byte, n int, boundary uintptr) []byte {
+	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(b))) % boundary)
 	return b[skip : skip+n : skip+n]
 }
