@@ -17,8 +17,10 @@ const (
 	defaultPartitions = 1
 	defaultReplicas   = 3
 	maxNameBytes      = 249
-	// MaxNewPartitions bounds one request, and MaxPartitions the cluster.
-	MaxNewPartitions, MaxPartitions = 20_000, 200_000
+	// MaxNewPartitions bounds one request.
+	MaxNewPartitions = 20_000
+	// MaxPartitions bounds the cluster.
+	MaxPartitions = 200_000
 )
 
 // A NewTopic is a topic to create. Partitions and Replicas are -1 for the
