@@ -10,6 +10,6 @@
 //	unattached --+
 //	follower ----+--timeout--> prospective --pre-votes--> candidate --votes--> leader
 //	resigned ----+                  ^                         |                  |
-//	    ^                           +-----lost or timeout-----+                  |
+//	    ^                           +---refused and timeout---+                  |
 //	    +------------------no quorum, hung disk, transfer or removal-------------+
 package raft

@@ -57,6 +57,9 @@ func (r *Raft) Campaign() {
 
 func (r *Raft) becomeProspective() {
 	if !r.mayCampaign() {
+		if r.role == Follower {
+			r.nudgeLeader() // as a pre-vote would, in case it lives and is quiet
+		}
 		r.become(Unattached)
 		r.electionAt = Never
 		return
@@ -76,10 +79,29 @@ func (r *Raft) becomeCandidate() {
 	r.canvass(MsgVote)
 }
 
+// onElectionTimeout lets a candidate whom nobody has refused ask again in the
+// same term. A new term would void the votes that are waiting for a disk, so a
+// group whose syncs outlast the timeout would never elect.
+func (r *Raft) onElectionTimeout() {
+	if r.role != Candidate || len(r.campaign.refused) > 0 {
+		r.becomeProspective()
+		return
+	}
+	r.awaitLeader(r.host.Now())
+	if r.ballotDurable() {
+		r.askVoters(MsgVote)
+	}
+}
+
 func (r *Raft) canvass(ask MessageType) {
 	r.rounds++
 	r.campaign = &campaign{round: r.rounds}
-	request := Message{Type: ask, Seq: r.rounds, At: r.log.End()}
+	r.askVoters(ask)
+	r.tally()
+}
+
+func (r *Raft) askVoters(ask MessageType) {
+	request := Message{Type: ask, Seq: r.campaign.round, At: r.log.End()}
 	if r.termOver {
 		request.Flags = AfterResignation
 	}
@@ -89,7 +111,6 @@ func (r *Raft) canvass(ask MessageType) {
 			r.send(request)
 		}
 	}
-	r.tally()
 }
 
 func (r *Raft) onBallot(m Message, newTerm bool) {

@@ -180,7 +180,7 @@ func (r *Raft) Tick() {
 	case r.role == Leader:
 		r.tickLeader()
 	case now >= r.electionAt:
-		r.becomeProspective()
+		r.onElectionTimeout()
 	default:
 		r.nudgeLeader()
 	}
