@@ -97,6 +97,8 @@ func (r *Raft) PeerLost(node NodeID) {
 		if f := r.following; f.leader.Node == node {
 			r.Wake()
 			f.inContact = false
+			// Time spent quiet may have run the timer out, which would skip the stagger.
+			r.awaitLeader(r.host.Now())
 			r.hurry(0, f.leader)
 		}
 	case Candidate:
