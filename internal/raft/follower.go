@@ -68,7 +68,8 @@ func (r *Raft) onAppend(m Message) {
 		// was already held must still move the leader on.
 		f.replyDue = true
 	}
-	f.matched, f.seq = max(f.matched, matched), max(f.seq, m.Seq)
+	// Only a leader that contradicts itself can have cut the log below matched.
+	f.matched, f.seq = min(max(f.matched, matched), r.log.Last), max(f.seq, m.Seq)
 	r.commit = max(r.commit, min(m.Commit, f.matched))
 	if m.has(Quiet) && m.Seq == f.seq && m.At.Index == r.commit && r.commit == r.disk.durable {
 		r.fallQuiet()

@@ -88,7 +88,7 @@ func (m Message) String() string {
 // AppendMessageHeader appends the encoding of m up to the bytes of its
 // entries, which must follow. From and To are left to the enclosing packet.
 func AppendMessageHeader(b []byte, m Message) []byte {
-	b = append(b, byte(m.Type), byte(m.Flags))
+	b = wire.AppendInt(wire.AppendInt(b, m.Type), m.Flags)
 	b = wire.AppendInt(wire.AppendInt(b, m.Term), m.Seq)
 	b = wire.AppendInt(AppendPosition(b, m.At), m.Commit)
 	return wire.AppendInt(AppendMember(b, m.Leader), len(m.Entries))
@@ -107,16 +107,30 @@ func ReadMessage(r *wire.Reader) Message {
 	}
 	var err error
 	m.Entries, err = Verify(r.Bytes())
-	if err != nil || m.Type < MsgPreVote || m.Type > MsgWake || !m.entriesFollow() {
+	if err != nil || m.Type < MsgPreVote || m.Type > MsgWake || !m.entriesFit() {
 		r.Fail()
 	}
 	return m
 }
 
-func (m Message) entriesFollow() bool {
-	if len(m.Entries) == 0 {
-		return true
+// entriesFit reports whether a leader of m's term could have sent its entries.
+// Any others, once stored, would be a fault that no restart clears.
+func (m Message) entriesFit() bool {
+	previous := m.At
+	for entry := range m.Entries.All() {
+		if entry.Index() != previous.Index+1 || entry.Term() < previous.Term || entry.Term() > m.Term || !entry.readable() {
+			return false
+		}
+		previous = entry.Position()
 	}
-	first := m.Entries.First()
-	return first.Index() == m.At.Index+1 && first.Term() >= m.At.Term
+	return true
+}
+
+func (e Entry) readable() bool {
+	if e.Kind() != KindConfig {
+		return e.Kind() == KindData || e.Kind() == KindNoop
+	}
+	payload := wire.NewReader(e.Payload())
+	ReadConfig(payload)
+	return payload.Err() == nil
 }

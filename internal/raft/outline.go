@@ -67,6 +67,9 @@ func (o *Outline) Holds(p Position) bool {
 // lastAtMost returns the last entry whose index and term are both at most
 // p's, or the base if there is none. Two logs cannot agree past it.
 func (o *Outline) lastAtMost(p Position) Position {
+	if p.Term < o.Base.Term {
+		return o.Base.Position
+	}
 	index := max(min(p.Index, o.Last), o.Base.Index)
 	if n := sort.Search(len(o.Terms), func(i int) bool { return o.Terms[i].Term > p.Term }); n < len(o.Terms) {
 		index = min(index, o.Terms[n].Index-1)

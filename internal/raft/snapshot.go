@@ -72,7 +72,7 @@ func (r *Raft) Install(from Member, term Term, base Base, snapshot Snapshot) boo
 		return false
 	}
 	r.disk.overwrite(r.commit)
-	r.log, r.commit = log{Outline: NewOutline(base)}, base.Index
+	r.log, r.commit, f.matched = log{Outline: NewOutline(base)}, base.Index, base.Index
 	r.write(Write{Snapshot: &snapshot, Reset: &base})
 	return true
 }
