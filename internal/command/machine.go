@@ -47,8 +47,6 @@ type Machine struct {
 	options  Options
 	attached bool
 	session  uint64
-	// resumeAt is how far the state was when it was attached.
-	resumeAt raft.Index
 
 	// These belong to whichever call of the engine.Machine is under way.
 	keys keyTable
@@ -68,8 +66,9 @@ type Machine struct {
 	// repeats are the entries in the log that were not applied, for their keys.
 	repeats []raft.Index
 
-	// reporting belongs to the engine's goroutine.
+	// These belong to the engine's goroutine. No repeat through trimmed is known.
 	reporting []event
+	trimmed   raft.Index
 }
 
 // A receipt says who wants the result of a command in the batch.
@@ -99,7 +98,7 @@ func NewMachine(state State, options Options) *Machine {
 }
 
 func (m *Machine) serve(session uint64) {
-	m.attached, m.session, m.resumeAt = true, session, max(m.has, m.seen)
+	m.attached, m.session = true, session
 	m.fed, m.events, m.reporting = raft.Position{}, nil, nil
 }
 
@@ -228,7 +227,7 @@ func (m *Machine) report(through, trimmed raft.Index, learn func(event)) {
 		m.repeats = m.repeats[1:]
 	}
 	m.mu.Unlock()
-	m.reporting = nil
+	m.reporting, m.trimmed = nil, max(m.trimmed, trimmed)
 	for i := range ready {
 		learn(ready[i])
 	}

@@ -14,12 +14,15 @@ type Page struct {
 	repeats []raft.Index
 }
 
+// First returns the lowest index that ReadPage can give.
+func (r *Replica) First() raft.Index { return max(r.Raft().Log().Base.Index, r.machine.trimmed) + 1 }
+
 // ReadPage calls done with some entries, from an index that has been applied.
 // It fails with store.ErrTrimmed if that is no longer in the log.
 func (r *Replica) ReadPage(from raft.Index, done func(Page, error)) {
 	through := r.Applied()
 	r.Read(from, through, r.Engine().Limits().BatchBytes, func(entries raft.Entries, err error) {
-		if err == nil && from <= r.Raft().Log().Base.Index {
+		if err == nil && from < r.First() {
 			err = store.ErrTrimmed // during the read, and the repeats went too
 		}
 		if err != nil {

@@ -45,13 +45,12 @@ func (r *Replica) Attach(m *Machine) error {
 	}
 	m.serve(r.session)
 	r.machine = m
-	r.Replica.Attach(m, m.options.MachineOptions)
+	options := m.options.MachineOptions
+	// Until the replay has come as far as the state is, a snapshot would have the wrong index.
+	options.SnapshotFrom = max(m.has, m.seen)
+	r.Replica.Attach(m, options)
 	return nil
 }
-
-// Resumed reports whether the replica has come as far as its machine already
-// was. Until then it cannot take a snapshot.
-func (r *Replica) Resumed() bool { return r.machine != nil && r.Applied() >= r.machine.resumeAt }
 
 func (r *Replica) advance() {
 	r.settle()

@@ -67,13 +67,8 @@ func Seed(state io.Reader) func(io.Writer) error {
 	}
 }
 
-var errResuming = errors.New("the log has yet to be replayed as far as the state machine already is")
-
 // Snapshot implements engine.Machine.
 func (m *Machine) Snapshot() (func(io.Writer) error, error) {
-	if m.fed.Index < max(m.has, m.seen) {
-		return nil, errResuming
-	}
 	m.mu.Lock()
 	p := preface{lastCommand: m.lastCommand, keys: slices.Clone(m.keys.uses), repeats: slices.Clone(m.repeats)}
 	m.mu.Unlock()
