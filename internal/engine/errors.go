@@ -13,6 +13,7 @@ var (
 // Causes of failure.
 var (
 	ErrBusy     = errors.New("the disk is behind")
+	ErrDiskFull = errors.New("too many of the group's disks are nearly full: free some space")
 	ErrNoLeader = errors.New("no leader answered in time; a majority of the group may be down")
 	ErrStopped  = errors.New("the node has stopped")
 	ErrRemoved  = errors.New("this node is not a member of the group")

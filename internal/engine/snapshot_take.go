@@ -60,6 +60,17 @@ func (r *Replica) Snapshot(done func(error)) {
 	r.Touch()
 }
 
+// Trim discards this replica's log through an index, as far as the latest
+// snapshot allows, and returns the new base. It is for a retained log.
+func (r *Replica) Trim(through raft.Index) raft.Index {
+	if through = min(through, r.snapshot.Index, r.raft.Commit(), r.raft.Durable()); r.err == nil && through > r.raft.Log().Base.Index {
+		r.settleWaiters()
+		r.raft.Compact(nil, through)
+		r.Touch()
+	}
+	return r.raft.Log().Base.Index
+}
+
 // LatestSnapshot returns the zero Snapshot if there is none.
 func (r *Replica) LatestSnapshot() raft.Snapshot { return r.snapshot }
 

@@ -217,7 +217,13 @@ func (r *run) administer() {
 			}
 		})
 	case choice < 7:
-		r.withReplica(func(watched *watchedReplica) { watched.replica.Snapshot(func(error) {}) })
+		r.withReplica(func(watched *watchedReplica) {
+			watched.replica.Snapshot(func(error) {
+				if watched.commands != nil && retainsLog(watched.history.id) {
+					watched.replica.Trim(raft.Index(r.rand.Uint64N(uint64(watched.replica.Applied()) + 1)))
+				}
+			})
+		})
 	case r.names < 12:
 		r.churnTopic()
 	}

@@ -79,6 +79,8 @@ func (c *chain) Restore(_ raft.Index, snapshot io.Reader) error {
 	return err
 }
 
+func retainsLog(group raft.GroupID) bool { return group%3 == 0 }
+
 // openCommands gives every other library group a machine that outlives its process.
 func (r *watchedReplica) openCommands() {
 	n, h := r.process.node, r.history
@@ -86,6 +88,7 @@ func (r *watchedReplica) openCommands() {
 		h.commands.results, h.commands.keys = map[raft.Index]uint32{}, map[string]raft.Index{}
 	}
 	state, options := &chain{watched: r}, command.Options{}
+	options.RetainLog = retainsLog(h.id)
 	if options.OnDisk = h.id%2 == 0; options.OnDisk {
 		if kept := n.states[h.id]; kept != nil {
 			state.Index, state.Sum, options.Applied = kept.Index, kept.Sum, kept.Index

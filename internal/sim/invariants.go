@@ -200,7 +200,9 @@ func (r *watchedReplica) checkLog(log *raft.Outline) {
 	from := r.end.Index + 1
 	switch {
 	case log.Base.Index > r.end.Index:
-		w.Reached["snapshot installed"]++
+		if w.Reached["snapshot installed"]++; r.replica.LatestSnapshot().Index > log.Base.Index {
+			w.Reached["snapshot installed ahead of its retained log"]++
+		}
 	case r.end.Index >= log.Base.Index && !log.Holds(r.end) && log.Base.Position != r.base && log.Base.Index > r.commit:
 		w.Reached["snapshot over a conflict"]++
 		from = 0
