@@ -92,7 +92,7 @@ func (s *story) fact(n *node, key string) string {
 	config := r.Config()
 	value, known := map[string]any{
 		"role": r.Role(), "term": r.Term(), "leader": r.Leader().Node, "vote": r.vote.Node, "quiet": r.IsQuiet(),
-		"commit": r.Commit(), "durable": r.Durable(), "writes": len(n.queue), "floor": n.stored.Hard.Floor,
+		"commit": r.Commit(), "term-start": r.TermStart(), "durable": r.Durable(), "writes": len(n.queue), "floor": n.stored.Hard.Floor,
 		"base": r.Log().Base.Position, "end": r.Log().End(), "log": payloads(log), "snapshot": n.snapshot.Position,
 		"voters": nodeIDs(config.Voters), "outgoing": nodeIDs(config.Outgoing), "learners": nodeIDs(config.Learners),
 		"in-sync": nodeIDs(inSync), "copies": n.copiesBegun, "installs": n.installs,

@@ -19,8 +19,8 @@ type node struct {
 	stored  Stored
 	entries map[Index]Entry
 	// A write takes syncTime, and a stalled disk completes none by itself.
-	syncTime time.Duration
-	stalled  bool
+	syncTime              time.Duration
+	stalled, readsStalled bool
 
 	runs, copiesBegun, installs int
 }
@@ -105,7 +105,7 @@ func (n *node) work() bool {
 	}
 	busy := n.dirty
 	n.flush()
-	for ; len(n.loads) > 0; busy = true {
+	for ; !n.readsStalled && len(n.loads) > 0; busy = true {
 		n.finishLoad()
 	}
 	for ; !n.stalled && len(n.queue) > 0 && n.queue[0].due <= n.now; busy = true {

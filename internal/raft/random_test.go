@@ -60,7 +60,7 @@ func (c *cluster) suffer(steps int) {
 		{150, func(*node) { c.deliverSome(0) }},
 		{150, (*node).progress},
 		{30, func(*node) { c.advance(time.Duration(c.rand.Int64N(int64(120 * time.Millisecond)))) }},
-		{20, func(*node) { c.asLeader((*node).proposeNext) }},
+		{12, func(*node) { c.asLeader(func(n *node) { n.propose(1 + c.rand.IntN(3)) }) }},
 		{8, func(*node) { c.asLeader(func(n *node) { _ = n.beginRead() }) }},
 		{6, func(*node) { c.restartOne() }},
 		{3, func(*node) { c.rules = nil }},
@@ -171,8 +171,10 @@ func (n *node) progress() {
 	}
 }
 
-func (n *node) proposeNext() {
-	n.do(func(r *Raft) { _, _ = r.Propose(fmt.Append(nil, len(n.made))) })
+func (n *node) propose(count int) {
+	for range count {
+		n.do(func(r *Raft) { _, _ = r.Propose(fmt.Append(nil, len(n.made))) })
+	}
 }
 
 // changeMembers asks for any membership that the leader might accept.
@@ -208,7 +210,7 @@ func (c *cluster) demandProgress() {
 		c.failf("the healed group does not converge")
 	}
 	leader, before := c.leader(), len(c.committed)
-	leader.proposeNext()
+	leader.propose(1)
 	err := leader.beginRead()
 	if c.settle(); err != nil || len(c.committed) != before+1 || c.reads[len(c.reads)-1].state != "confirmed" {
 		c.failf("the healed group does not commit and read at once")

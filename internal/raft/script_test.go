@@ -185,8 +185,12 @@ func (s *story) onMachine(n *node, verb string, args []string) bool {
 	switch verb {
 	case "pause", "resume":
 		n.paused = verb == "pause"
-	case "stall", "unstall":
-		n.stalled = verb == "stall"
+	case "stall":
+		n.stalled = true
+	case "stall-reads":
+		n.readsStalled = true
+	case "unstall":
+		n.stalled, n.readsStalled = false, false
 	case "slow":
 		n.syncTime = s.duration(args[0])
 	case "sync":
@@ -207,8 +211,10 @@ func (s *story) onMachine(n *node, verb string, args []string) bool {
 	case "restart":
 		n.stalled = false
 		n.start()
-	case "wipe":
-		n.self.Disk++
+	case "wipe", "forget":
+		if verb == "wipe" {
+			n.self.Disk++
+		}
 		n.stored = Stored{}
 		n.start()
 	case "retire":
