@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/quorlog/quorlog/internal/command"
@@ -23,7 +24,9 @@ type Node struct {
 	budget budget
 	// waiters is per node, since a channel must stay in the synctest bubble that made it.
 	waiters sync.Pool
-	close   func() error
+	// waking counts the callers whose proposals have ended, and who have yet to run.
+	waking atomic.Int32
+	close  func() error
 	// timeout bounds each wait of a call whose context does not.
 	timeout time.Duration
 	// stopping is closed once the engine has stopped, and waits only for its jobs.
@@ -87,7 +90,7 @@ func open(config Config, fs vfs.FS) (*Node, error) {
 
 func start(config host.Config) (_ *Node, err error) {
 	n := &Node{stopping: make(chan struct{}), open: map[string]*Group{}, replicas: map[raft.GroupID]*command.Replica{}}
-	config.Engine.App, n.waiters.New = (*app)(n), newWaiter
+	config.Engine.App, n.waiters.New = (*app)(n), n.newWaiter
 	if n.host, err = host.Open(config); err != nil {
 		return nil, err
 	}

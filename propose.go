@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 
 	"github.com/quorlog/quorlog/internal/command"
 )
@@ -46,15 +47,17 @@ type waiter struct {
 	proposal command.Proposal
 	outcome  command.Outcome
 	ended    chan struct{}
+	node     *Node
 }
 
 func (w *waiter) Ended(outcome command.Outcome) {
 	w.outcome = outcome
+	w.node.waking.Add(1)
 	w.ended <- struct{}{}
 }
 
-func newWaiter() any {
-	w := &waiter{ended: make(chan struct{}, 1)}
+func (n *Node) newWaiter() any {
+	w := &waiter{ended: make(chan struct{}, 1), node: n}
 	w.proposal.Waiter = w
 	return w
 }
@@ -67,6 +70,7 @@ func (g *Group) propose(ctx context.Context, key string, data []byte) ([]byte, e
 	if err := awaitOrWithdraw(ctx, &w.proposal, w.ended); err != nil {
 		return nil, err // the engine still holds w
 	}
+	g.node.waking.Add(-1)
 	outcome := w.outcome
 	w.outcome = command.Outcome{}
 	g.node.waiters.Put(w)
@@ -107,9 +111,22 @@ func (g *Group) stage(ctx context.Context, p *command.Proposal, key string, data
 	if err != nil {
 		n.budget.release(&g.heldBytes, cost)
 	} else if first {
+		g.letOthersStage()
 		n.host.Post(b.touch) // if the node has stopped, that ended the proposal
 	}
 	return err
+}
+
+// maxYields bounds the wait for company, on a busy processor.
+const maxYields = 4
+
+// letOthersStage gives way to the callers that were woken with this one, whose
+// next commands can then share its batch. Go runs a newly woken goroutine
+// first, so the engine would otherwise take a turn, and send a packet, for each.
+func (g *Group) letOthersStage() {
+	for i := 0; i < maxYields && g.node.waking.Load() > 0; i++ {
+		runtime.Gosched()
+	}
 }
 
 // A Future is a proposal that may not have ended yet.
