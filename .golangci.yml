@@ -139,7 +139,9 @@ linters:
 
         library-without-kafka:
           files: ['${config-path}/*.go', '${config-path}/internal/{host,command,engine,transport,store,raft,wire}/**', '!$test']
-          deny: [{pkg: github.com/twmb/franz-go, desc: users of the Raft library must not have to build Kafka's codec}]
+          deny:
+            - {pkg: github.com/twmb/franz-go, desc: &codec users of the Raft library must not have to build Kafka's codec}
+            - {pkg: github.com/quorlog/quorlog/internal/kafkaerr, desc: *codec}
 
         protocol-without-io:
           files: ['${config-path}/internal/raft/**', '!$test']

@@ -3,11 +3,12 @@ package batch
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
 // maxTimeAhead is Kafka's default for message.timestamp.after.max.ms.
@@ -41,18 +42,18 @@ func Validate(b []byte, rules Rules) *kerr.Error {
 
 func (b Batch) validateFraming() *kerr.Error {
 	if len(b) > magicAt && b[magicAt] != 2 {
-		return refuse(kerr.InvalidRecord, "record format %d is not served: use format 2 (Kafka 0.11 or later)", b[magicAt])
+		return kafkaerr.New(kerr.InvalidRecord, "record format %d is not served: use format 2 (Kafka 0.11 or later)", b[magicAt])
 	}
 	if len(b) < HeaderBytes {
-		return refuse(kerr.InvalidRecord, "%d bytes are too few for a record batch", len(b))
+		return kafkaerr.New(kerr.InvalidRecord, "%d bytes are too few for a record batch", len(b))
 	}
 	switch size := leaderEpochAt + int64(b.int32At(lengthAt)); {
 	case size < HeaderBytes:
-		return refuse(kerr.CorruptMessage, "the batch claims %d bytes, fewer than its header", size)
+		return kafkaerr.New(kerr.CorruptMessage, "the batch claims %d bytes, fewer than its header", size)
 	case size != int64(len(b)):
-		return refuse(kerr.InvalidRecord, "a partition takes exactly one batch, but %d bytes came with a batch of %d", len(b), size)
+		return kafkaerr.New(kerr.InvalidRecord, "a partition takes exactly one batch, but %d bytes came with a batch of %d", len(b), size)
 	case uint32(b.int32At(crcAt)) != b.checksum():
-		return refuse(kerr.CorruptMessage, "the batch fails its checksum")
+		return kafkaerr.New(kerr.CorruptMessage, "the batch fails its checksum")
 	}
 	return nil
 }
@@ -60,19 +61,19 @@ func (b Batch) validateFraming() *kerr.Error {
 func (b Batch) validateHeader(rules Rules) *kerr.Error {
 	switch attributes := b.attributes(); {
 	case b.BaseOffset() != 0:
-		return refuse(kerr.InvalidRecord, "the batch's base offset is %d, not 0", b.BaseOffset())
+		return kafkaerr.New(kerr.InvalidRecord, "the batch's base offset is %d, not 0", b.BaseOffset())
 	case b.Count() <= 0 || b.LastOffset() != int64(b.Count())-1:
-		return refuse(kerr.InvalidRecord, "the batch counts %d records, with a last offset of %d", b.Count(), b.LastOffset())
+		return kafkaerr.New(kerr.InvalidRecord, "the batch counts %d records, with a last offset of %d", b.Count(), b.LastOffset())
 	case attributes&(controlFlag|deleteHorizonFlag) != 0:
-		return refuse(kerr.InvalidRecord, "only a broker may write a control batch or a delete horizon")
+		return kafkaerr.New(kerr.InvalidRecord, "only a broker may write a control batch or a delete horizon")
 	case attributes&transactionalFlag != 0:
-		return refuse(kerr.InvalidRecord, "transactions are not supported")
+		return kafkaerr.New(kerr.InvalidRecord, "transactions are not supported")
 	case attributes&appendTimeFlag != 0:
-		return refuse(kerr.InvalidTimestamp, "a producer may not set the timestamp type to LogAppendTime")
+		return kafkaerr.New(kerr.InvalidTimestamp, "a producer may not set the timestamp type to LogAppendTime")
 	case b.ProducerID() >= 0 && (b.BaseSequence() < 0 || b.ProducerEpoch() < 0):
-		return refuse(kerr.InvalidRecord, "producer %d sent a negative sequence or epoch", b.ProducerID())
+		return kafkaerr.New(kerr.InvalidRecord, "producer %d sent a negative sequence or epoch", b.ProducerID())
 	case b.codec() == codecZstd && rules.ProduceVersion < 7:
-		return refuse(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
+		return kafkaerr.New(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
 	}
 	return nil
 }
@@ -87,25 +88,19 @@ func (b Batch) validateRecords(rules Rules) *kerr.Error {
 	})
 	switch {
 	case errors.Is(err, errInflatesTooFar):
-		return refuse(kerr.MessageTooLarge, "%v: send smaller batches", err)
+		return kafkaerr.New(kerr.MessageTooLarge, "%v: send smaller batches", err)
 	case err != nil:
-		return refuse(kerr.InvalidRecord, "the records cannot be read: %v", err)
+		return kafkaerr.New(kerr.InvalidRecord, "the records cannot be read: %v", err)
 	case !inOrder:
-		return refuse(kerr.InvalidRecord, "record %d has the wrong offset delta", count-1)
+		return kafkaerr.New(kerr.InvalidRecord, "record %d has the wrong offset delta", count-1)
 	case count != int64(b.Count()):
-		return refuse(kerr.InvalidRecord, "the batch counts %d records but holds %d", b.Count(), count)
+		return kafkaerr.New(kerr.InvalidRecord, "the batch counts %d records but holds %d", b.Count(), count)
 	case maxTimestamp > rules.Now.Add(maxTimeAhead).UnixMilli():
-		return refuse(kerr.InvalidTimestamp, "timestamp %d is more than an hour ahead of the broker's %d", maxTimestamp, rules.Now.UnixMilli())
+		return kafkaerr.New(kerr.InvalidTimestamp, "timestamp %d is more than an hour ahead of the broker's %d", maxTimestamp, rules.Now.UnixMilli())
 	}
 	if maxTimestamp != b.MaxTimestamp() {
 		binary.BigEndian.PutUint64(b[maxTimestampAt:], uint64(maxTimestamp))
 		b.Seal()
 	}
 	return nil
-}
-
-func refuse(kind *kerr.Error, format string, args ...any) *kerr.Error {
-	err := *kind
-	err.Description = fmt.Sprintf(format, args...)
-	return &err
 }

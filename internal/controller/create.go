@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
@@ -48,9 +49,9 @@ var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 func CheckName(name string) *kerr.Error {
 	switch {
 	case len(name) > maxNameBytes:
-		return Explain(kerr.InvalidTopicException, "a topic's name has at most %d characters, not %d", maxNameBytes, len(name))
+		return kafkaerr.New(kerr.InvalidTopicException, "a topic's name has at most %d characters, not %d", maxNameBytes, len(name))
 	case !legalName.MatchString(name) || name == "." || name == "..":
-		return Explain(kerr.InvalidTopicException,
+		return kafkaerr.New(kerr.InvalidTopicException,
 			"%q is not a topic name: use ASCII letters, digits, '.', '_' and '-', and not only one or two dots", name)
 	default:
 		return nil
@@ -105,9 +106,9 @@ func (c *creation) plan(request NewTopic) ([][]raft.NodeID, *kerr.Error) {
 		return nil, err
 	}
 	if other, taken := c.taken[metricName(request.Name)]; other == request.Name {
-		return nil, Explain(kerr.TopicAlreadyExists, "topic %q already exists", other)
+		return nil, kafkaerr.New(kerr.TopicAlreadyExists, "topic %q already exists", other)
 	} else if taken {
-		return nil, Explain(kerr.InvalidTopicException, "%q collides with topic %q: '.' and '_' count as one character", request.Name, other)
+		return nil, kafkaerr.New(kerr.InvalidTopicException, "%q collides with topic %q: '.' and '_' count as one character", request.Name, other)
 	}
 	if _, err := parseSettings(request.Configs); err != nil {
 		return nil, err
@@ -115,7 +116,7 @@ func (c *creation) plan(request NewTopic) ([][]raft.NodeID, *kerr.Error) {
 	partitions, replicas, nodes := int(request.Partitions), int(request.Replicas), len(c.directory.Nodes)
 	if len(request.Assignment) > 0 {
 		if partitions != -1 || replicas != -1 {
-			return nil, Explain(kerr.InvalidRequest, "give either an assignment or counts of partitions and replicas, not both")
+			return nil, kafkaerr.New(kerr.InvalidRequest, "give either an assignment or counts of partitions and replicas, not both")
 		}
 		partitions = len(request.Assignment)
 	} else if partitions == -1 {
@@ -126,11 +127,11 @@ func (c *creation) plan(request NewTopic) ([][]raft.NodeID, *kerr.Error) {
 	}
 	switch total := len(c.change.PutGroups) + partitions; {
 	case partitions < 1:
-		return nil, Explain(kerr.InvalidPartitions, "a topic needs at least one partition, not %d", partitions)
+		return nil, kafkaerr.New(kerr.InvalidPartitions, "a topic needs at least one partition, not %d", partitions)
 	case replicas < 1 || replicas > nodes:
-		return nil, Explain(kerr.InvalidReplicationFactor, "the cluster has %d nodes, so a topic has from 1 to %d replicas, not %d", nodes, nodes, replicas)
+		return nil, kafkaerr.New(kerr.InvalidReplicationFactor, "the cluster has %d nodes, so a topic has from 1 to %d replicas, not %d", nodes, nodes, replicas)
 	case total > MaxNewPartitions || total+len(c.directory.Groups) > MaxPartitions:
-		return nil, Explain(kerr.PolicyViolation, "one request makes at most %d partitions, and a cluster holds at most %d", MaxNewPartitions, MaxPartitions)
+		return nil, kafkaerr.New(kerr.PolicyViolation, "one request makes at most %d partitions, and a cluster holds at most %d", MaxNewPartitions, MaxPartitions)
 	case len(request.Assignment) > 0:
 		return c.checkAssignment(request.Assignment)
 	default:
@@ -142,12 +143,12 @@ func (c *creation) checkAssignment(assignment [][]int32) ([][]raft.NodeID, *kerr
 	plans := make([][]raft.NodeID, len(assignment))
 	for i, brokers := range assignment {
 		if len(brokers) == 0 || len(brokers) != len(assignment[0]) {
-			return nil, Explain(kerr.InvalidReplicaAssignment, "every partition needs the same number of replicas, at least one")
+			return nil, kafkaerr.New(kerr.InvalidReplicaAssignment, "every partition needs the same number of replicas, at least one")
 		}
 		for _, broker := range brokers {
 			node := raft.NodeID(broker)
 			if _, known := c.directory.Node(node); !known || slices.Contains(plans[i], node) {
-				return nil, Explain(kerr.InvalidReplicaAssignment, "partition %d lists broker %d, which is unknown or listed twice", i, broker)
+				return nil, kafkaerr.New(kerr.InvalidReplicaAssignment, "partition %d lists broker %d, which is unknown or listed twice", i, broker)
 			}
 			plans[i] = append(plans[i], node)
 		}

@@ -2,11 +2,9 @@ package controller
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/engine"
 )
@@ -69,11 +67,4 @@ func (c *Controller) decideDelete(ids []uuid.UUID) engine.Change {
 		groups.Extension = topics.encode()
 	}
 	return groups
-}
-
-// Explain returns one of Kafka's errors with a description of this case.
-func Explain(code *kerr.Error, format string, args ...any) *kerr.Error {
-	explained := *code
-	explained.Description = fmt.Sprintf(format, args...)
-	return &explained
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
 // Settings are a topic's configs, parsed and with their defaults.
@@ -37,7 +39,7 @@ func parseSettings(configs map[string]string) (Settings, *kerr.Error) {
 		case "flush.messages", "flush.ms": // every write is synced, which meets any value
 			_, err = parseCount(name, value, 0, math.MaxInt)
 		default:
-			err = Explain(kerr.InvalidConfig, "topic config %.100q is not supported", name)
+			err = kafkaerr.New(kerr.InvalidConfig, "topic config %.100q is not supported", name)
 		}
 		if err != nil {
 			return s, err
@@ -49,7 +51,7 @@ func parseSettings(configs map[string]string) (Settings, *kerr.Error) {
 func parseCount(name, value string, least, most int) (int, *kerr.Error) {
 	count, err := strconv.Atoi(strings.TrimSpace(value))
 	if err != nil || count < least || count > most {
-		return 0, Explain(kerr.InvalidConfig, "%s must be a whole number from %d to %d, not %.100q", name, least, most, value)
+		return 0, kafkaerr.New(kerr.InvalidConfig, "%s must be a whole number from %d to %d, not %.100q", name, least, most, value)
 	}
 	return count, nil
 }

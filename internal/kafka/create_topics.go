@@ -12,10 +12,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
-var errRepeatedTopic = because(kerr.InvalidRequest, "the request names this topic more than once")
+var errRepeatedTopic = kafkaerr.New(kerr.InvalidRequest, "the request names this topic more than once")
 
 func (c *connection) createTopics(request *kmsg.CreateTopicsRequest) (kmsg.Response, error) {
 	asked, mentions := distinct(request.Topics, func(topic kmsg.CreateTopicsRequestTopic) string { return topic.Topic })
@@ -54,7 +55,7 @@ func newTopic(asked *kmsg.CreateTopicsRequestTopic) (service.NewTopic, *kerr.Err
 	for _, assigned := range asked.ReplicaAssignment {
 		i := int(assigned.Partition)
 		if i < 0 || i >= len(topic.Assignment) || topic.Assignment[i] != nil || len(assigned.Replicas) == 0 {
-			return topic, because(kerr.InvalidReplicaAssignment, "an assignment must give brokers to each partition once, from 0 and without gaps")
+			return topic, kafkaerr.New(kerr.InvalidReplicaAssignment, "an assignment must give brokers to each partition once, from 0 and without gaps")
 		}
 		topic.Assignment[i] = assigned.Replicas
 	}
@@ -63,7 +64,7 @@ func newTopic(asked *kmsg.CreateTopicsRequestTopic) (service.NewTopic, *kerr.Err
 	}
 	for _, config := range asked.Configs {
 		if config.Value == nil {
-			return topic, because(kerr.InvalidConfig, "this config has no value: "+config.Name)
+			return topic, kafkaerr.New(kerr.InvalidConfig, "this config has no value: %s", config.Name)
 		}
 		topic.Configs[config.Name] = *config.Value
 	}

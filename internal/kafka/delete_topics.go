@@ -10,10 +10,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
-var errNameOrID = because(kerr.InvalidRequest, "give either a topic's name or its id")
+var errNameOrID = kafkaerr.New(kerr.InvalidRequest, "give either a topic's name or its id")
 
 func (c *connection) deleteTopics(request *kmsg.DeleteTopicsRequest) (kmsg.Response, error) {
 	var asked []service.TopicRef

@@ -27,13 +27,6 @@ func errorMessage(err *kerr.Error) *string {
 	return new(strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "?"))
 }
 
-// because returns an error of this kind with its own description.
-func because(kind *kerr.Error, description string) *kerr.Error {
-	err := *kind
-	err.Description = description
-	return &err
-}
-
 // nullable returns null for the empty string.
 func nullable(s string) *string {
 	if s == "" {

@@ -8,11 +8,13 @@ package kafka
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
 // errNoCoordinators is not COORDINATOR_NOT_AVAILABLE, which clients would retry
 // in silence for ever.
-var errNoCoordinators = because(kerr.UnsupportedVersion,
+var errNoCoordinators = kafkaerr.New(kerr.UnsupportedVersion,
 	"Quorlog has no consumer groups or transactions: assign partitions, and set no group.id or transactional.id")
 
 func (*connection) findCoordinator(request *kmsg.FindCoordinatorRequest) (kmsg.Response, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/batch"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -124,7 +125,7 @@ func (p *produce) validate(version int16) {
 	p.Writes = p.all
 	for i := range p.all {
 		if write := &p.all[i]; p.acks < -1 || p.acks > 1 {
-			write.Err = because(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1")
+			write.Err = kafkaerr.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1")
 		} else {
 			write.Err = batch.Validate(write.Batch, rules)
 		}

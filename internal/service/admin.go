@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
 const (
@@ -24,7 +25,7 @@ func adminTimeout(ctx context.Context) time.Duration {
 }
 
 func unanswered(cause error) *kerr.Error {
-	return controller.Explain(kerr.RequestTimedOut, "the controller did not answer: %v", cause)
+	return kafkaerr.New(kerr.RequestTimedOut, "the controller did not answer: %v", cause)
 }
 
 func (s *Service) ask(request controller.Request, timeout time.Duration, done func(controller.Reply, error)) {
@@ -67,7 +68,7 @@ func notCreated(topics []NewTopic, err *kerr.Error) []CreatedTopic {
 
 func (s *Service) createTopics(topics []NewTopic, validateOnly bool, timeout time.Duration, done func([]CreatedTopic)) {
 	if len(topics) > controller.MaxNewPartitions {
-		done(notCreated(topics, controller.Explain(kerr.PolicyViolation, "one request makes at most %d partitions", controller.MaxNewPartitions)))
+		done(notCreated(topics, kafkaerr.New(kerr.PolicyViolation, "one request makes at most %d partitions", controller.MaxNewPartitions)))
 		return
 	}
 	request := controller.Request{ValidateOnly: validateOnly}

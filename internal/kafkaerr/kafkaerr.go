@@ -1,0 +1,15 @@
+// Package kafkaerr makes Kafka's errors with a description of the case at hand.
+package kafkaerr
+
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// New returns a copy of kind with its own description. Compare it by Code.
+func New(kind *kerr.Error, format string, args ...any) *kerr.Error {
+	err := *kind
+	err.Description = fmt.Sprintf(format, args...)
+	return &err
+}
