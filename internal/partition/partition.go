@@ -33,6 +33,8 @@ type Watcher interface {
 type heldRequest struct {
 	until  raft.Time
 	resume func()
+	// write is nil for a read.
+	write Write
 }
 
 // Open makes a replica the partition's.
@@ -148,15 +150,21 @@ func (p *Partition) WhenReadable(resume func()) {
 	if p.serving() || p.replica.Raft().Role() != raft.Leader {
 		resume()
 	} else {
-		p.hold(resume)
+		p.hold(resume, nil)
 	}
 }
 
 // hold waits out an election, since some clients give up sooner than one can end.
-func (p *Partition) hold(resume func()) {
+func (p *Partition) hold(resume func(), write Write) {
 	e := p.replica.Engine()
-	p.held = append(p.held, heldRequest{until: e.Now() + 2*e.Timing().Election, resume: resume})
+	p.held = append(p.held, heldRequest{until: e.Now() + 2*e.Timing().Election, resume: resume, write: write})
 	p.replica.Touch()
+}
+
+// waitsForDisk keeps a leader's write for as long as its sender does. Were it
+// refused for a slow disk, the ones behind it would overtake its retry.
+func (p *Partition) waitsForDisk(h heldRequest) bool {
+	return h.write != nil && p.serving() && h.write.Batch() != nil
 }
 
 func (p *Partition) release() {
@@ -164,12 +172,12 @@ func (p *Partition) release() {
 		return
 	}
 	e := p.replica.Engine()
-	for len(p.held) > 0 && (p.settled() || p.held[0].until <= e.Now()) {
+	for len(p.held) > 0 && (p.settled() || (p.held[0].until <= e.Now() && !p.waitsForDisk(p.held[0]))) {
 		resume := p.held[0].resume
 		p.held[0], p.held = heldRequest{}, p.held[1:]
 		resume()
 	}
 	if p.holdTimer.Stop(); len(p.held) > 0 {
-		p.holdTimer = e.After(p.held[0].until-e.Now(), p.replica.Touch)
+		p.holdTimer = e.After(max(p.held[0].until-e.Now(), e.Timing().Heartbeat), p.replica.Touch)
 	}
 }

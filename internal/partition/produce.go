@@ -46,7 +46,7 @@ func (p *Partition) Produce(w Write) {
 	if len(p.held) == 0 && p.settled() {
 		p.produce(w)
 	} else {
-		p.hold(func() { p.produce(w) })
+		p.hold(func() { p.produce(w) }, w)
 	}
 }
 

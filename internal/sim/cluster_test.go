@@ -416,3 +416,19 @@ func TestBatchLargerThanEveryLimitReachesAReturningFollower(t *testing.T) {
 		s.wantIdentical()
 	})
 }
+
+func TestWritesWaitInOrderForASlowDisk(t *testing.T) {
+	play(t, 1, sim.Config{Nodes: 1, Limits: engine.Limits{BacklogBytes: 100}}, func(s *script) {
+		s.Node(1).StallDisk(true)
+		var attempts []*sim.Attempt
+		for range 10 {
+			attempts = append(attempts, s.send(1, anonymous))
+			s.RunFor(time.Second)
+		}
+		s.Node(1).StallDisk(false)
+		for offset, a := range attempts {
+			s.want("a write's error", s.outcome(a), (*kerr.Error)(nil))
+			s.want("its offset", a.Offset, offset)
+		}
+	})
+}
