@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -125,12 +126,14 @@ func TestAnOnDiskMachineResumesExactlyAfterACrash(t *testing.T) {
 
 func TestASnapshotDuringAnOnDiskMachinesReplayHasTheRightIndex(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		c, commands := newCluster(t, 1), numbered("", 5)
+		c, commands := newCluster(t, 1), numbered(strings.Repeat("x", 600<<10), 3) // one to a batch
 		c.startOnDisk(1, &list{})
 		c.propose(1, commands...)
 		c.crash(1)
+		c.options = append(c.options, quorlog.SnapshotAfter(1))
 		c.startOnDisk(1, c.lists[1])
-		check(t, c.groups[1].Snapshot(t.Context()))
+		c.eventually("it has a snapshot", func() bool { return c.status(1).Snapshot > 0 })
+		synctest.Wait()
 		c.crash(1)
 		c.start(1)
 		c.expect(commands, 1)

@@ -147,7 +147,8 @@ func (n *Node) Done() <-chan struct{} { return n.host.Done() }
 func (n *Node) Err() error { return n.host.Err() }
 
 // Close hands the node's leaderships to others, ends the calls under way, and
-// stops it. It waits for any call of a [StateMachine] to return, and makes no more.
+// stops it. It waits for any call of a [StateMachine], or of the writer or reader
+// of an export or import, to return.
 func (n *Node) Close() error { return n.close() }
 
 // Groups returns the names of the cluster's groups, sorted, whichever nodes host them.

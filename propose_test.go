@@ -67,10 +67,12 @@ func TestProposalsLostOnTheWayAreSentAgainPastOneThatWasGivenUp(t *testing.T) {
 		_, err := c.groups[follower].Propose(c.within(50*time.Millisecond), []byte("given up"))
 		expectError(t, err, quorlog.ErrOutcomeUnknown, context.DeadlineExceeded)
 		c.cut(follower, leader, false)
-		c.propose(follower, "b")
+		c.groups[follower].ProposeAsync(t.Context(), []byte("b")) // lost as the connection breaks
+		time.Sleep(140 * time.Millisecond)                        // there is a new one, and no resend yet
+		c.propose(follower, "c")
 		_, err = first.Wait(t.Context())
 		check(t, err)
-		if c.expect([]string{"a", "b"}, 1, 2, 3); c.status(leader).Term != term {
+		if c.expect([]string{"a", "b", "c"}, 1, 2, 3); c.status(leader).Term != term {
 			t.Fatal("the leader changed")
 		}
 	})
