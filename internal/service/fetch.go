@@ -12,8 +12,13 @@ import (
 	"github.com/quorlog/quorlog/internal/store"
 )
 
-// maxFetchBytes bounds a response, but for a first batch that is larger.
-const maxFetchBytes = 8 << 20
+const (
+	// maxFetchBytes bounds a response, but for a first batch that is larger.
+	maxFetchBytes = 8 << 20
+	// maxGatheredBytes bounds what all fetches hold while they wait for their
+	// next read. Past it, those that have something answer with that.
+	maxGatheredBytes = 32 << 20
+)
 
 // A fetching is a Fetch under way. It makes a pass over its reads, and while
 // that gives too little, watches their partitions and makes another.
@@ -27,6 +32,8 @@ type fetching struct {
 
 	bytes  int
 	failed bool
+	// full is set once the rest of a pass is to read no records.
+	full bool
 
 	watching bool
 	watched  []*partition.Partition
@@ -35,21 +42,27 @@ type fetching struct {
 
 // Fetch reads records, waiting for them if need be.
 func (s *Service) Fetch(ctx context.Context, request *Fetch) error {
-	f := &fetching{Fetch: request, service: s, last: request.MaxWait <= 0}
+	f := s.newFetching(request)
 	stop := context.AfterFunc(ctx, func() { s.host.Post(f.expire) })
 	defer stop()
-	err := s.call(func(finish func()) {
-		f.finish, f.deadline = finish, s.engine.After(request.MaxWait, f.expire)
-		forEach(len(f.Reads), func(i int, done func()) { s.whenReadable(f.Reads[i].PartitionRef, done) }, f.pass)
-	})
-	return errors.Join(err, ctx.Err())
+	return errors.Join(s.call(f.start), ctx.Err())
+}
+
+func (s *Service) newFetching(request *Fetch) *fetching {
+	return &fetching{Fetch: request, service: s, last: request.MaxWait <= 0}
+}
+
+func (f *fetching) start(finish func()) {
+	s := f.service
+	f.finish, f.deadline = finish, s.engine.After(f.MaxWait, f.expire)
+	forEach(len(f.Reads), func(i int, done func()) { s.whenReadable(f.Reads[i].PartitionRef, done) }, f.pass)
 }
 
 func (f *fetching) pass() {
 	for _, p := range f.watched {
 		p.Unwatch(f)
 	}
-	f.watched, f.wake, f.bytes, f.failed = f.watched[:0], nil, 0, false
+	f.watched, f.wake, f.bytes, f.failed, f.full = f.watched[:0], nil, 0, false, false
 	f.readFrom(0)
 }
 
@@ -67,6 +80,7 @@ func (f *fetching) readFrom(first int) {
 			return
 		}
 	}
+	f.service.gatheredBytes -= f.bytes
 	if f.last || f.failed || f.bytes >= f.MinBytes || len(f.Reads) == 0 {
 		f.deadline.Stop()
 		f.finish()
@@ -107,15 +121,21 @@ func (f *fetching) read(r *Read, done func()) {
 		})
 		return
 	}
-	p.Fetch(offset, min(r.MaxBytes, min(f.MaxBytes, maxFetchBytes)-f.bytes), f.bytes == 0, func(batches [][]byte, err error) {
+	room := min(f.MaxBytes, maxFetchBytes) - f.bytes
+	if f.full = f.full || f.bytes > 0 && s.gatheredBytes > maxGatheredBytes; f.full {
+		room = 0
+	}
+	p.Fetch(offset, min(r.MaxBytes, room), f.bytes == 0, func(batches [][]byte, err error) {
 		if err != nil {
 			fail(readFailure(err))
 			return
 		}
 		r.Batches = batches
 		for _, b := range batches {
-			f.bytes += len(b)
+			f.bytes, s.gatheredBytes = f.bytes+len(b), s.gatheredBytes+len(b)
 		}
+		// A batch is read before its size is known, so one that does not fit is enough.
+		f.full = f.full || len(batches) == 0 && room < r.MaxBytes && leftBehind(r)
 		// Waiting cannot help a read that had to leave records behind.
 		f.last = f.last || leftBehind(r)
 		done()
@@ -139,6 +159,7 @@ func readFailure(err error) *kerr.Error {
 func (f *fetching) watch() {
 	for i := range f.Reads {
 		r := &f.Reads[i]
+		r.Batches = nil // the next pass reads them again
 		p, err := f.service.lead(r.PartitionRef, r.LeaderEpoch)
 		if err != nil || int64(p.End()) != r.EndOffset { // it changed while a read was at the disk
 			f.wakeSoon()

@@ -28,6 +28,8 @@ type Service struct {
 	partitions  map[raft.GroupID]*partition.Partition
 	conditions  []*condition
 	producerIDs producerIDs
+	// gatheredBytes is what the fetches that are part way through a pass have read.
+	gatheredBytes int
 }
 
 // Start starts a node that Kafka clients reach at self.
