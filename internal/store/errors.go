@@ -18,6 +18,8 @@ var (
 	ErrForeignDirectory = errors.New("not empty, and not Quorlog's: choose an empty or new directory")
 	// ErrNewerFormat reports a directory that a later version wrote.
 	ErrNewerFormat = errors.New("written by a newer version of Quorlog: run that version")
+	// ErrDiskFull reports a write that found no space.
+	ErrDiskFull = errors.New("the disk is full: free some space on it")
 	// ErrTrimmed reports a read of entries that were discarded from the front of the log.
 	ErrTrimmed = errors.New("the entries were trimmed from the log")
 	// ErrPastEnd reports a read of entries that the log does not hold yet.
@@ -48,30 +50,50 @@ func (e *DamageError) Error() string {
 	if e.From > 0 {
 		problem = fmt.Sprintf("group %d, entries %d to %d: %s", e.Group, e.From, e.Through, problem)
 	}
-	return fmt.Sprintf("file %s is damaged (%s): check the disk; if the other replicas are healthy, move the directory aside and restart the node empty", e.File, problem)
+	remedy := "if the other replicas are healthy, move the directory aside and restart the node empty"
+	if _, isData := parseFileID(e.File); isData || e.From > 0 {
+		remedy = "another replica that has a good copy will repair it"
+	}
+	return fmt.Sprintf("file %s is damaged (%s): check the disk; %s", e.File, problem, remedy)
 }
 
 const (
-	problemChecksum = "wrong checksum"
-	problemMissing  = "it is missing"
+	problemChecksum   = "wrong checksum"
+	problemMissing    = "it is missing"
+	problemUnreadable = "the disk cannot read it"
+	problemKnown      = "not repaired yet"
 )
 
-// asDamage returns damage, with its problem filled in, if err says that stored
-// bytes are gone. Other failures, such as too many open files, pass unchanged.
-func asDamage(err error, damage DamageError) error {
+// problemOf says in what way err shows that stored bytes are gone. Other
+// failures, such as too many open files, give "".
+func problemOf(err error) string {
 	switch {
 	case errors.Is(err, errChecksum):
-		damage.Problem = problemChecksum
+		return problemChecksum
 	case errors.Is(err, fs.ErrNotExist):
-		damage.Problem = problemMissing
+		return problemMissing
 	case errors.Is(err, io.EOF):
-		damage.Problem = "it is cut short"
+		return "it is cut short"
 	case errors.Is(err, syscall.EIO):
-		damage.Problem = "the disk cannot read it"
-	default:
+		return problemUnreadable
+	}
+	return ""
+}
+
+// asDamage returns damage with its problem filled in, or else err unchanged.
+func asDamage(err error, damage DamageError) error {
+	if damage.Problem = problemOf(err); damage.Problem == "" {
 		return err
 	}
 	return &damage
+}
+
+// asDiskFull marks a lack of space as ErrDiskFull, which a job may try again. A sync's error must never get here.
+func asDiskFull(err error) error {
+	if (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) && !errors.Is(err, ErrDiskFull) {
+		return fmt.Errorf("%w (%w)", ErrDiskFull, err)
+	}
+	return err
 }
 
 var errChecksum = errors.New(problemChecksum)

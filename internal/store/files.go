@@ -61,6 +61,11 @@ func newDisk(sector sectorSize, maxOpen int) *disk {
 	return &disk{sector: sector, maxOpen: maxOpen, open: map[fileID]*list.Element{}}
 }
 
+func (d *disk) create(name string) (vfs.File, error) {
+	file, err := d.dir.Create(name)
+	return file, asDiskFull(err)
+}
+
 // with calls use on the file, which it gets from open unless it is open already.
 func (d *disk) with(id fileID, open func(string) (vfs.File, error), use func(vfs.File) error) error {
 	file := d.acquire(id, nil)
@@ -143,9 +148,13 @@ func (d *disk) remove(ids ...fileID) error {
 	return nil
 }
 
-func (d *disk) close() error {
+func (d *disk) closeFiles() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.closeDownTo(0)
+}
+
+func (d *disk) close() error {
+	d.closeFiles()
 	return d.dir.Close()
 }

@@ -24,7 +24,9 @@ type fill struct {
 type fills struct {
 	ripe    []*group // their tails are large
 	wave    []fill
-	written bool // the wave is durable, and waits for the round in flight to end
+	written bool // the wave has ended, and waits for the round in flight to end
+	starved bool // the latest wave ran out of space, and is void
+	resting bool // so the next one waits for a Tick
 }
 
 func (s *Store) noteTail(g *group) {
@@ -46,19 +48,16 @@ func (s *Store) tailsOverflow() bool { return int64(s.tailBytes) > s.journal.fil
 
 // startFills starts a wave if one is due. It runs only right after a round was built, or with none in flight.
 func (s *Store) startFills() {
-	if len(s.fills.wave) > 0 {
+	if len(s.fills.wave) > 0 || s.fills.resting {
 		return
 	}
 	var pieces []piece
-	left := s.tailBytes
-	for _, p := range s.round.pieces {
-		left -= int(p.bytes - p.start)
-	}
+	left := s.tailBytes - int(pieceBytes(s.round.pieces))
 	plan := func(g *group) {
 		if g.writing || g.deleted || g.log.tail.bytes == 0 || len(s.fills.wave) == maxFillGroups {
 			return
 		}
-		f := fill{group: g, shrinks: g.log.shrinks, pieces: s.planPieces(g)}
+		f := fill{group: g, shrinks: g.log.shrinks, pieces: s.planTail(g)}
 		for _, p := range f.pieces {
 			s.pin(p.id)
 		}
@@ -78,10 +77,15 @@ func (s *Store) startFills() {
 		}
 	}
 	if len(pieces) == 0 {
+		s.fills.starved = false
 		return
 	}
-	s.runAll(s.disk.appendPieceJobs(nil, pieces, maxFillJobs), func() {
-		s.fills.written = true
+	// A starved wave is planned afresh. If it waited, it would pin the very files that a trim means to free.
+	s.tryAll(s.disk.appendPieceJobs(nil, pieces, maxFillJobs), func(starved []job) {
+		if s.err != nil {
+			return
+		}
+		s.fills.written, s.fills.starved, s.fills.resting = true, len(starved) > 0, len(starved) > 0
 		if !s.inFlight {
 			s.placeFills()
 		}
@@ -109,8 +113,13 @@ func (s *Store) placeFills() {
 	for _, f := range s.fills.wave {
 		g := f.group
 		g.writing = false
+		if s.fills.starved {
+			s.noteTail(g)
+		} else {
+			s.space.written += pieceBytes(f.pieces)
+		}
 		for _, p := range f.pieces {
-			if !g.deleted && g.log.shrinks == f.shrinks {
+			if !s.fills.starved && !g.deleted && g.log.shrinks == f.shrinks {
 				s.place(g, p.segment)
 				s.markDirty(g)
 				g.staged.filled = append(g.staged.filled, p.segment)

@@ -1,6 +1,10 @@
 package store
 
-import "github.com/quorlog/quorlog/internal/raft"
+import (
+	"math"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
 
 type group struct {
 	id     raft.GroupID
@@ -8,13 +12,16 @@ type group struct {
 	log    layout      // as of the latest round, which may be in flight
 	// durableThrough ends the entries that are durable and that no later write has replaced.
 	durableThrough raft.Index
+	damage         Damage // with every staged write applied; its spans are replaced, never changed
+	cuts           int    // counts the writes that replaced entries, and so outdate a read or repair in flight
 
 	dirty  bool // it is in Store.dirty
 	staged change
 
-	ripe    bool // it is in Store.fills.ripe
-	writing bool // pieces are on their way to its segments
-	deleted bool
+	ripe      bool // it is in Store.fills.ripe
+	writing   bool // pieces are on their way to its segments
+	repairing bool
+	deleted   bool
 }
 
 // A change sums up what a group was asked since its last round. A round is
@@ -23,6 +30,7 @@ type change struct {
 	keep     raft.Index // the old log stands up to here
 	entries  runs       // the caller's own bytes
 	filled   []segment  // pieces that became durable in the background
+	patches  []segment  // repairs that became durable
 	outline  bool       // the outline changed by more than its last index
 	snapshot bool
 }
@@ -30,6 +38,9 @@ type change struct {
 // stage applies w to the group's state, and adds it to the staged change.
 func (g *group) stage(w raft.Write) (bytes int) {
 	log, c := &g.stored.Log, &g.staged
+	if w.Snapshot != nil && w.Snapshot.File != g.stored.Snapshot.File {
+		g.damage.Snapshot = false
+	}
 	g.stored.Apply(raft.Write{Hard: w.Hard, Snapshot: w.Snapshot, Reset: w.Reset})
 	c.snapshot = c.snapshot || w.Snapshot != nil
 	if w.Reset != nil {
@@ -49,14 +60,17 @@ func (g *group) stage(w raft.Write) (bytes int) {
 		bytes += len(entries)
 	}
 	c.outline = c.outline || len(log.Terms)+len(log.Configs) != changes || w.Trim > log.Base.Index
-	log.Trim(w.Trim)
+	if log.Trim(w.Trim); w.Trim > 0 {
+		g.damage.Entries = withoutSpan(g.damage.Entries, Span{0, log.Base.Index})
+	}
 	return bytes
 }
 
 func (g *group) cut(last raft.Index) {
 	g.staged.entries.cut(last)
 	g.staged.keep, g.staged.outline = min(g.staged.keep, last), true
-	g.durableThrough = min(g.durableThrough, last)
+	g.durableThrough, g.cuts = min(g.durableThrough, last), g.cuts+1
+	g.damage.Entries = withoutSpan(g.damage.Entries, Span{last + 1, math.MaxUint64})
 }
 
 func (g *group) appendSegmentIDs(ids []fileID, segments []*segment) []fileID {

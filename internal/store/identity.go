@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -15,11 +16,13 @@ const (
 	// The identity has this name until the rest of a new directory is durable.
 	// So a directory is unfinished, whole or damaged, and none passes for another.
 	unfinishedName = "identity.new"
-	identityMagic  = "QUORLOG\n"
-	identityBytes  = 36
+	// A new identity for a whole directory has this name until it is durable.
+	replacementName = "identity.next"
+	identityMagic   = "QUORLOG\n"
+	identityBytes   = 36
 )
 
-// An identity is written once, at offsets 0 and 4096 of its file. Every version
+// An identity stands at offsets 0 and 4096 of its file. Every version
 // of the format keeps the magic, the version and the checksum where they are.
 //
 //	0       8         12     16     24       32       36
@@ -59,9 +62,9 @@ func (d *disk) readIdentity() (identity, error) {
 	return identity{}, asDamage(err, damage)
 }
 
-// writeIdentity durably writes id under its unfinished name.
-func (d *disk) writeIdentity(id identity) error {
-	file, err := d.dir.Create(unfinishedName)
+// writeIdentity durably writes id to a new file.
+func (d *disk) writeIdentity(name string, id identity) error {
+	file, err := d.create(name)
 	if err != nil {
 		return err
 	}
@@ -71,6 +74,69 @@ func (d *disk) writeIdentity(id identity) error {
 	}
 	return d.dir.Sync()
 }
+
+// holdsIdentity reports whether the file is exactly id, in both copies.
+func (d *disk) holdsIdentity(id identity) bool {
+	file, err := d.dir.Open(identityName)
+	if err != nil {
+		return false
+	}
+	defer closeSynced(file)
+	want := id.encode()
+	got, err := d.sector.read(file, 0, int64(len(want)))
+	return err == nil && bytes.Equal(got, want)
+}
+
+// replaceIdentity atomically makes the file hold id, unless it does.
+func (d *disk) replaceIdentity(id identity) error {
+	if d.holdsIdentity(id) {
+		return nil
+	}
+	return runNow([]job{
+		func() error { return d.writeIdentity(replacementName, id) },
+		func() error { return asDiskFull(d.dir.Rename(replacementName, identityName)) },
+		d.dir.Sync,
+	})
+}
+
+// An identityFile is the durable identity, and the queue for changing it.
+type identityFile struct {
+	identity
+	busy     bool
+	renewals []func()
+}
+
+// Renew draws a new disk id, and keeps all else. Disk returns the new id from
+// just before done. If the store stops, done is not called.
+func (s *Store) Renew(done func()) {
+	s.identity.renewals = append(s.identity.renewals, done)
+	s.keepIdentity()
+}
+
+// keepIdentity makes the file whole, with a new disk id if one was asked for.
+func (s *Store) keepIdentity() {
+	f := &s.identity
+	if f.busy || s.err != nil {
+		return
+	}
+	id, renewals := f.identity, f.renewals
+	if len(renewals) > 0 {
+		id.disk = raft.DiskID(s.draw())
+	}
+	f.busy, f.renewals = true, nil
+	s.runAll([]job{func() error { return s.disk.replaceIdentity(id) }}, func() {
+		f.identity, f.busy = id, false
+		for _, done := range renewals {
+			done()
+		}
+		if len(f.renewals) > 0 {
+			s.keepIdentity()
+		}
+	})
+}
+
+// draw returns a random number other than zero.
+func (s *Store) draw() uint64 { return 1 + s.options.Rand.Uint64N(math.MaxUint64) }
 
 // isNew reports whether a directory with these names has never been a store.
 func isNew(names []string) (bool, error) {
@@ -84,7 +150,8 @@ func isNew(names []string) (bool, error) {
 		switch {
 		case isData || (isJournal && !unfinished):
 			return false, nil // a store that lost its identity
-		case isJournal, name == unfinishedName, name == vfs.LockName, name == "lost+found", strings.HasPrefix(name, "."):
+		case isJournal, name == unfinishedName, name == replacementName, isAside(name):
+		case name == vfs.LockName, name == "lost+found", strings.HasPrefix(name, "."):
 		default:
 			foreign = name
 		}

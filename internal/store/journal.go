@@ -1,6 +1,8 @@
 package store
 
 import (
+	"errors"
+
 	"github.com/quorlog/quorlog/internal/store/vfs"
 )
 
@@ -26,6 +28,12 @@ type journal struct {
 	limit      int64  // the offset that ends this generation
 	retireOld  bool   // the other file still looks like a usable generation
 	sealed     bool   // the latest round is empty, so every change has a witness
+	spoiled    bool   // the scrub found damage in this generation
+	cramped    bool   // the disk is nearly full, so the files should not grow
+	shortLimit int64  // the least that this generation should reach, even so
+
+	durableRound uint64
+	settled      journalCheck // the durable rounds of this generation
 
 	// One round is in flight at a time, so each reuses these.
 	manifest []byte
@@ -65,9 +73,8 @@ func (j *journal) encodeHeader(h header) []byte {
 	return appendChecksum(le.AppendUint32(b, h.manifestSum))
 }
 
-// decodeHeader returns the header at offset in a file's content, if one belongs there.
-func (j *journal) decodeHeader(content []byte, offset int64) (h header, ok bool) {
-	b := content[offset:]
+// decodeHeader returns the header that b starts with, if it belongs at offset in its file.
+func (j *journal) decodeHeader(b []byte, offset int64) (h header, ok bool) {
 	if len(b) < headerBytes || le.Uint64(b) != j.secret {
 		return h, false
 	}
@@ -97,11 +104,25 @@ func (j *journal) end(h header) int64 {
 // room returns the bytes left in this generation.
 func (j *journal) room() int64 { return j.limit - j.offset }
 
+func (j *journal) bytes() int64 { return j.sizes[0] + j.sizes[1] }
+
+// checkpointDue reports that the next round should start a generation. On a
+// nearly full disk, one ends with the space that its file already has.
+func (j *journal) checkpointDue() bool {
+	return j.room() <= 0 || j.spoiled ||
+		(j.cramped && j.offset > max(j.shortLimit, j.sizes[j.generation%2]-4*int64(j.sector)))
+}
+
+// settle takes note that the latest round is durable.
+func (j *journal) settle() {
+	j.durableRound, j.settled = j.round, journalCheck{generation: j.generation, end: j.offset}
+}
+
 // appendRound appends the jobs that write the next round.
 func (j *journal) appendRound(jobs []job, m manifest, entries [][]byte, checkpoint bool) []job {
 	j.round++
 	if checkpoint {
-		j.generation, j.offset = j.generation+1, 0
+		j.generation, j.offset, j.spoiled = j.generation+1, 0, false
 	} else if j.retireOld {
 		jobs = append(jobs, j.retire())
 	}
@@ -120,6 +141,7 @@ func (j *journal) appendRound(jobs []job, m manifest, entries [][]byte, checkpoi
 	if checkpoint {
 		// With very many groups a generation is longer, so that restating them stays a small share of it.
 		j.limit = max(j.fileBytes, j.offset+8*h.manifestBytes)
+		j.shortLimit = 2*j.offset + 4*int64(j.sector)
 	}
 
 	encoded := j.encodeHeader(h)
@@ -128,8 +150,15 @@ func (j *journal) appendRound(jobs []job, m manifest, entries [][]byte, checkpoi
 		j.sector.padding(headerBytes+h.manifestBytes), j.growth(j.offset-h.start))
 	file, parts := j.files[j.generation%2], j.parts
 	return append(jobs, func() error {
-		defer clear(parts)
-		return j.sector.writeAndSync(file, h.start, parts...)
+		err := j.sector.writeAndSync(file, h.start, parts...)
+		if ahead := &parts[len(parts)-1]; errors.Is(err, ErrDiskFull) && len(*ahead) > 0 {
+			*ahead = nil // the round alone may fit
+			err = j.sector.writeAndSync(file, h.start, parts...)
+		}
+		if err == nil {
+			clear(parts)
+		}
+		return err
 	})
 }
 
@@ -142,7 +171,7 @@ func (j *journal) growth(roundBytes int64) []byte {
 		return nil
 	}
 	ahead := j.sector.roundUp(min(j.offset, max(0, j.room()), transferBytes))
-	if roundBytes > transferBytes/16 {
+	if roundBytes > transferBytes/16 || j.cramped {
 		ahead = 0
 	}
 	*size = j.offset + ahead
@@ -162,4 +191,5 @@ func (j *journal) close() {
 			closeSynced(file)
 		}
 	}
+	j.files = [2]vfs.File{}
 }

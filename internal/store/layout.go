@@ -1,6 +1,7 @@
 package store
 
 import (
+	"iter"
 	"slices"
 	"sort"
 
@@ -9,10 +10,13 @@ import (
 
 // A layout says where a group's entries are: in segments, and after those in
 // the tail, which is in memory and in the journal. It changes only between
-// rounds, by the steps that recovery repeats.
+// rounds, by the steps that recovery repeats. Entries that were lost from the
+// journal leave a gap between two segments or runs, never inside one.
 type layout struct {
-	segments []*segment // only the last may be open
+	segments []*segment // only the last can grow
 	tail     runs
+	// patches hold repaired entries, and override the rest and the patches before them.
+	patches []*segment
 	// shrinks counts the changes that void a fill planned before them.
 	shrinks int
 }
@@ -46,6 +50,13 @@ func (l *layout) retain(base, last raft.Index) (emptied []*segment) {
 	}
 	l.tail.cut(last)
 	l.tail.trim(base)
+	l.patches = slices.DeleteFunc(l.patches, func(patch *segment) bool {
+		if patch.last = min(patch.last, last); patch.last >= max(patch.first, base+1) {
+			return false
+		}
+		emptied = append(emptied, patch)
+		return true
+	})
 
 	end := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].first > last })
 	if end > 0 && l.segments[end-1].last > last {
@@ -57,12 +68,12 @@ func (l *layout) retain(base, last raft.Index) (emptied []*segment) {
 	}
 	start := min(l.segmentAt(base+1), end)
 	if start == 0 && end == len(l.segments) {
-		return nil
+		return emptied
 	}
 	if start == len(l.segments) {
 		l.shrinks++
 	}
-	emptied = slices.Concat(l.segments[:start], l.segments[end:])
+	emptied = slices.Concat(emptied, l.segments[:start], l.segments[end:])
 	l.segments = slices.Clone(l.segments[start:end])
 	return emptied
 }
@@ -88,17 +99,54 @@ func spanAt(spans []span, index raft.Index) int {
 	return sort.Search(len(spans), func(i int) bool { return spans[i].first > index }) - 1
 }
 
-// firstGap returns the first entries after base, up to last, that are nowhere.
-func (l *layout) firstGap(base, last raft.Index) (from, through raft.Index, found bool) {
-	held := make([]run, 0, len(l.segments)+len(l.tail.list))
-	for _, seg := range l.segments {
-		held = append(held, run{first: seg.first, last: seg.last})
-	}
-	for _, r := range append(held, l.tail.list...) {
-		if r.first > base+1 {
-			return base + 1, r.first - 1, true
+// files returns the segments and the patches.
+func (l *layout) files() []*segment { return slices.Concat(l.segments, l.patches) }
+
+// A place is a stretch of entries that are all in one segment or patch, all in the tail, or all nowhere.
+type place struct {
+	Span
+	segment *segment
+	nowhere bool
+}
+
+// locate returns the place of the first entries of wanted.
+func (l *layout) locate(wanted Span) place {
+	at := place{Span: wanted}
+	// holds shortens at, so that it lies wholly inside or wholly outside of some entries.
+	holds := func(first, last raft.Index) bool {
+		if first > at.From {
+			at.Through = min(at.Through, first-1)
+		} else if last >= at.From {
+			at.Through = min(at.Through, last)
 		}
-		base = r.last
+		return first <= at.From && at.From <= last
 	}
-	return base + 1, last, base < last
+	for _, patch := range slices.Backward(l.patches) {
+		if holds(patch.first, patch.last) {
+			at.segment = patch
+			return at
+		}
+	}
+	if i := l.segmentAt(at.From); i < len(l.segments) {
+		if at.nowhere = !holds(l.segments[i].first, l.segments[i].last); !at.nowhere {
+			at.segment = l.segments[i]
+		}
+	} else if held := l.tail.stretch(at.From); held.From > 0 {
+		at.nowhere = !holds(held.From, held.Through)
+	} else {
+		at.nowhere = true
+	}
+	return at
+}
+
+// places yields the places of wanted, in order.
+func (l *layout) places(wanted Span) iter.Seq[place] {
+	return func(yield func(place) bool) {
+		for wanted.From <= wanted.Through {
+			at := l.locate(wanted)
+			if wanted.From = at.Through + 1; !yield(at) {
+				return
+			}
+		}
+	}
 }

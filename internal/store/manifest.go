@@ -19,6 +19,8 @@ type record struct {
 	snapshot *raft.Snapshot // nil if unchanged
 	outline  *raft.Outline  // nil if only last changed
 	last     raft.Index
+	damage   Damage
+	patches  []segment  // repairs that were durable before the round
 	filled   []segment  // pieces that were durable before the round
 	keep     raft.Index // the entries after it are discarded
 	pieces   []piece    // written beside the round
@@ -49,7 +51,8 @@ func appendRecord(b []byte, rec record) []byte {
 	b = raft.AppendHardState(wire.AppendInt(b, rec.group), rec.hard)
 	b = appendOptional(b, rec.snapshot, raft.AppendSnapshot)
 	b = appendOptional(b, rec.outline, raft.AppendOutline)
-	b = wire.AppendList(wire.AppendInt(b, rec.last), rec.filled, appendSegment)
+	b = appendDamage(wire.AppendInt(b, rec.last), rec.damage)
+	b = wire.AppendList(wire.AppendList(b, rec.patches, appendSegment), rec.filled, appendSegment)
 	b = wire.AppendList(wire.AppendInt(b, rec.keep), rec.pieces, appendPiece)
 	return wire.AppendInt(wire.AppendInt(b, rec.entryBytes), rec.entrySum)
 }
@@ -61,12 +64,26 @@ func readRecord(r *wire.Reader) record {
 		snapshot:   readOptional(r, raft.ReadSnapshot),
 		outline:    readOptional(r, raft.ReadOutline),
 		last:       wire.Int[raft.Index](r),
+		damage:     readDamage(r),
+		patches:    wire.List(r, readSegment),
 		filled:     wire.List(r, readSegment),
 		keep:       wire.Int[raft.Index](r),
 		pieces:     wire.List(r, readPiece),
 		entryBytes: wire.Int[int64](r),
 		entrySum:   wire.Int[uint32](r),
 	}
+}
+
+func appendDamage(b []byte, damage Damage) []byte {
+	return wire.AppendList(wire.AppendBool(b, damage.Snapshot), damage.Entries, func(b []byte, sp Span) []byte {
+		return wire.AppendInt(wire.AppendInt(b, sp.From), sp.Through)
+	})
+}
+
+func readDamage(r *wire.Reader) Damage {
+	return Damage{Snapshot: r.Bool(), Entries: wire.List(r, func(r *wire.Reader) Span {
+		return Span{wire.Int[raft.Index](r), wire.Int[raft.Index](r)}
+	})}
 }
 
 func appendPiece(b []byte, p piece) []byte {

@@ -18,17 +18,15 @@ func (s *Store) recover(names []string) error {
 	for _, r := range rounds {
 		s.replay(r)
 	}
-	orphans, err := s.audit(names)
-	if err != nil {
-		return err
-	}
+	orphans := s.audit(names)
+	s.roundsAtOpen = s.journal.round
 	// After a kill, what was just read may be in the page cache only. It must
 	// be durable before the checkpoint overwrites the generation behind it.
 	return runNow([]job{
 		s.journal.files[s.journal.generation%2].Sync,
 		s.disk.dir.Sync,
+		func() error { return s.disk.remove(orphans...) }, // the checkpoint may need their space
 		s.checkpointNow,
-		func() error { return s.disk.remove(orphans...) },
 	})
 }
 
@@ -69,10 +67,10 @@ func (s *Store) findRounds() (rounds []foundRound, err error) {
 
 // confirm reports whether all of a round's entries arrived, and syncs those that went to segments.
 func (s *Store) confirm(r foundRound) (whole bool, err error) {
-	for rec, entries := range r.eachRecord {
-		if int64(len(entries)) != rec.entryBytes {
-			return false, nil
-		}
+	if !r.entriesSound() {
+		return false, nil
+	}
+	for _, rec := range r.records {
 		for _, p := range rec.pieces {
 			id := fileID{rec.group, p.file, segmentFile}
 			b, err := s.disk.read(id, p.start, p.bytes)
@@ -101,7 +99,7 @@ func (s *Store) replay(r foundRound) {
 	}
 	for rec, b := range r.eachRecord {
 		g := s.group(rec.group)
-		g.stored.Hard = rec.hard
+		g.stored.Hard, g.damage = rec.hard, rec.damage
 		if rec.snapshot != nil {
 			g.stored.Snapshot = *rec.snapshot
 		}
@@ -109,6 +107,9 @@ func (s *Store) replay(r foundRound) {
 			g.stored.Log = *rec.outline
 		}
 		g.stored.Log.Last, g.staged.keep = rec.last, rec.last
+		for _, patch := range rec.patches {
+			g.log.patches = append(g.log.patches, &patch)
+		}
 		for _, filled := range rec.filled {
 			g.log.place(filled)
 		}
@@ -116,36 +117,36 @@ func (s *Store) replay(r foundRound) {
 		for _, p := range rec.pieces {
 			g.log.place(p.segment)
 		}
-		if entries, err := raft.Verify(b); err == nil && len(entries) > 0 {
-			g.log.tail.addCopy(run{first: entries.First().Index(), last: rec.last, entries: entries})
+		for entries := range soundRuns(b, 0) {
+			// A lost write can leave sound entries of an earlier generation here.
+			after := max(g.stored.Log.Base.Index, g.log.end())
+			for _, r := range selectRuns(entries, func(at raft.Position) bool { return at.Index > after && g.stored.Log.Holds(at) }) {
+				g.log.tail.addCopy(r)
+			}
 		}
 	}
 }
 
-// audit checks that every entry and file that the state needs is there, and returns the files that it does not need.
-func (s *Store) audit(names []string) (orphans []fileID, err error) {
+// audit records as damage the entries and files that are not there, and returns the files that nothing needs.
+func (s *Store) audit(names []string) (orphans []fileID) {
 	unclaimed := map[fileID]bool{}
 	for _, name := range names {
 		if id, ok := parseFileID(name); ok {
 			unclaimed[id], orphans, s.lastFile = true, append(orphans, id), max(s.lastFile, id.number)
 		}
 	}
-	for _, id := range s.Groups() {
-		g := s.groups[id]
-		if from, through, found := g.log.firstGap(g.stored.Log.Base.Index, g.stored.Log.Last); found {
-			return nil, &DamageError{journalNames[s.journal.generation%2], problemChecksum, id, from, through}
-		}
+	for _, g := range s.groups {
 		s.tailBytes += g.log.tail.bytes
-		for i, file := range g.appendSnapshotID(g.appendSegmentIDs(nil, g.log.segments)) {
-			if !unclaimed[file] {
-				damage := &DamageError{File: file.String(), Problem: problemMissing, Group: id}
-				if file.kind == segmentFile {
-					damage.From, damage.Through = g.log.segments[i].first, g.log.segments[i].last
-				}
-				return nil, damage
+		for at := range g.log.places(Span{g.stored.Log.Base.Index + 1, g.stored.Log.Last}) {
+			if at.nowhere || (at.segment != nil && !unclaimed[fileID{g.id, at.segment.file, segmentFile}]) {
+				g.damage.Entries = withSpan(g.damage.Entries, at.Span)
 			}
+		}
+		for _, file := range g.appendSnapshotID(g.appendSegmentIDs(nil, g.log.files())) {
+			g.damage.Snapshot = g.damage.Snapshot || (file.kind == snapshotFile && !unclaimed[file] && g.stored.Snapshot.Bytes > 0)
+			s.lastFile = max(s.lastFile, file.number) // a lost file keeps its number
 			delete(unclaimed, file)
 		}
 	}
-	return slices.DeleteFunc(orphans, func(id fileID) bool { return !unclaimed[id] }), nil
+	return slices.DeleteFunc(orphans, func(id fileID) bool { return !unclaimed[id] })
 }

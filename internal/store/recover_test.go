@@ -124,10 +124,14 @@ func TestDamageToSyncedJournalEntriesNamesThem(t *testing.T) {
 			witness(n)
 			n.fs.Crash(nil)
 			n.fs.FlipBit(n.journalName(), 8*(start+400))
-			for range 2 { // a refusal changes nothing
-				if damage := wantDamage(t, n.open()); damage.Group != 1 || damage.From != 5 || damage.Through != 10 {
-					t.Fatalf("got %v, want entries 5 to 10 of group 1", damage)
+			for range 2 { // from the damaged round, and then from a checkpoint
+				if err := n.open(); err != nil {
+					t.Fatal(err)
 				}
+				if got := n.Damage(1).Entries; !slices.Equal(got, []Span{{7, 7}}) || n.lastIndex(1) != 10 {
+					t.Fatalf("damage %v in a log of %d, want entry 7 of 10", got, n.lastIndex(1))
+				}
+				n.fs.Crash(nil)
 			}
 		})
 	}
@@ -202,7 +206,12 @@ func TestLostFileIsReported(t *testing.T) {
 	for _, name := range n.files("") {
 		removed, emptied := n.fork(), n.fork()
 		removed.tamper(func(dir vfs.Dir) error { return dir.Remove(name) })
-		if damage := wantDamage(t, removed.open()); damage.File != name {
+		err := removed.open()
+		if id, isData := parseFileID(name); isData {
+			if err != nil || (removed.Damage(id.group).Entries == nil) != removed.Damage(id.group).Snapshot {
+				t.Errorf("without %s: %v, and damage %v", name, err, removed.Damage(id.group))
+			}
+		} else if damage := wantDamage(t, err); damage.File != name {
 			t.Errorf("without %s: %v", name, damage)
 		}
 		emptied.empty(name)

@@ -14,6 +14,7 @@ const maxRoundJobs = 16
 type round struct {
 	batch
 	checkpoint bool
+	growth     int64 // what it adds to the files
 	groups     []*group
 	records    []record // one for each of groups
 	entries    [][]byte // for the journal
@@ -28,25 +29,41 @@ type batch struct {
 	deleted  []*group
 	garbage  []fileID // to be removed once the batch is durable
 	founding []byte
-	founded  []func()
+	wanted   bool // it needs a round, even without a write
+	waiters  []func(error)
 }
 
 // Flush starts a round, if anything is staged and no round is in flight.
 func (s *Store) Flush() { s.advance(s.hasStaged()) }
 
-// Tick does the upkeep of a quiet store, and is due every 100 ms. An empty
+// Tick does the upkeep of the store, and is due every 100 ms. An empty
 // round seals the last one, so that damage to it cannot pass for a torn write.
-func (s *Store) Tick() { s.advance(s.hasStaged() || len(s.staged.dirty) > 0 || !s.journal.sealed) }
+func (s *Store) Tick() {
+	if s.err != nil {
+		return
+	}
+	s.ticks++
+	s.tickSpace()
+	s.advance(s.hasStaged() || len(s.staged.dirty) > 0 || !s.journal.sealed)
+	s.tickScrub()
+	s.tickAside()
+}
 
-func (s *Store) hasStaged() bool { return s.staged.seq > s.durable || s.staged.founding != nil }
+// afterRound calls done once all that is staged is durable, or the store has stopped.
+func (s *Store) afterRound(done func(error)) {
+	s.staged.wanted, s.staged.waiters = true, append(s.staged.waiters, done)
+	s.Flush()
+}
+
+func (s *Store) hasStaged() bool { return s.staged.seq > s.durable || s.staged.wanted }
 
 func (s *Store) advance(roundWanted bool) {
-	if s.inFlight || s.err != nil {
+	if s.space.low = s.spaceIsLow(); s.inFlight || s.err != nil {
 		return
 	}
 	if roundWanted && !s.tailsOverflow() {
-		s.inFlight = true
-		s.runAll(s.buildRound(s.journal.room() <= 0), s.finishRound)
+		s.inFlight, s.journal.cramped = true, s.Full()
+		s.runAll(s.buildRound(s.journal.checkpointDue()), s.finishRound)
 	}
 	s.startFills()
 }
@@ -61,7 +78,7 @@ func (s *Store) buildRound(checkpoint bool) []job {
 	m := manifest{founding: r.founding}
 	for _, g := range r.deleted {
 		m.deleted = append(m.deleted, g.id)
-		r.garbage = g.appendSegmentIDs(r.garbage, g.log.segments)
+		r.garbage = g.appendSegmentIDs(r.garbage, g.log.files())
 	}
 	groups := r.dirty
 	if checkpoint {
@@ -76,13 +93,16 @@ func (s *Store) buildRound(checkpoint bool) []job {
 		}
 	}
 	m.records = r.records
-	return s.disk.appendPieceJobs(s.journal.appendRound(nil, m, r.entries, checkpoint), r.pieces, maxRoundJobs)
+	before := s.journal.bytes()
+	jobs := s.journal.appendRound(nil, m, r.entries, checkpoint)
+	r.growth = s.journal.bytes() - before + pieceBytes(r.pieces)
+	return s.disk.appendPieceJobs(jobs, r.pieces, maxRoundJobs)
 }
 
 // buildRecord moves the staged change of g into its layout and into the round.
 func (s *Store) buildRecord(g *group) record {
 	r, c, log := &s.round, &g.staged, &g.stored.Log
-	rec := record{group: g.id, hard: g.stored.Hard, last: log.Last, filled: c.filled, keep: c.keep}
+	rec := record{group: g.id, hard: g.stored.Hard, last: log.Last, damage: g.damage, filled: c.filled, patches: c.patches, keep: c.keep}
 	if c.snapshot || r.checkpoint {
 		rec.snapshot = &g.stored.Snapshot
 	}
@@ -95,10 +115,8 @@ func (s *Store) buildRecord(g *group) record {
 	c.entries.trim(log.Base.Index)
 	journaled := &c.entries
 	if r.checkpoint {
-		rec.filled, rec.keep, journaled = nil, log.Last, &g.log.tail
-		for _, seg := range g.log.segments {
-			rec.filled = append(rec.filled, *seg)
-		}
+		rec.filled, rec.patches = copySegments(g.log.segments), copySegments(g.log.patches)
+		rec.keep, journaled = log.Last, &g.log.tail
 	}
 	large := c.entries.bytes >= s.bulkBytes
 	if large && !g.writing {
@@ -122,12 +140,19 @@ func (s *Store) buildRecord(g *group) record {
 	return rec
 }
 
+func copySegments(segments []*segment) (copies []segment) {
+	for _, seg := range segments {
+		copies = append(copies, *seg)
+	}
+	return copies
+}
+
 // addBulk sends the staged entries of g straight to its segments, behind its tail.
 func (s *Store) addBulk(g *group) []piece {
 	for _, added := range g.staged.entries.list {
 		g.log.tail.add(added)
 	}
-	pieces := s.planPieces(g)
+	pieces := s.planTail(g)
 	for i := range pieces {
 		pieces[i].sum = checksum(pieces[i].parts...)
 	}
@@ -144,10 +169,10 @@ func (s *Store) finishRound() {
 		s.durable = done.seq
 		s.options.Durable(done.seq)
 	}
-	for _, founded := range done.founded {
-		founded()
+	for _, waiter := range done.waiters {
+		waiter(nil)
 	}
-	if s.staged.founding != nil {
+	if s.staged.wanted {
 		s.Flush()
 	}
 }
@@ -165,6 +190,8 @@ func (s *Store) settleRound() batch {
 	if r.founding != nil {
 		s.founding = r.founding
 	}
+	s.journal.settle()
+	s.space.written += r.growth
 	done := r.batch
 	*r = round{
 		batch:  batch{dirty: emptied(r.dirty)},

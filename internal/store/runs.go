@@ -97,6 +97,19 @@ func (rs *runs) find(index raft.Index) int {
 	return sort.Search(len(rs.list), func(i int) bool { return rs.list[i].last >= index })
 }
 
+// stretch returns the unbroken entries that start with the first run that reaches index, or zero.
+func (rs *runs) stretch(index raft.Index) (held Span) {
+	for i, r := range rs.list[rs.find(index):] {
+		if i == 0 {
+			held.From = r.first
+		} else if r.first != held.Through+1 {
+			break
+		}
+		held.Through = r.last
+	}
+	return held
+}
+
 // appendParts appends the bytes of each run.
 func (rs *runs) appendParts(parts [][]byte) [][]byte {
 	for _, r := range rs.list {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 )
@@ -34,7 +35,7 @@ func (j *journal) scan(file int) (found scan, err error) {
 		}
 	}
 	for at := int64(0); at < int64(len(found.content)); at += int64(j.sector) {
-		if h, ok := j.decodeHeader(found.content, at); ok {
+		if h, ok := j.decodeHeader(found.content[at:], at); ok {
 			found.copies = append(found.copies, headerCopy{h, at})
 		}
 	}
@@ -79,17 +80,61 @@ func within(b []byte, offset, n int64) []byte {
 	return b[:min(uint64(n), uint64(len(b)))]
 }
 
-// eachRecord yields each record with its entries, which are nil if they fail their checksum.
+// eachRecord yields each record with its entries, unchecked.
 func (r foundRound) eachRecord(yield func(record, []byte) bool) {
 	var offset int64
 	for _, rec := range r.records {
 		entries := within(r.entries, offset, rec.entryBytes)
 		offset += rec.entryBytes
-		if int64(len(entries)) != rec.entryBytes || checksum(entries) != rec.entrySum {
-			entries = nil
-		}
 		if !yield(rec, entries) {
 			return
 		}
 	}
+}
+
+// entriesSound reports whether all of the round's own entries are as they were written.
+func (r foundRound) entriesSound() bool {
+	for rec, entries := range r.eachRecord {
+		if int64(len(entries)) != rec.entryBytes || checksum(entries) != rec.entrySum {
+			return false
+		}
+	}
+	return true
+}
+
+// A journalCheck is the rounds of a generation that lie between two offsets.
+type journalCheck struct {
+	generation  uint64
+	offset, end int64
+}
+
+// checkRounds moves c past about maxBytes of rounds, and at least one, if every part of them is sound.
+func (j *journal) checkRounds(c *journalCheck, maxBytes int64) error {
+	file, start := j.files[c.generation%2], c.offset
+	b, err := j.sector.read(file, start, min(c.end, j.sector.roundUp(start+maxBytes)))
+	for err == nil && len(b) > 0 {
+		h, ok := j.decodeHeader(b, c.offset)
+		if !ok || h.retired || h.generation != c.generation || h.start != c.offset {
+			return errChecksum
+		}
+		if size := j.end(h) - h.start; size <= int64(len(b)) {
+			err = j.checkRound(h, b)
+			b, c.offset = b[size:], j.end(h)
+		} else if c.offset == start {
+			b, err = j.sector.read(file, start, j.end(h))
+		} else {
+			break
+		}
+	}
+	return err
+}
+
+func (j *journal) checkRound(h header, b []byte) error {
+	first := b[:headerBytes+h.manifestBytes]
+	m, err := readManifest(first[headerBytes:])
+	if err != nil || checksum(first[headerBytes:]) != h.manifestSum || !bytes.HasPrefix(b[j.secondCopy(h)-h.start:], first) ||
+		!(foundRound{h, m, b[len(first):]}).entriesSound() {
+		return errChecksum
+	}
+	return nil
 }

@@ -73,7 +73,7 @@ func (size sectorSize) write(file vfs.File, offset int64, parts ...[]byte) error
 		for len(part) > 0 {
 			if held == len(buffer) {
 				if _, err := file.WriteAt(buffer, offset); err != nil {
-					return err
+					return asDiskFull(err)
 				}
 				offset, held = offset+int64(held), 0
 			}
@@ -83,7 +83,7 @@ func (size sectorSize) write(file vfs.File, offset int64, parts ...[]byte) error
 	}
 	held += copy(buffer[held:], size.padding(int64(held)))
 	_, err := file.WriteAt(buffer[:held], offset)
-	return err
+	return asDiskFull(err)
 }
 
 func (size sectorSize) writeAndSync(file vfs.File, offset int64, parts ...[]byte) error {
@@ -93,12 +93,12 @@ func (size sectorSize) writeAndSync(file vfs.File, offset int64, parts ...[]byte
 	return file.Sync()
 }
 
-// read returns the bytes from start up to end, in a new buffer.
+// read returns the bytes from start up to end, in a new buffer. With an error, it returns those that came before it.
 func (size sectorSize) read(file vfs.File, start, end int64) ([]byte, error) {
 	from := start &^ int64(size-1)
 	buffer := vfs.Buffer(int(size.roundUp(end) - from))
 	if n, err := file.ReadAt(buffer, from); int64(n) < end-from {
-		return nil, err
+		return within(buffer[:n], start-from, end-start), err
 	}
 	return buffer[start-from : end-from], nil
 }

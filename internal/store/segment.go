@@ -1,6 +1,8 @@
 package store
 
 import (
+	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/quorlog/quorlog/internal/raft"
@@ -76,29 +78,43 @@ type piece struct {
 	parts [][]byte // the bytes; not set in recovery
 }
 
-// planPieces lays out the whole tail of g at the end of its segments. It changes nothing in g.
-func (s *Store) planPieces(g *group) []piece {
+// planTail lays out the whole tail of g at the end of its segments. It changes nothing in g.
+func (s *Store) planTail(g *group) []piece {
+	return s.planPieces(g.id, g.log.openSegment(), g.log.tail.list)
+}
+
+// planPieces lays out runs behind open, which may be zero. A gap starts a new file.
+func (s *Store) planPieces(g raft.GroupID, open segment, list []run) []piece {
 	var (
 		pieces    []piece
 		p         *piece
-		open      = g.log.openSegment()
+		last      = open.last
 		spanBytes = max(s.segmentBytes/spansPerSegment, minSpanBytes)
 	)
-	for _, r := range g.log.tail.list {
+	for _, r := range list {
+		if r.first != last+1 {
+			p, open = nil, segment{}
+		}
+		last = r.last
 		for rest := r.entries; len(rest) > 0; {
 			if p == nil {
-				pieces = append(pieces, s.startPiece(g.id, open, rest.First().Index()))
+				pieces = append(pieces, s.startPiece(g, open, rest.First().Index()))
 				p = &pieces[len(pieces)-1]
 			}
 			rest = p.take(rest, spanBytes, int64(s.segmentBytes))
 			if p.bytes >= int64(s.segmentBytes) || len(open.spans)+len(p.spans) >= 2*spansPerSegment {
-				p.indexAt = p.bytes
-				p.add(appendChecksum(appendSpans(nil, slices.Concat(open.spans, p.spans))))
+				p.close(open.spans)
 				p, open = nil, segment{}
 			}
 		}
 	}
 	return pieces
+}
+
+// close ends the piece with its segment's index, given the spans before it.
+func (p *piece) close(earlier []span) {
+	p.indexAt = p.bytes
+	p.add(appendChecksum(appendSpans(nil, slices.Concat(earlier, p.spans))))
 }
 
 // startPiece begins a piece at the end of open, or of a new file if open is zero.
@@ -139,9 +155,9 @@ func (p *piece) take(entries raft.Entries, spanBytes int, segmentBytes int64) ra
 func (d *disk) writePieces(pieces []piece) error {
 	created := false
 	for _, p := range pieces {
-		open := d.dir.Open
+		open := d.openToExtend
 		if p.start == 0 {
-			open, created = d.dir.Create, true
+			open, created = d.create, true
 		}
 		err := d.with(p.id, open, func(file vfs.File) error { return d.sector.writeAndSync(file, p.start, p.parts...) })
 		if err != nil {
@@ -152,6 +168,23 @@ func (d *disk) writePieces(pieces []piece) error {
 		return d.dir.Sync()
 	}
 	return nil
+}
+
+// openToExtend opens a segment. If it is lost, writing goes on in a new file of
+// its name, whose front reads as damaged.
+func (d *disk) openToExtend(name string) (vfs.File, error) {
+	file, err := d.dir.Open(name)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return file, err
+	}
+	if file, err = d.create(name); err != nil {
+		return nil, err
+	}
+	if err := d.dir.Sync(); err != nil {
+		closeSynced(file)
+		return nil, err
+	}
+	return file, nil
 }
 
 // appendPieceJobs shares the pieces among at most limit jobs.

@@ -64,7 +64,7 @@ func (w *SnapshotWriter) Write(b []byte) (n int, err error) {
 
 func (w *SnapshotWriter) writeHeld() (err error) {
 	if w.file == nil {
-		if w.file, err = w.disk.dir.Create(w.id.String()); err != nil {
+		if w.file, err = w.disk.create(w.id.String()); err != nil {
 			return err
 		}
 	}
@@ -110,20 +110,22 @@ func (w *SnapshotWriter) end() {
 
 // A SnapshotReader reads the content of one snapshot, and keeps its file from being removed.
 type SnapshotReader struct {
-	store    *Store
-	id       fileID
-	snapshot raft.Snapshot
-	closed   bool
+	store       *Store
+	id          fileID
+	snapshot    raft.Snapshot
+	aheadBlocks int64
+	closed      bool
 
 	mu     sync.Mutex
-	first  int64  // the number of the first block in blocks
-	blocks []byte // as read, and not yet verified
+	first  int64        // the number of the first block in blocks
+	blocks []byte       // as read, and not yet verified
+	damage *DamageError // the first that a read met
 }
 
 // OpenSnapshot returns a reader of a group's snapshot as of the staged writes.
 // It does no I/O. If the group has none, the content is empty.
 func (s *Store) OpenSnapshot(id raft.GroupID) *SnapshotReader {
-	r := &SnapshotReader{store: s}
+	r := &SnapshotReader{store: s, aheadBlocks: blocksPerTransfer}
 	if g := s.groups[id]; g != nil {
 		r.snapshot = g.stored.Snapshot
 	}
@@ -148,7 +150,11 @@ func (r *SnapshotReader) ReadAt(b []byte, offset int64) (n int, err error) {
 		}
 		content, err := r.content(at / blockContentBytes)
 		if err != nil {
-			return n, asDamage(err, DamageError{File: r.id.String(), Group: r.id.group})
+			err = asDamage(err, DamageError{File: r.id.String(), Group: r.id.group})
+			if r.damage == nil {
+				r.damage, _ = errors.AsType[*DamageError](err)
+			}
+			return n, err
 		}
 		n += copy(b[n:], content[at%blockContentBytes:])
 	}
@@ -159,9 +165,10 @@ func (r *SnapshotReader) ReadAt(b []byte, offset int64) (n int, err error) {
 func (r *SnapshotReader) content(block int64) (content []byte, err error) {
 	if block < r.first || (block-r.first)*blockBytes >= int64(len(r.blocks)) {
 		blocks := (r.snapshot.Bytes + blockContentBytes - 1) / blockContentBytes
-		end := min((block+blocksPerTransfer)*blockBytes, r.snapshot.Bytes+blocks*blockHeaderBytes)
+		end := min((block+r.aheadBlocks)*blockBytes, r.snapshot.Bytes+blocks*blockHeaderBytes)
 		r.first = block
 		if r.blocks, err = r.store.disk.read(r.id, block*blockBytes, end); err != nil {
+			r.blocks = nil
 			return nil, err
 		}
 	}
@@ -174,10 +181,13 @@ func (r *SnapshotReader) content(block int64) (content []byte, err error) {
 	return content, nil
 }
 
-// Close lets the file go. The store's owner calls it, when no ReadAt is running.
+// Close lets the file go, and reports any damage that a read met. The store's
+// owner calls it, when no ReadAt is running.
 func (r *SnapshotReader) Close() {
 	if !r.closed {
 		r.closed = true
-		r.store.unpin(r.id)
+		if r.store.unpin(r.id); r.damage != nil {
+			r.store.noteBadSnapshot(r.id, r.damage)
+		}
 	}
 }

@@ -10,50 +10,56 @@ import (
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
-// A Runner does the store's blocking work. Jobs may run at the same time and
-// in any order; none waits for another.
-type Runner interface {
-	// Run calls work off the owner, and afterwards done on the owner. It calls neither before it returns.
-	Run(work, done func())
-}
-
 // A Store is one node's data directory.
 type Store struct {
 	options                 Options
 	segmentBytes, bulkBytes int
 
-	id       raft.DiskID
+	identity identityFile
 	disk     *disk
 	journal  journal
 	founding []byte
 	groups   map[raft.GroupID]*group
 	lastFile uint64
 
-	staged   batch
-	round    round
-	inFlight bool // round is being written
-	durable  raft.WriteSeq
+	staged       batch
+	round        round
+	inFlight     bool // round is being written
+	durable      raft.WriteSeq
+	roundsAtOpen uint64
 
-	tailBytes int // of all groups
-	fills     fills
-	garbage   garbage
-	indexed   []*segment // closed segments whose spans are cached, oldest first
-	jobs      int
-	err       error // why the store stopped
+	tailBytes            int // of all groups
+	fills                fills
+	garbage              garbage
+	indexed              []*segment // closed segments whose spans are cached, oldest first
+	space                space
+	scrub                scrub
+	aside, checkingAside bool
+	ticks                uint64
+	jobs                 int
+	err                  error // why the store stopped
 }
 
 var errClosed = errors.New("the store is closed")
 
-// Disk returns the id that the directory drew when it was first used.
-func (s *Store) Disk() raft.DiskID { return s.id }
+// Disk returns the id that the directory drew when it was first used, or last renewed.
+func (s *Store) Disk() raft.DiskID { return s.identity.disk }
+
+// Rounds returns how many rounds had ever become durable when Open began, and how many
+// have now. The count never falls, unless the directory is put back from an older copy.
+func (s *Store) Rounds() (atOpen, durable uint64) { return s.roundsAtOpen, s.journal.durableRound }
 
 // Founding returns the last record that SaveFounding made durable, or nil.
 func (s *Store) Founding() []byte { return slices.Clone(s.founding) }
 
 // SaveFounding replaces the founding record atomically, and calls done once that is durable.
 func (s *Store) SaveFounding(record []byte, done func()) {
-	s.staged.founding, s.staged.founded = append([]byte{}, record...), append(s.staged.founded, done)
-	s.Flush()
+	s.staged.founding = append([]byte{}, record...)
+	s.afterRound(func(err error) {
+		if err == nil {
+			done()
+		}
+	})
 }
 
 // Groups returns the groups in order, tombstones included.
@@ -109,8 +115,10 @@ func (s *Store) Delete(id raft.GroupID) raft.WriteSeq {
 // Backlog returns the bytes of the entries that are staged and not yet durable.
 func (s *Store) Backlog() int { return s.staged.bytes + s.round.bytes }
 
-// Idle reports that no job is in flight, and that nothing is staged or the store has stopped.
-func (s *Store) Idle() bool { return s.jobs == 0 && (s.err != nil || !s.hasStaged()) }
+// Idle reports that no job is in flight, and that nothing is staged, or the store has stopped or is waiting for space.
+func (s *Store) Idle() bool {
+	return s.jobs == 0 && (s.err != nil || !s.hasStaged() || s.inFlight || (s.fills.resting && s.tailsOverflow()))
+}
 
 // Close seals the journal and releases the directory. It blocks, and drops
 // staged writes. No job may be in flight.
@@ -120,7 +128,9 @@ func (s *Store) Close() error {
 	}
 	var err error
 	if s.err == nil && !s.inFlight && !s.journal.sealed {
-		err = runNow(s.journal.appendRound(nil, manifest{}, nil, false))
+		if err = runNow(s.journal.appendRound(nil, manifest{}, nil, false)); errors.Is(err, ErrDiskFull) {
+			err = nil // no write depends on the seal
+		}
 	}
 	s.err = errClosed
 	s.journal.close()
@@ -154,42 +164,4 @@ func (s *Store) describe(err error) error {
 		return nil
 	}
 	return fmt.Errorf("data directory %s: %w", s.options.FS, err)
-}
-
-// A job changes the disk. If it fails the store stops: after a failed sync,
-// nothing says what the disk holds, and a second try may falsely succeed.
-type job func() error
-
-// runAll calls then once all of jobs have succeeded, unless the store has stopped.
-func (s *Store) runAll(jobs []job, then func()) {
-	left := len(jobs)
-	for _, work := range jobs {
-		var err error
-		s.run(func() { err = work() }, func() {
-			if err != nil && s.err == nil {
-				s.err = s.describe(err)
-				s.options.Failed(s.err)
-			}
-			if left--; left == 0 && s.err == nil {
-				then()
-			}
-		})
-	}
-}
-
-func (s *Store) run(work, done func()) {
-	s.jobs++
-	s.options.Runner.Run(work, func() {
-		s.jobs--
-		done()
-	})
-}
-
-func runNow(jobs []job) error {
-	for _, work := range jobs {
-		if err := work(); err != nil {
-			return err
-		}
-	}
-	return nil
 }

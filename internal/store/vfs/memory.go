@@ -1,9 +1,11 @@
 package vfs
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 )
@@ -154,6 +156,14 @@ func (d *memoryDir) Sync() error {
 		d.memory.settleNames(keepAll)
 		return nil
 	})
+}
+
+func (d *memoryDir) Space() (space Space, err error) {
+	err = d.do(Op{Kind: OpSpace}, nil, func() error {
+		space = Space{FreeBytes: max(0, d.memory.freeBytes()), TotalBytes: cmp.Or(d.memory.capacity, math.MaxInt64)}
+		return nil
+	})
+	return space, err
 }
 
 func (d *memoryDir) Close() error { return d.close(func() { d.memory.locked = false }) }

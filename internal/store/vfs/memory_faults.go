@@ -24,6 +24,7 @@ const (
 	OpRename  OpKind = "rename"
 	OpRemove  OpKind = "remove"
 	OpSyncDir OpKind = "sync directory"
+	OpSpace   OpKind = "space"
 	OpRead    OpKind = "read"
 	OpWrite   OpKind = "write"
 	OpSize    OpKind = "size"

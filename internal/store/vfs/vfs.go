@@ -41,8 +41,15 @@ type Dir interface {
 	Remove(name string) error
 	// Sync makes the directory's names durable.
 	Sync() error
+	// Space measures the disk that the directory is on.
+	Space() (Space, error)
 	// Close releases the lock.
 	Close() error
+}
+
+// Space is the size of a disk, and how much of it this user may still take. It is zero if the system does not say.
+type Space struct {
+	FreeBytes, TotalBytes int64
 }
 
 // A File is read and written in whole sectors, through memory from [Buffer].

@@ -1,0 +1,5 @@
+//go:build !linux && !darwin
+
+package vfs
+
+func (*osDir) Space() (Space, error) { return Space{}, nil }
