@@ -138,3 +138,26 @@ func TestALeaderThatIsCutOffAcknowledgesNothing(t *testing.T) {
 	leader, _ = c.awaitLeader(topic, 1, 2, 3)
 	wantEqual(t, "stored", fetchedValues(t, leader.fetch(fetchRequest(12, topic, 0, 0))), "abc")
 }
+
+func TestMinInSyncHoldsForAWriteThatWaitedOutAnElection(t *testing.T) {
+	c := startCluster(t, 3)
+	request := createRequest(7, "strict", 1, 3)
+	request.Topics[0].Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "min.insync.replicas", Value: new("3")}}
+	topic := service.TopicRef{Name: "strict", ID: c.dial(1).create(request).TopicID}
+	leader, partition := c.awaitLeader(topic, 1, 2, 3)
+	eventually(t, "a write with all three in sync", func() bool { return leader.produce(produceRequest(9, topic, plainBatch("a"))).ErrorCode == 0 })
+
+	for _, node := range others(partition.Leader) {
+		c.stop(node)
+	}
+	c.restart(partition.Leader)
+	w, held := c.dial(partition.Leader), produceRequest(9, topic, plainBatch("b"))
+	w.wantServed()
+	w.send(held)
+	c.restart(others(partition.Leader)[0])
+	if receive[*kmsg.ProduceResponse](w, held).Topics[0].Partitions[0].ErrorCode == 0 {
+		t.Error("a write was acknowledged with two replicas in sync")
+	}
+	leader, _ = c.awaitLeader(topic, partition.Leader, others(partition.Leader)[0])
+	wantCode(t, "a later write", leader.produce(held).ErrorCode, kerr.NotEnoughReplicas)
+}

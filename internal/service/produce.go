@@ -28,6 +28,7 @@ type pendingWrite struct {
 	// write is nil once it has its outcome.
 	write     *Write
 	partition *partition.Partition
+	minInSync int
 }
 
 // Produce starts a request's writes, after those of every earlier call.
@@ -72,14 +73,17 @@ func (w *pendingWrite) admit() *kerr.Error {
 		return kerr.NotLeaderForPartition
 	case len(w.write.Batch) > found.topic.Settings.MaxBatchBytes:
 		return kerr.MessageTooLarge
-	case w.partition.Epoch() >= 0 && found.topic.Settings.MinInSync > max(len(w.service.engine.Leadership(found.group).InSync), 1):
-		return kerr.NotEnoughReplicas
 	default:
+		w.minInSync = found.topic.Settings.MinInSync
 		return nil
 	}
 }
 
+// Batch checks min.insync.replicas, since a write may wait long after it is admitted.
 func (w *pendingWrite) Batch() batch.Batch {
+	if w.minInSync > 1 && w.partition.Epoch() >= 0 && w.minInSync > len(w.service.engine.Leadership(w.partition.Replica().ID()).InSync) {
+		w.Written(-1, kerr.NotEnoughReplicas)
+	}
 	if w.write == nil {
 		return nil
 	}
