@@ -7,11 +7,16 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
+
+// electionPause is the wait before a partition that has no leader is tried again.
+const electionPause = 100 * time.Millisecond
 
 type consumeOptions struct {
 	clientOptions
@@ -118,6 +123,24 @@ func (o *consumeOptions) heldOffsets(ctx context.Context, admin *kadm.Client, to
 		}
 		partitions = []int32{o.partition}
 	}
+	// An election may be under way, as it is for a while after a restart.
+	held, err := listSpans(ctx, admin, topic, partitions)
+	for kerr.IsRetriable(err) && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		select {
+		case <-time.After(electionPause):
+		case <-ctx.Done():
+			return nil, err
+		}
+		again, failure := listSpans(ctx, admin, topic, partitions)
+		if failure != nil && ctx.Err() != nil {
+			return nil, err // it names the partition that is the cause
+		}
+		held, err = again, failure
+	}
+	return held, err
+}
+
+func listSpans(ctx context.Context, admin *kadm.Client, topic string, partitions []int32) (map[int32]span, error) {
 	// An error matters only if it kept back a partition that is wanted.
 	starts, startsErr := admin.ListStartOffsets(ctx, topic)
 	ends, endsErr := admin.ListCommittedOffsets(ctx, topic)

@@ -111,3 +111,25 @@ func TestRecordsNeverCommandATerminal(t *testing.T) {
 		}
 	})
 }
+
+func TestConsumeWaitsForALeaderUntilItsTimeout(t *testing.T) {
+	u := newUser(t, 3)
+	u.run("topic create t --partitions 3 --replicas 1").succeeds()
+	for _, partition := range []string{"0", "1", "2"} {
+		u.pipe("a\n", "produce t", "-p", partition).succeeds()
+	}
+	if err := u.cluster.Stop(3); err != nil {
+		t.Fatal(err)
+	}
+	patient := make(chan outcome, 1)
+	go func() { patient <- u.run("consume t") }()
+	began := time.Now()
+	u.run("consume t --timeout 1s").fails("majority")
+	if waited := time.Since(began); waited < time.Second {
+		t.Errorf("gave up after %v", waited)
+	}
+	if err := u.cluster.Restart(3); err != nil {
+		t.Fatal(err)
+	}
+	(<-patient).prints("a\na\na\n")
+}
