@@ -82,8 +82,8 @@ func (d *directoryMachine) start() {
 	d.replica = e.openReplica(DirectoryGroup, e.storedOrNew(DirectoryGroup, d.members(d.EveryNode().Voters)))
 	d.replayTo = d.replica.raft.Commit()
 	d.replica.Changed = func() {
+		d.sendRequests(false) // first, since a leader's own go straight into its queue
 		d.decideNext()
-		d.sendRequests(false)
 	}
 	d.replica.Attach(d, MachineOptions{Inline: true, SnapshotAfterBytes: e.limits.SnapshotAfterBytes / 8})
 }

@@ -307,7 +307,7 @@ func TestRemovedLeaderHandsOverAndCanReturn(t *testing.T) {
 }
 
 func TestChangeThatWouldStopAGroupWaits(t *testing.T) {
-	play(t, 1, three, func(s *script) {
+	playOften(t, three, func(s *script) {
 		s.Node(3).Kill()
 		s.want("the removal's error", s.place(2, engine.Outsider), nil)
 		s.RunFor(10 * time.Second)
