@@ -73,7 +73,7 @@ linters:
 
     # Outside tests, imports point down this list of layers only:
     #
-    #   sim and quorlogtest, cli, broker, console, diagnose, kafka, service, coordinator, controller,
+    #   sim and quorlogtest, chaos, cli, broker, console, diagnose, kafka, service, coordinator, controller,
     #   partition, batch, the root package, host, command, engine, transport, store, raft, wire
     #
     # A layer's rule denies it to every internal package but itself and those above it.
@@ -86,7 +86,7 @@ linters:
             - {pkg: github.com/quorlog/quorlog/internal/sim, desc: &down imports point down the list of layers in .golangci.yml}
             - {pkg: github.com/quorlog/quorlog/quorlogtest, desc: *down}
         cli:
-          files: ['${config-path}/internal/**', '${config-path}/*.go', '${config-path}/broker/**', '!$test', '!**/internal/{sim,cli}/**']
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '${config-path}/broker/**', '!$test', '!**/internal/{sim,chaos,cli}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/cli, desc: *down}]
         broker:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli}/**']
@@ -113,7 +113,7 @@ linters:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/partition, desc: *down}]
         batch:
-          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch}/**']
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,chaos,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/batch, desc: *down}]
         root:
           files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch}/**']

@@ -22,13 +22,18 @@ type Config struct {
 	Dir string
 	// Hosts has a loopback name or address for each node. Ids count from 1.
 	Hosts []string
+	// Flags are added to each node's own.
+	Flags []string
+	// Proxied sends peer traffic through proxies, so that links can be cut.
+	Proxied bool
 }
 
 // A Cluster is a set of nodes, each of which keeps its flags across restarts.
 type Cluster struct {
 	cfg       Config
 	addrs     []string
-	peers     string
+	peers     []string // each node's --peers
+	proxies   map[Link]*proxy
 	processes map[int]*Process
 }
 
@@ -38,13 +43,25 @@ func New(cfg Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{cfg: cfg, processes: map[int]*Process{}}
-	var peers []string
+	c := &Cluster{cfg: cfg, proxies: map[Link]*proxy{}, processes: map[int]*Process{}}
 	for i, host := range cfg.Hosts {
 		c.addrs = append(c.addrs, net.JoinHostPort(host, strconv.Itoa(ports[2*i])))
-		peers = append(peers, fmt.Sprintf("%d=%s", i+1, net.JoinHostPort(host, strconv.Itoa(ports[2*i+1]))))
 	}
-	c.peers = strings.Join(peers, ",")
+	for _, from := range c.IDs() {
+		var peers []string
+		for i, host := range cfg.Hosts {
+			to, address := i+1, net.JoinHostPort(host, strconv.Itoa(ports[2*i+1]))
+			if cfg.Proxied && from != to {
+				p, err := startProxy(address)
+				if err != nil {
+					return nil, errors.Join(err, c.Close())
+				}
+				c.proxies[Link{from, to}], address = p, p.listener.Addr().String()
+			}
+			peers = append(peers, fmt.Sprintf("%d=%s", to, address))
+		}
+		c.peers = append(c.peers, strings.Join(peers, ","))
+	}
 	return c, nil
 }
 
@@ -69,18 +86,43 @@ func (c *Cluster) Log(id int) string {
 	return string(log)
 }
 
-// Start starts nodes that are not running, and waits until they are ready.
-func (c *Cluster) Start(ctx context.Context, ids ...int) error {
+// Err fails if a node has ended by itself, or has ever logged an error or a race.
+func (c *Cluster) Err() error {
+	var errs []error
+	for _, id := range c.IDs() {
+		if p := c.processes[id]; p != nil && p.ended() {
+			errs = append(errs, fmt.Errorf("node %d ended by itself (%v): see %s", id, p.cmd.ProcessState, p.logPath))
+		}
+		for line := range strings.Lines(c.Log(id)) {
+			if strings.Contains(line, "level=ERROR") || strings.Contains(line, "DATA RACE") || strings.HasPrefix(line, "panic: ") {
+				errs = append(errs, fmt.Errorf("node %d printed: %s", id, strings.TrimSpace(line)))
+				break
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Launch starts nodes that are not running, and does not wait for them.
+func (c *Cluster) Launch(ids ...int) error {
 	for _, id := range ids {
 		if c.processes[id] != nil {
 			return fmt.Errorf("node %d is running", id)
 		}
-		p, err := c.cfg.Program.Start(c.DataDir(id)+".log",
-			"serve", "--id", strconv.Itoa(id), "--data", c.DataDir(id), "--listen", c.addrs[id-1], "--peers", c.peers)
+		args := []string{"serve", "--id", strconv.Itoa(id), "--data", c.DataDir(id), "--listen", c.addrs[id-1], "--peers", c.peers[id-1]}
+		p, err := c.cfg.Program.Start(c.DataDir(id)+".log", append(args, c.cfg.Flags...)...)
 		if err != nil {
 			return err
 		}
 		c.processes[id] = p
+	}
+	return nil
+}
+
+// Start launches nodes, and waits until they are ready.
+func (c *Cluster) Start(ctx context.Context, ids ...int) error {
+	if err := c.Launch(ids...); err != nil {
+		return err
 	}
 	return c.each(ids, func(_ int, p *Process) error {
 		_, err := p.Ready(ctx)
@@ -114,8 +156,22 @@ func (c *Cluster) Stop(ctx context.Context, ids ...int) error {
 	}))
 }
 
-// Close kills the nodes that are running. It fails if one had ended by itself.
+// A Link is the connections that one node dials to another.
+type Link struct{ From, To int }
+
+// SetLinks changes what links do. The cluster must be Proxied.
+func (c *Cluster) SetLinks(state LinkState, links ...Link) {
+	for _, link := range links {
+		c.proxies[link].set(state)
+	}
+}
+
+// Close kills the nodes that are running, and stops the proxies. It fails if a
+// node had ended by itself.
 func (c *Cluster) Close() error {
+	for _, p := range c.proxies {
+		defer p.close()
+	}
 	var running []int
 	for id := range c.processes {
 		running = append(running, id)

@@ -101,3 +101,12 @@ func (p *Process) Wait(ctx context.Context) error {
 		return fmt.Errorf("still running: %w", ctx.Err())
 	}
 }
+
+func (p *Process) ended() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,10 @@
+// Package chaos tests real "quorlog serve" processes through a real Kafka client.
+//
+// A Workload writes and reads a Topic, and keeps a History of all that it was
+// told. Meanwhile a nemesis kills, pauses, cuts off and empties nodes. Check
+// then holds the history against what the topic has in the end. Run does all
+// that, and needs a Unix system.
+//
+// A seed fixes the nemesis's choices but not the timing, so unlike a run of the
+// simulator, a run here cannot be replayed exactly.
+package chaos
