@@ -7,6 +7,10 @@
 // a fill moves them to a segment. The journal alternates between two files,
 // each of which starts with a checkpoint of everything.
 //
+// Entries and snapshots that are found damaged are recorded, and never served.
+// The log keeps its outline, and a repair lays a patch over the hole. A write
+// that finds no space waits, and is tried again.
+//
 // The store has no clock and starts no goroutine. One goroutine owns it and
 // calls every method that does not say otherwise. After Open, and until Close,
 // it touches the disk only in jobs that it hands to a [Runner].

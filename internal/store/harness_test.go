@@ -68,6 +68,8 @@ type node struct {
 	history  []world // by write sequence number
 	durable  raft.WriteSeq
 	failures []error
+	reports  []*DamageError
+	harmed   bool // damage is expected, so compare passes over what Damage lists
 }
 
 func newNode(t testing.TB, seed uint64, options Options) *node {
@@ -86,6 +88,7 @@ func startNode(t testing.TB, options Options) *node {
 func (n *node) fork() *node {
 	fork := newNode(n.t, n.rng.Uint64(), n.options)
 	fork.fs, fork.history, fork.durable = n.fs.Clone(), slices.Clone(n.history), n.durable
+	fork.harmed = n.harmed
 	return fork
 }
 
@@ -126,13 +129,14 @@ func (n *node) open() (err error) {
 	options := n.options
 	options.FS, options.Runner, options.Rand, options.Node = n.fs, n, n.rng, 1
 	options.Failed = func(err error) { n.failures = append(n.failures, err) }
+	options.Damaged = func(_ raft.GroupID, cause *DamageError) { n.reports = append(n.reports, cause) }
 	options.Durable = func(seq raft.WriteSeq) {
 		if seq <= n.durable || len(n.failures) > 0 {
 			n.t.Fatalf("write %d reported durable after write %d and failures %v", seq, n.durable, n.failures)
 		}
 		n.durable = seq
 	}
-	n.queue, n.failures = nil, nil
+	n.queue, n.failures, n.reports = nil, nil, nil
 	n.Store, err = Open(options)
 	return err
 }
@@ -203,6 +207,10 @@ func (n *node) compareContent(id raft.GroupID, want modelGroup) error {
 	log := want.stored.Log
 	for from := log.Base.Index + 1; from <= log.Last; {
 		got, err := n.read(id, from, log.Last, 1<<20)
+		if damaged := n.groups[id].nextDamage(from); n.harmed && damaged.From <= from {
+			_, from = wantDamage(n.t, err), damaged.Through+1
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -213,8 +221,10 @@ func (n *node) compareContent(id raft.GroupID, want modelGroup) error {
 		from = last + 1
 	}
 	reader := n.OpenSnapshot(id)
-	defer reader.Close()
 	got, err := readSnapshot(reader)
+	if reader.Close(); err != nil && n.harmed && n.Damage(id).Snapshot {
+		return nil
+	}
 	if err == nil && !bytes.Equal(got, want.snapshot) {
 		err = errors.New("the snapshot differs")
 	}
@@ -301,6 +311,8 @@ func (n *node) files(suffix string) []string {
 	names, _ := n.fs.List()
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, suffix) })
 }
+
+func (n *node) dataFiles() []string { return slices.Concat(n.files(".segment"), n.files(".snapshot")) }
 
 // tamper changes the files of a stopped node.
 func (n *node) tamper(change func(vfs.Dir) error) {

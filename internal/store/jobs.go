@@ -38,31 +38,19 @@ func (s *Store) tryAll(jobs []job, then func(starved []job)) {
 
 // runAll calls then once all of jobs have succeeded, unless the store has stopped.
 // Each Tick runs the starved ones again.
-func (s *Store) runAll(jobs []job, then func()) {
-	s.tryAll(jobs, func(starved []job) {
-		switch {
-		case s.err != nil:
-		case len(starved) == 0:
-			then()
-		default:
-			s.space.waiting++
-			s.retryLater(starved, then)
-		}
-	})
-}
+func (s *Store) runAll(jobs []job, then func()) { s.attempt(jobs, false, then) }
 
-func (s *Store) retryLater(jobs []job, then func()) {
-	s.space.retries = append(s.space.retries, func() {
-		s.tryAll(jobs, func(starved []job) {
-			switch {
-			case s.err != nil:
-			case len(starved) == 0:
-				s.space.waiting--
-				then()
-			default:
-				s.retryLater(starved, then)
-			}
-		})
+func (s *Store) attempt(jobs []job, again bool, then func()) {
+	s.tryAll(jobs, func(starved []job) {
+		if again {
+			s.space.waiting--
+		}
+		if len(starved) > 0 {
+			s.space.waiting++
+			s.space.retries = append(s.space.retries, func() { s.attempt(starved, true, then) })
+		} else if s.err == nil {
+			then()
+		}
 	})
 }
 

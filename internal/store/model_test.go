@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"syscall"
 	"testing"
@@ -27,6 +28,8 @@ func (n *node) act() {
 		n.readRandom(id)
 	case roll < 36:
 		n.Tick()
+	case roll < 40 && n.harmed:
+		n.repairRandom(id)
 	case roll < 55:
 		n.Flush()
 	default:
@@ -104,7 +107,10 @@ func (n *node) readRandom(id raft.GroupID) {
 			ok = errors.Is(err, ErrTrimmed)
 		case !durable:
 			ok = errors.Is(err, ErrPastEnd)
-		case err == nil:
+		case err != nil:
+			_, damaged := errors.AsType[*DamageError](err)
+			ok = damaged && n.harmed
+		default:
 			last := got.Last().Index()
 			ok = last <= through && (last == from || len(got) <= maxBytes) && bytes.Equal(got, g.between(from, last))
 		}
@@ -168,26 +174,41 @@ func (n *node) checkAtRest() {
 		tails  int
 	)
 	for _, g := range n.groups {
-		needed, tails = g.appendSnapshotID(g.appendSegmentIDs(needed, g.log.segments)), tails+g.log.tail.bytes
+		needed, tails = g.appendSnapshotID(g.appendSegmentIDs(needed, g.log.files())), tails+g.log.tail.bytes
 	}
-	if files := slices.Concat(n.files(".segment"), n.files(".snapshot")); len(files) != len(needed) {
-		n.t.Fatalf("files %v, want %v", files, needed)
+	files := slices.DeleteFunc(n.dataFiles(), func(name string) bool {
+		id, _ := parseFileID(name)
+		return slices.Contains(needed, id)
+	})
+	if len(files) > 0 || (!n.harmed && len(n.dataFiles()) != len(needed)) {
+		n.t.Fatalf("files %v, want %v", n.dataFiles(), needed)
 	}
 	if open := n.fs.OpenFiles(); tails != n.tailBytes || len(n.garbage.pins) > 0 || open > n.options.MaxOpenFiles+len(journalNames) {
 		n.t.Fatalf("tails of %d bytes counted as %d, pins %v, %d open files", tails, n.tailBytes, n.garbage.pins, open)
 	}
 }
 
-func TestStoreFollowsTheModelThroughCrashes(t *testing.T) {
-	for seed := range *seeds {
+func TestStoreFollowsTheModelThroughCrashes(t *testing.T) { followModel(t, *seeds, false) }
+
+func TestStoreFollowsTheModelThroughDamageAndRepair(t *testing.T) { followModel(t, *seeds/2, true) }
+
+func followModel(t *testing.T, seeds uint64, harm bool) {
+	for seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			n := newNode(t, seed, tiny)
 			for range 5 {
 				n.options.JournalBytes, n.options.SegmentBytes = 4<<10<<n.rng.IntN(6), 512<<n.rng.IntN(6)
 				n.options.BulkBytes = 256 << n.rng.IntN(7)
+				n.options.ScrubPauseTicks, n.options.ScrubBytesPerTick = 1, 256<<n.rng.IntN(8)
 				n.recoverThroughCrashes()
 				for range n.rng.IntN(600) {
 					n.act()
+				}
+				if harm {
+					n.harmRandom()
+					for range n.rng.IntN(600) {
+						n.act()
+					}
 				}
 				switch n.rng.IntN(4) {
 				case 0:
@@ -203,6 +224,10 @@ func TestStoreFollowsTheModelThroughCrashes(t *testing.T) {
 			}
 			n.mustOpen()
 			n.checkAtRest()
+			if !harm && len(n.reports) > 0 {
+				t.Fatalf("damage on a sound disk: %v", n.reports)
+			}
+			n.repairAll()
 		})
 	}
 }
@@ -225,8 +250,15 @@ func TestLargeTailsFollowTheModel(t *testing.T) {
 
 // atEveryOperation runs one seeded script again and again, with a fault at each of its disk operations in turn.
 func atEveryOperation(t *testing.T, script func(*node), fault func(*node) error) {
+	atEveryOperationOn(newNode(t, 7, tiny), script, fault)
+}
+
+// atEveryOperationOn starts each run from a copy of a stopped node.
+func atEveryOperationOn(start *node, script func(*node), fault func(*node) error) {
+	t := start.t
 	for number := 1; ; number++ {
-		n := newNode(t, 7, tiny)
+		start.rng = rand.New(rand.NewPCG(7, 0))
+		n := start.fork()
 		count := n.atOperation(number, func() error { return fault(n) })
 		if n.open() == nil {
 			script(n)
@@ -270,10 +302,7 @@ func TestFailureOfEveryOperation(t *testing.T) {
 }
 
 func TestDiskFillingAtEveryOperation(t *testing.T) {
-	atEveryOperation(t, busyScript, func(n *node) error {
-		n.fs.SetCapacity(n.fs.UsedBytes() + 600)
-		return nil
-	})
+	atEveryOperation(t, busyScript, (*node).fillDisk)
 }
 
 func TestSnapshotReplacesAConflictingLogAtomically(t *testing.T) {

@@ -57,7 +57,7 @@ func (s *Store) planPatches(g *group, entries raft.Entries) (pieces []piece) {
 	}) {
 		pieces = append(pieces, s.planPieces(g.id, segment{}, []run{r})...)
 		if p := &pieces[len(pieces)-1]; !p.closed() {
-			p.close(nil)
+			p.close(nil, s.disk.sector)
 		}
 	}
 	return pieces

@@ -61,6 +61,8 @@ func (s *Store) tickScrub() {
 		}
 		s.keepIdentity()
 		c.journal, c.groups = s.journal.settled, s.Groups()
+		// A file that is open goes on working after someone has removed it.
+		s.scrubStep(func(int) int { s.disk.closeFiles(); return 0 }, func() {})
 	}
 	s.advanceScrub()
 }

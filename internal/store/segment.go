@@ -13,9 +13,9 @@ import (
 // A segment is a file of one group's entries. It grows by pieces, each of
 // which starts in a fresh sector, and the piece that fills it ends in its index.
 //
-//	+--------+---------+-----+---------+-----+---------+-------+--------+-----+
-//	| header | entries | pad | entries | pad | entries | spans | CRC32C | pad |
-//	+--------+---------+-----+---------+-----+---------+-------+--------+-----+
+//	+--------+---------+-----+---------+-----+---------+-------+-----+-------+-----+
+//	| header | entries | pad | entries | pad | entries | index | gap | index | pad |
+//	+--------+---------+-----+---------+-----+---------+-------+-----+-------+-----+
 //
 // Nothing in it is ever overwritten: truncated entries stay, and no span leads
 // to them. Only the journal says which of its bytes are part of the log.
@@ -103,7 +103,7 @@ func (s *Store) planPieces(g raft.GroupID, open segment, list []run) []piece {
 			}
 			rest = p.take(rest, spanBytes, int64(s.segmentBytes))
 			if p.bytes >= int64(s.segmentBytes) || len(open.spans)+len(p.spans) >= 2*spansPerSegment {
-				p.close(open.spans)
+				p.close(open.spans, s.disk.sector)
 				p, open = nil, segment{}
 			}
 		}
@@ -111,10 +111,12 @@ func (s *Store) planPieces(g raft.GroupID, open segment, list []run) []piece {
 	return pieces
 }
 
-// close ends the piece with its segment's index, given the spans before it.
-func (p *piece) close(earlier []span) {
+// close ends the piece with its segment's index, given the spans before it. Every
+// entry in the file depends on the index, so there are two, a sector apart.
+func (p *piece) close(earlier []span, sector sectorSize) {
+	index := appendChecksum(appendSpans(nil, slices.Concat(earlier, p.spans)))
 	p.indexAt = p.bytes
-	p.add(appendChecksum(appendSpans(nil, slices.Concat(earlier, p.spans))))
+	p.add(slices.Concat(index, zeros[:sector], index))
 }
 
 // startPiece begins a piece at the end of open, or of a new file if open is zero.
@@ -197,7 +199,16 @@ func (d *disk) appendPieceJobs(jobs []job, pieces []piece, limit int) []job {
 
 // readIndex returns the spans of a closed segment.
 func (d *disk) readIndex(id fileID, seg segment) ([]span, error) {
-	b, err := d.read(id, seg.indexAt, seg.bytes)
+	size := (seg.bytes - seg.indexAt - int64(d.sector)) / 2
+	spans, err := d.readIndexCopy(id, seg, seg.indexAt, size)
+	if problemOf(err) != "" {
+		return d.readIndexCopy(id, seg, seg.bytes-size, size)
+	}
+	return spans, err
+}
+
+func (d *disk) readIndexCopy(id fileID, seg segment, offset, size int64) ([]span, error) {
+	b, err := d.read(id, offset, offset+size)
 	if err != nil {
 		return nil, err
 	}

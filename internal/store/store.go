@@ -83,7 +83,7 @@ func (s *Store) LogBytes(id raft.GroupID) (bytes int64) {
 		return 0
 	}
 	for _, seg := range g.log.segments {
-		bytes += seg.bytes
+		bytes += cmp.Or(seg.indexAt, seg.bytes)
 	}
 	return bytes + int64(g.log.tail.bytes)
 }
