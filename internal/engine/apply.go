@@ -56,6 +56,8 @@ type applier struct {
 	applied        raft.Index
 	// busy is set while the machine, or a read for it, is on a worker.
 	busy bool
+	// retryAt is when to read damaged entries again.
+	retryAt raft.Time
 	// cancelled tells workers that the replica has stopped.
 	cancelled atomic.Bool
 }
@@ -90,7 +92,7 @@ func (r *Replica) advanceMachine() {
 		if r.machineOptions.OnDisk {
 			through = min(through, r.raft.Durable())
 		}
-		if r.applied >= through {
+		if r.applied >= through || r.engine.now < r.retryAt {
 			return
 		}
 		r.applyNext(through)
@@ -114,10 +116,14 @@ func (r *Replica) applyNext(through raft.Index) {
 	r.busy = true
 	r.readDisk(r.applied+1, through, room, func(entries raft.Entries, err error) {
 		r.busy = false
-		r.Touch()
-		if err == nil {
+		r.afterWorker()
+		switch {
+		case err == nil:
 			r.apply(entries)
-		} else if !errors.Is(err, store.ErrTrimmed) || r.applied >= r.snapshot.Index {
+		case isDamage(err):
+			r.retryAt = r.engine.now + r.engine.options.Timing.Heartbeat
+			r.engine.After(r.engine.options.Timing.Heartbeat, r.Touch)
+		case !errors.Is(err, store.ErrTrimmed) || r.applied >= r.snapshot.Index:
 			r.fail(err)
 		}
 	})
@@ -165,17 +171,20 @@ func (r *Replica) afterWorker() {
 }
 
 func (r *Replica) restore() {
-	if r.taker.writing || (r.machineOptions.OnDisk && r.raft.Durable() < r.raft.Log().Base.Index) {
+	if r.taker.writing || r.Damage().Snapshot || (r.machineOptions.OnDisk && r.raft.Durable() < r.raft.Log().Base.Index) {
 		return
 	}
 	snapshot, file := r.snapshot, r.engine.store.OpenSnapshot(r.id)
 	var adopt func() error
+	failure := new(error)
 	var err error
 	r.callMachine(false, func() {
-		content := cancellable{Reader: io.NewSectionReader(file, 0, snapshot.Bytes), cancelled: &r.cancelled}
+		content := cancellable{Reader: io.NewSectionReader(file, 0, snapshot.Bytes), failure: failure, cancelled: &r.cancelled}
 		adopt, err = r.machine.Restore(snapshot.Position, bufio.NewReaderSize(content, int(min(snapshot.Bytes, 256<<10))))
 	}, func() {
-		file.Close()
+		if file.Close(); isDamage(*failure) {
+			return // it is restored again, from a sound snapshot
+		}
 		if err == nil && adopt != nil && r.err == nil {
 			err = adopt()
 		}
@@ -192,13 +201,17 @@ type cancellable struct {
 	io.Reader
 	io.Writer
 	cancelled *atomic.Bool
+	// failure keeps the error of a read, whatever the machine makes of it.
+	failure *error
 }
 
 func (c cancellable) Read(p []byte) (int, error) {
 	if c.cancelled.Load() {
 		return 0, ErrStopped
 	}
-	return c.Reader.Read(p)
+	n, err := c.Reader.Read(p)
+	*c.failure = cmp.Or(*c.failure, err)
+	return n, err
 }
 
 func (c cancellable) Write(p []byte) (int, error) {

@@ -169,11 +169,12 @@ func (d *directoryMachine) react() {
 	d.sendRequests(false)
 }
 
-// register records this node's disk and address, if they are news.
+// register records this node's disk and address, if they may be news. It does
+// not wait for the replay, which damage can hold up until the node is a member again.
 func (d *directoryMachine) register() {
 	e := d.engine
 	self := NodeRecord{Member: e.self, Address: e.options.Address}
-	if record, _ := d.Node(e.self.Node); record == self || d.registering || d.replica.applied < d.replayTo {
+	if record, _ := d.Node(e.self.Node); record == self || d.registering {
 		return
 	}
 	d.registering = true

@@ -25,11 +25,13 @@ type Engine struct {
 	lastID uint64
 	err    error
 
-	founding  founding
-	adopting  bool
-	links     []*link
-	leaders   map[raft.GroupID]Leadership
-	directory *directoryMachine
+	founding           founding
+	adopting, renewing bool
+	// anyFull is set if diskFull is, here or on any link.
+	diskFull, anyFull bool
+	links             []*link
+	leaders           map[raft.GroupID]Leadership
+	directory         *directoryMachine
 
 	replicas map[raft.GroupID]*Replica
 	// ordered holds the same replicas, so that map order never affects output.
@@ -56,7 +58,8 @@ func Open(options Options) (*Engine, error) {
 		leaders:  map[raft.GroupID]Leadership{},
 		replicas: map[raft.GroupID]*Replica{},
 	}
-	options.Store.Durable, options.Store.Failed = e.onDurable, e.fail
+	options.Store.Durable, options.Store.Failed, options.Store.Damaged = e.onDurable, e.fail, e.onDamaged
+	options.Store.SetAsideIfLost = slices.ContainsFunc(e.listedNodes(), func(node raft.NodeID) bool { return node != options.Store.Node })
 	var err error
 	if e.store, err = store.Open(options.Store); err != nil {
 		return nil, err
@@ -105,6 +108,7 @@ func (e *Engine) Advance(now raft.Time) { e.now = max(e.now, now) }
 // turn has produced.
 func (e *Engine) Flush() {
 	e.fireTimers()
+	e.watchDisk()
 	for len(e.dirty) > 0 || e.changed || e.resumeCongested() {
 		for i := 0; i < len(e.dirty); i++ {
 			e.dirty[i].flush()
@@ -137,6 +141,7 @@ func (e *Engine) beat() {
 	e.tryFounding()
 	e.directory.retry()
 	e.disk.resumeRefused()
+	e.giveWayIfFull()
 	e.store.Tick()
 }
 
@@ -149,17 +154,23 @@ func (e *Engine) nextID() uint64 {
 type Stats struct {
 	Replicas, Leading, Quiet, PeersUp int
 	CacheBytes, BacklogBytes          int
+	Damaged                           int
+	DiskFull                          bool
 	// The rest count from the node's start.
-	ElectionsWon, AppliedBytes, SnapshotsTaken, SnapshotsInstalled uint64
+	ElectionsWon, AppliedBytes, SnapshotsTaken, SnapshotsInstalled, Repairs uint64
 }
 
 // Stats returns the node's counts.
 func (e *Engine) Stats() Stats {
 	stats := e.stats
+	stats.DiskFull = e.diskFull
 	stats.Replicas, stats.CacheBytes, stats.BacklogBytes = len(e.ordered), e.disk.cacheBytes, e.store.Backlog()
 	for _, r := range e.ordered {
 		if r.raft.Role() == raft.Leader {
 			stats.Leading++
+		}
+		if r.repair.damaged {
+			stats.Damaged++
 		}
 		if r.raft.IsQuiet() {
 			stats.Quiet++

@@ -44,6 +44,9 @@ func (e *Engine) Cluster() uint64 { return e.founding.Cluster }
 func (e *Engine) loadFounding() error {
 	record := e.store.Founding()
 	if record == nil {
+		if e.store.SetAside() {
+			e.logger.Warn("the data directory was damaged beyond repair, so its files are set aside; the node rejoins as a new member")
+		}
 		return nil
 	}
 	f, err := parseFounding(record)
@@ -60,15 +63,20 @@ func (e *Engine) loadFounding() error {
 
 func (e *Engine) listedNodes() []raft.NodeID {
 	if len(e.options.Peers) == 0 {
-		return []raft.NodeID{e.self.Node}
+		return []raft.NodeID{e.options.Store.Node}
 	}
 	return slices.Sorted(maps.Keys(e.options.Peers))
 }
 
 func (e *Engine) sayIfEmpty(l *link) {
-	if e.founding.Cluster == 0 && !e.adopting {
-		l.sendBytes(itemEmpty, 0, wire.AppendList(nil, e.listedNodes(), wire.AppendInt))
+	if e.founding.Cluster != 0 || e.adopting {
+		return
 	}
+	var founders []raft.NodeID
+	if !e.store.SetAside() { // a node that has lost its data may join a cluster, but not replace one
+		founders = e.listedNodes()
+	}
+	l.sendBytes(itemEmpty, 0, wire.AppendList(nil, founders, wire.AppendInt))
 }
 
 func (e *Engine) onEmpty(l *link, body *wire.Reader) {
@@ -76,6 +84,7 @@ func (e *Engine) onEmpty(l *link, body *wire.Reader) {
 	switch {
 	case e.founding.Cluster != 0:
 		l.sendBytes(itemFounding, 0, mustMarshal(e.founding))
+	case l.founders == nil:
 	case !slices.Equal(l.founders, e.listedNodes()):
 		l.warn("a peer lists other nodes: give every node the same list of peers", "theirs", l.founders, "ours", e.listedNodes())
 	default:
@@ -88,7 +97,7 @@ func (e *Engine) tryFounding() {
 		return
 	}
 	listed := e.listedNodes()
-	if listed[0] != e.self.Node {
+	if listed[0] != e.self.Node || e.store.SetAside() {
 		return
 	}
 	f := founding{Version: foundingVersion, Founders: []raft.Member{e.self}}

@@ -20,6 +20,10 @@ type link struct {
 	received uint64
 	heard    raft.Time
 	up       bool
+	diskFull bool
+	// rounds is the most that the peer's disk has made durable, and distrusted
+	// the latest of its runs to have begun with fewer.
+	rounds, distrusted uint64
 	// founders is the list with which the peer, if it is empty, would found a cluster.
 	founders []raft.NodeID
 	info     []byte
@@ -87,9 +91,11 @@ func (e *Engine) Node(node raft.NodeID) (info []byte, up bool) {
 func (l *link) ping() {
 	if e := l.engine; !l.out.open {
 		l.sent++
+		openedAt, rounds := e.store.Rounds()
 		l.out.begin(header{
 			cluster: e.founding.Cluster, fromDisk: e.self.Disk, toDisk: l.disk,
-			run: e.run, seq: l.sent, wantsHello: l.wantsHello,
+			run: e.run, seq: l.sent, openedAt: openedAt, rounds: rounds, distrusted: l.distrusted,
+			wantsHello: l.wantsHello, diskFull: e.diskFull,
 		})
 	}
 }
@@ -168,7 +174,7 @@ func (e *Engine) PeerConnected(node raft.NodeID) {
 // the packet is newer than the last.
 func (l *link) admit(h header) bool {
 	e := l.engine
-	if h.run == l.run && h.seq <= l.received {
+	if (h.run == l.run && h.seq <= l.received) || l.rolledBack(h) {
 		return false
 	}
 	missed := h.run != l.run || h.seq != l.received+1
@@ -178,7 +184,11 @@ func (l *link) admit(h header) bool {
 		l.run, l.disk, l.helloAfter = h.run, h.fromDisk, 0
 		e.forgetLeaders(l.node)
 	}
-	l.received, l.heard = h.seq, e.now
+	l.received, l.heard, l.rounds = h.seq, e.now, h.rounds
+	if l.diskFull != h.diskFull {
+		l.diskFull = h.diskFull
+		e.onFullnessChanged()
+	}
 	if missed {
 		l.wantsHello = true
 		l.ping()

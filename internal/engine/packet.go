@@ -12,8 +12,8 @@ import (
 // A packet is all that one node has for another at the end of a turn.
 // Integers are varints, but for the little-endian checksum of all before it.
 //
-//	version cluster from-disk to-disk run seq wants-hello | kind group body | ... | CRC32C
-//	<-------------------- header ----------------------->   <--- item ---->
+//	version header | kind group body | ... | CRC32C
+//	                 <---- item ---->
 //
 // A packet with no items is the pair's heartbeat.
 const packetVersion = 1
@@ -34,6 +34,9 @@ const (
 	itemDirectoryRequest
 	itemDirectoryReply
 	itemApp
+	itemRepairRequest
+	itemRepairReply
+	itemSnapshotWanted
 )
 
 const (
@@ -49,13 +52,20 @@ type header struct {
 	cluster          uint64
 	fromDisk, toDisk raft.DiskID
 	run, seq         uint64
-	wantsHello       bool
+	// openedAt and rounds are the store's counts of rounds.
+	openedAt, rounds uint64
+	// distrusted is the latest run of the receiver whose disk was caught forgetting.
+	distrusted           uint64
+	wantsHello, diskFull bool
 }
 
 func appendHeader(b []byte, h header) []byte {
 	b = wire.AppendInt(append(b, packetVersion), h.cluster)
 	b = wire.AppendInt(wire.AppendInt(b, h.fromDisk), h.toDisk)
-	return wire.AppendBool(wire.AppendInt(wire.AppendInt(b, h.run), h.seq), h.wantsHello)
+	for _, field := range [...]uint64{h.run, h.seq, h.openedAt, h.rounds, h.distrusted} {
+		b = wire.AppendInt(b, field)
+	}
+	return wire.AppendBool(wire.AppendBool(b, h.wantsHello), h.diskFull)
 }
 
 // openPacket checks a packet, and returns its header and a reader of its items.
@@ -74,7 +84,11 @@ func openPacket(packet []byte) (header, *wire.Reader, error) {
 		toDisk:     wire.Int[raft.DiskID](r),
 		run:        wire.Int[uint64](r),
 		seq:        wire.Int[uint64](r),
+		openedAt:   wire.Int[uint64](r),
+		rounds:     wire.Int[uint64](r),
+		distrusted: wire.Int[uint64](r),
 		wantsHello: r.Bool(),
+		diskFull:   r.Bool(),
 	}
 	return h, r, r.Err()
 }

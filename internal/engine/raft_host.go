@@ -32,6 +32,11 @@ func (h *raftHost) Load(to raft.Member, from, through raft.Index, maxBytes int) 
 		case err == nil || errors.Is(err, store.ErrTrimmed) || errors.Is(err, store.ErrPastEnd):
 			r.raft.Loaded(to, entries)
 			r.Touch()
+		case isDamage(err): // the follower waits for the repair
+			r.engine.After(r.engine.options.Timing.Heartbeat, func() {
+				r.raft.Loaded(to, nil)
+				r.Touch()
+			})
 		default:
 			r.fail(err)
 		}
@@ -58,6 +63,9 @@ func (h *raftHost) Congested(node raft.NodeID) bool {
 		return true // a disk that this node has replaced
 	}
 	l := h.engine.link(node)
+	if (*Replica)(h).spares(l) {
+		return true
+	}
 	if l.inFlight < h.engine.limits.WindowBytes {
 		return false
 	}

@@ -24,7 +24,10 @@ func (e *Engine) Receive(from raft.NodeID, packet []byte) {
 	case slices.Contains(e.founding.Gone, raft.Member{Node: from, Disk: h.fromDisk}):
 		l.warn("a peer that was declared gone has returned: empty its data directory and restart it")
 		return
-	case !l.admit(h):
+	case h.distrusted == e.run:
+		e.renew(from)
+		return
+	case e.renewing || !l.admit(h):
 		return
 	}
 	inCluster := h.cluster != 0 && h.cluster == e.founding.Cluster
@@ -97,6 +100,12 @@ func (r *Replica) receive(l *link, kind itemKind, body *wire.Reader) {
 		r.onSnapshotRequest(l, body)
 	case itemSnapshotPiece:
 		r.onSnapshotPiece(l, body)
+	case itemSnapshotWanted:
+		r.lendSnapshot(l, wire.Int[raft.Index](body))
+	case itemRepairRequest:
+		r.onRepairRequest(l, body)
+	case itemRepairReply:
+		r.onRepairReply(body)
 	case itemDirectoryRequest:
 		r.engine.directory.onRequest(l.node, body)
 	case itemApp:

@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
+	"log/slog"
 
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store"
 )
 
 // A Replica is this node's part in one group.
@@ -13,6 +16,8 @@ type Replica struct {
 	Changed func()
 	// Received, if set, is given what other replicas Tell this one.
 	Received func(from raft.NodeID, message []byte)
+	// NameEntries, if set, says what some entries are in the user's own terms.
+	NameEntries func(span store.Span, done func(name string))
 
 	engine *Engine
 	id     raft.GroupID
@@ -36,6 +41,7 @@ type Replica struct {
 	taker    snapshotTaker
 	outgoing []*outgoingSnapshot
 	incoming *incomingSnapshot
+	repair   repairer
 }
 
 func (e *Engine) openReplica(id raft.GroupID, stored raft.Stored) *Replica {
@@ -53,8 +59,13 @@ func (e *Engine) openReplica(id raft.GroupID, stored raft.Stored) *Replica {
 		Gone:             e.founding.Gone,
 	}, stored)
 	e.replicas[id], e.ordered = r, append(e.ordered, r)
+	r.noteDamage("found", "at start")
 	r.Touch()
 	return r
+}
+
+func (r *Replica) logger() *slog.Logger {
+	return r.engine.logger.With("group", cmp.Or(r.engine.directory.Groups[r.id].Name, "(directory)"))
 }
 
 // ID returns the group's id.
@@ -132,6 +143,10 @@ func (r *Replica) tick() {
 }
 
 func (r *Replica) flush() {
+	if r.err == nil {
+		r.advanceRepair()
+		r.recordSnapshot()
+	}
 	r.advanceMachine()
 	if r.err != nil {
 		r.dirty = false
@@ -156,7 +171,7 @@ func (r *Replica) flush() {
 	}
 	r.announce()
 	e, due := r.engine, r.raft.Deadline()
-	if len(r.waiters) > 0 || len(r.reads.batches) > 0 || len(r.outgoing) > 0 || r.incoming != nil {
+	if len(r.waiters) > 0 || len(r.reads.batches) > 0 || len(r.outgoing) > 0 || r.incoming != nil || r.repair.damaged {
 		due = min(due, e.now+e.options.Timing.Heartbeat)
 	}
 	e.schedule(&r.timer, min(due, r.taker.idleDeadline(e)))
@@ -172,7 +187,7 @@ func (r *Replica) fail(cause error) {
 		r.engine.fail(fmt.Errorf("directory: %w", cause))
 		return
 	}
-	r.engine.logger.Error("replica stopped", "group", r.id, "name", r.engine.directory.Groups[r.id].Name, "cause", cause)
+	r.logger().Error("replica stopped", "cause", cause)
 	r.stop(cause)
 }
 

@@ -15,6 +15,8 @@ type incomingSnapshot struct {
 	next               []byte
 	writing            bool
 	offeredAt, askedAt raft.Time
+	// stored is the whole copy, once it is on disk.
+	stored *raft.Snapshot
 }
 
 func (r *Replica) onSnapshotOffer(l *link, body *wire.Reader) {
@@ -22,20 +24,49 @@ func (r *Replica) onSnapshotOffer(l *link, body *wire.Reader) {
 	if offer.snapshot.Index < offer.base.Index || offer.snapshot.Bytes < 0 {
 		body.Fail()
 	}
-	if body.Err() != nil || !r.raft.HeardSnapshot(l.member(), offer.term) ||
-		offer.base.Index <= r.raft.Commit() || r.raft.Log().Holds(offer.base.Position) {
+	e, in, lent := r.engine, r.incoming, offer.term == 0
+	if body.Err() != nil || (!lent && !r.raft.HeardSnapshot(l.member(), offer.term)) || !r.canUse(offer) {
 		return
 	}
-	e, in := r.engine, r.incoming
 	fresh := in == nil || in.from != l.member() || in.snapshot != offer.snapshot
+	if lent && in != nil && (in.term != 0 || fresh) && in.isMoving(e) {
+		return
+	}
 	if fresh {
 		r.dropIncoming()
 		in = &incomingSnapshot{from: l.member(), file: e.store.NewSnapshot(r.id)}
 		r.incoming = in
 	}
 	in.snapshotOffer, in.offeredAt = offer, e.now
-	if fresh || e.now-in.askedAt >= 5*e.options.Timing.Heartbeat {
+	if in.stored != nil {
+		r.install(in)
+	} else if fresh || e.now-in.askedAt >= 5*e.options.Timing.Heartbeat {
 		r.pullSnapshot()
+	}
+}
+
+func (in *incomingSnapshot) isMoving(e *Engine) bool {
+	return e.now-in.offeredAt < e.options.Timing.Election
+}
+
+func (r *Replica) canUse(offer snapshotOffer) bool {
+	switch {
+	case r.engine.diskFull && r.id != DirectoryGroup:
+		return false
+	case offer.term == 0:
+		return r.repair.damaged && r.taker.written == nil && r.improvedBy(offer.snapshot.Index)
+	default:
+		return offer.base.Index > r.raft.Commit() && !r.raft.Log().Holds(offer.base.Position)
+	}
+}
+
+// borrowSnapshot asks a peer, or the one that is already lending, for a snapshot that reaches an index.
+func (r *Replica) borrowSnapshot(peer *link, reach raft.Index) {
+	if in := r.incoming; in != nil && in.term == 0 && in.isMoving(r.engine) {
+		peer = r.engine.link(in.from.Node)
+	}
+	if peer != nil && r.taker.written == nil {
+		peer.sendBytes(itemSnapshotWanted, r.id, wire.AppendInt(nil, reach))
 	}
 }
 
@@ -45,7 +76,9 @@ func (r *Replica) onSnapshotPiece(l *link, body *wire.Reader) {
 		len(piece) == 0 || offset+int64(len(piece)) > in.snapshot.Bytes {
 		return
 	}
-	r.raft.HeardSnapshot(in.from, in.term)
+	if in.term != 0 {
+		r.raft.HeardSnapshot(in.from, in.term)
+	}
 	in.next, in.received = piece, offset+int64(len(piece))
 	r.pullSnapshot()
 }
@@ -82,16 +115,23 @@ func (r *Replica) writePiece(in *incomingSnapshot) {
 			e.link(in.from.Node).warn("cannot store a snapshot from a peer", "group", r.id, "cause", err)
 			r.dropIncoming()
 		case last:
-			r.install(in, local)
+			in.stored = &local
+			r.install(in)
 		case in.next != nil:
 			r.pullSnapshot()
 		}
 	})
 }
 
-func (r *Replica) install(in *incomingSnapshot, local raft.Snapshot) {
-	if !r.raft.Install(in.from, in.term, in.base, local) {
-		r.dropIncoming()
+// install leaves a copy that it cannot use just now, as in an election, for the next offer.
+func (r *Replica) install(in *incomingSnapshot) {
+	local := *in.stored
+	if in.term == 0 && r.taker.written == nil && !r.taker.writing {
+		// A borrowed snapshot takes the place of the replica's own, and the log stays.
+		r.incoming, r.taker.written = nil, &writtenSnapshot{Snapshot: local, file: in.file}
+		return
+	}
+	if in.term == 0 || !r.raft.Install(in.from, in.term, in.base, local) {
 		return
 	}
 	r.incoming, r.snapshot, r.taker.recent = nil, local, []raft.Index{local.Index}

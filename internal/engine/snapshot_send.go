@@ -17,6 +17,7 @@ import (
 const patientElections = 60
 
 type snapshotOffer struct {
+	// term is zero if the snapshot is lent for a repair, by any member.
 	term raft.Term
 	base raft.Base
 	// snapshot's File is the leader's, and names the copy.
@@ -27,6 +28,7 @@ type outgoingSnapshot struct {
 	snapshotOffer
 	replica *Replica
 	to      raft.Member
+	lent    bool
 	// file is nil once the copy has been dropped.
 	file     *store.SnapshotReader
 	wantedAt raft.Time
@@ -37,24 +39,43 @@ type outgoingSnapshot struct {
 }
 
 func (r *Replica) sendSnapshot(to raft.Member) raft.Position {
-	log := r.raft.Log()
-	r.dropOutgoing(func(s *outgoingSnapshot) bool { return s.to == to && s.base.Index < log.Base.Index })
-	i := slices.IndexFunc(r.outgoing, func(s *outgoingSnapshot) bool { return s.to == to })
-	if i < 0 {
-		offer := snapshotOffer{base: log.Base, snapshot: r.snapshot}
-		if !r.machineOptions.RetainLog {
-			offer.base = log.BaseAt(min(r.snapshot.Index, log.Last))
-		}
-		i = len(r.outgoing)
-		r.outgoing = append(r.outgoing, &outgoingSnapshot{snapshotOffer: offer, replica: r, to: to, file: r.OpenSnapshot()})
-	}
-	r.outgoing[i].offer()
-	return r.outgoing[i].base.Position
+	s := r.outgoingTo(to, false, r.raft.Log().Base.Index)
+	s.offer(r.raft.Term())
+	return s.base.Position
 }
 
-func (s *outgoingSnapshot) offer() {
+// lendSnapshot offers a damaged replica a snapshot that reaches an index, or takes one that will.
+func (r *Replica) lendSnapshot(l *link, reach raft.Index) {
+	switch {
+	case r.Damage().Snapshot || reach == 0:
+	case r.snapshot.Index >= reach:
+		r.outgoingTo(l.member(), true, reach).offer(0)
+	case r.applied >= reach:
+		r.taker.needed = true
+	}
+}
+
+// outgoingTo returns the copy that was begun for a member if it still serves, or begins one.
+func (r *Replica) outgoingTo(to raft.Member, lent bool, reach raft.Index) *outgoingSnapshot {
+	same := func(s *outgoingSnapshot) bool { return s.to == to && s.lent == lent }
+	r.dropOutgoing(func(s *outgoingSnapshot) bool { return same(s) && s.base.Index < reach })
+	if i := slices.IndexFunc(r.outgoing, same); i >= 0 {
+		return r.outgoing[i]
+	}
+	log := r.raft.Log()
+	offer := snapshotOffer{base: log.Base, snapshot: r.snapshot}
+	if lent {
+		offer.base = raft.Base{Position: r.snapshot.Position}
+	} else if !r.machineOptions.RetainLog {
+		offer.base = log.BaseAt(min(r.snapshot.Index, log.Last))
+	}
+	r.outgoing = append(r.outgoing, &outgoingSnapshot{snapshotOffer: offer, replica: r, to: to, lent: lent, file: r.OpenSnapshot()})
+	return r.outgoing[len(r.outgoing)-1]
+}
+
+func (s *outgoingSnapshot) offer(term raft.Term) {
 	r := s.replica
-	s.term, s.wantedAt = r.raft.Term(), r.engine.now
+	s.term, s.wantedAt = term, r.engine.now
 	body := raft.AppendSnapshot(raft.AppendBase(wire.AppendInt(nil, s.term), s.base), s.snapshot)
 	if l := r.engine.link(s.to.Node); l.member() == s.to {
 		l.sendBytes(itemSnapshotOffer, r.id, body)
@@ -65,12 +86,17 @@ func (r *Replica) tickSnapshots() {
 	e := r.engine
 	patience := patientElections * e.options.Timing.Election
 	r.dropOutgoing(func(s *outgoingSnapshot) bool {
-		if r.raft.WantsSnapshot(s.to, s.base.Position) {
-			s.offer()
+		switch {
+		case s.lent:
+			return e.now-s.wantedAt > patientRepairElections*e.options.Timing.Election
+		case r.raft.WantsSnapshot(s.to, s.base.Position):
+			s.offer(r.raft.Term())
+			return false
+		default:
+			return r.raft.Role() != raft.Leader || r.raft.CaughtUp(s.to) || e.now-s.wantedAt > patience
 		}
-		return r.raft.Role() != raft.Leader || r.raft.CaughtUp(s.to) && s.wantedAt < e.now || e.now-s.wantedAt > patience
 	})
-	if in := r.incoming; in != nil && (in.base.Index <= r.raft.Commit() || e.now-in.offeredAt > patience) {
+	if in := r.incoming; in != nil && (!r.canUse(in.snapshotOffer) || e.now-in.offeredAt > patience) {
 		r.dropIncoming()
 	}
 }
@@ -90,13 +116,13 @@ func (r *Replica) dropOutgoing(drop func(*outgoingSnapshot) bool) {
 
 func (r *Replica) onSnapshotRequest(l *link, body *wire.Reader) {
 	term, file, offset := wire.Int[raft.Term](body), wire.Int[uint64](body), wire.Int[int64](body)
-	if body.Err() != nil || !r.raft.HeardSnapshot(l.member(), term) {
+	if body.Err() != nil || (term != 0 && !r.raft.HeardSnapshot(l.member(), term)) {
 		return
 	}
 	e := r.engine
 	for _, s := range r.outgoing {
-		if s.to == l.member() && s.snapshot.File == file && offset >= 0 && offset < s.snapshot.Bytes && !s.reading {
-			if s.offset = offset; !s.queued {
+		if s.to == l.member() && s.lent == (term == 0) && s.snapshot.File == file && offset >= 0 && offset < s.snapshot.Bytes && !s.reading {
+			if s.offset, s.wantedAt = offset, e.now; !s.queued {
 				s.queued, e.snapshots.requested = true, append(e.snapshots.requested, s)
 			}
 		}
@@ -137,6 +163,8 @@ func (e *Engine) sendNextPiece() {
 		switch s.reading = false; {
 		case s.file == nil:
 			file.Close()
+		case isDamage(err):
+			s.abandon()
 		case err != nil:
 			s.replica.fail(err)
 		default:
@@ -144,4 +172,15 @@ func (e *Engine) sendNextPiece() {
 		}
 		resume()
 	})
+}
+
+// abandon drops a copy that cannot be read. A follower is then probed afresh,
+// and offered whatever snapshot has replaced this one.
+func (s *outgoingSnapshot) abandon() {
+	r := s.replica
+	r.dropOutgoing(func(other *outgoingSnapshot) bool { return other == s })
+	if r.raft.WantsSnapshot(s.to, s.base.Position) {
+		r.raft.PeerLost(s.to.Node)
+		r.Touch()
+	}
 }

@@ -34,6 +34,8 @@ type snapshotTaker struct {
 	unsavedBytes int
 	lastApply    raft.Time
 	wantsIdle    bool
+	// needed is set when a repair, here or on a peer, waits for a snapshot.
+	needed bool
 	// asked wait for the next snapshot, and served for the one under way.
 	asked, served []func(error)
 	queued        bool
@@ -91,18 +93,15 @@ func (r *Replica) snapshotDue() bool {
 	t, after := &r.taker, r.machineOptions.SnapshotAfterBytes
 	worthwhile := int64(t.unsavedBytes) >= r.snapshot.Bytes
 	t.wantsIdle = worthwhile && r.machineOptions.RetainLog && t.unsavedBytes > after/idleFraction
-	return len(t.asked) > 0 || (worthwhile && t.unsavedBytes >= after) || (t.wantsIdle && t.idleDeadline(r.engine) == raft.Never)
+	return len(t.asked) > 0 || t.needed || (worthwhile && t.unsavedBytes >= after) || (t.wantsIdle && t.idleDeadline(r.engine) == raft.Never)
 }
 
 func (r *Replica) advanceSnapshot() {
 	t, queue := &r.taker, &r.engine.snapshots
-	if t.written != nil {
-		r.recordSnapshot()
-	}
 	switch {
 	case t.writing || t.written != nil || r.applied < r.machineOptions.SnapshotFrom || !r.snapshotDue():
-	case r.applied == r.snapshot.Index:
-		t.served, t.asked = t.asked, nil
+	case r.applied == r.snapshot.Index && !r.Damage().Snapshot:
+		t.served, t.asked, t.needed = t.asked, nil, false
 		r.compact(nil)
 	case queue.taking < maxConcurrentSnapshots:
 		r.takeSnapshot()
@@ -113,8 +112,11 @@ func (r *Replica) advanceSnapshot() {
 
 func (r *Replica) takeSnapshot() {
 	e, t := r.engine, &r.taker
-	at := raft.Position{Term: r.raft.Log().TermAt(r.applied), Index: r.applied}
-	t.writing, t.served, t.asked, t.unsavedBytes, t.wantsIdle = true, t.asked, nil, 0, false
+	at := r.snapshot.Position // which may be past the log's end
+	if r.applied > at.Index {
+		at = raft.Position{Term: r.raft.Log().TermAt(r.applied), Index: r.applied}
+	}
+	t.writing, t.served, t.asked, t.unsavedBytes, t.wantsIdle, t.needed = true, t.asked, nil, 0, false, false
 	e.snapshots.taking++
 	finish := func(written *writtenSnapshot, err error) {
 		t.writing, t.written = false, written
@@ -122,7 +124,7 @@ func (r *Replica) takeSnapshot() {
 		if r.err != nil {
 			r.dropWrittenSnapshot()
 		} else if err != nil {
-			e.logger.Warn("cannot take a snapshot, so the log will grow", "group", r.id, "cause", err)
+			r.logger().Warn("cannot take a snapshot, so the log will grow", "cause", err)
 			t.answer(fmt.Errorf("snapshot: %w", err))
 		}
 		r.afterWorker()
@@ -161,12 +163,21 @@ func (e *Engine) writeSnapshot(id raft.GroupID, at raft.Position, write func(io.
 	}, func() { done(written, err) })
 }
 
+// improvedBy reports whether a snapshot at index should replace the latest.
+func (r *Replica) improvedBy(index raft.Index) bool {
+	return index > r.snapshot.Index || (r.Damage().Snapshot && index >= r.raft.Log().Base.Index)
+}
+
 func (r *Replica) recordSnapshot() {
-	switch t := &r.taker; {
-	case t.written.Index <= r.snapshot.Index: // the leader has sent a newer one
+	t := &r.taker
+	if t.written == nil {
+		return
+	}
+	switch r.raft.LearnCommit(t.written.Position); {
+	case !r.improvedBy(t.written.Index): // a peer has sent a newer one
 		r.dropWrittenSnapshot()
 		t.answer(nil)
-	case t.written.Index <= r.raft.Durable():
+	case t.written.Index <= min(r.raft.Commit(), r.raft.Durable()):
 		snapshot := t.written.Snapshot
 		r.snapshot, t.written = snapshot, nil
 		t.recent = append(t.recent[max(len(t.recent)-pinnedSnapshots, 0):], snapshot.Index)
@@ -180,7 +191,7 @@ func (r *Replica) recordSnapshot() {
 func (r *Replica) compact(snapshot *raft.Snapshot) {
 	t := &r.taker
 	var trim raft.Index
-	if !r.machineOptions.RetainLog {
+	if r.machine != nil && !r.machineOptions.RetainLog {
 		trim = t.recent[max(len(t.recent)-2, 0)]
 		if len(t.served) > 0 {
 			trim = r.snapshot.Index
@@ -190,7 +201,7 @@ func (r *Replica) compact(snapshot *raft.Snapshot) {
 		}
 	}
 	r.settleWaiters() // while the log can still say what became of them
-	r.raft.Compact(snapshot, min(trim, r.raft.Durable()))
+	r.raft.Compact(snapshot, min(trim, r.snapshot.Index, r.raft.Commit(), r.raft.Durable()))
 	served := t.served
 	t.served = nil
 	r.engine.afterDurable(func() { endAll(served, r.err) })

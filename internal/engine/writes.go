@@ -38,6 +38,9 @@ func (r *Replica) Accepting() error {
 	if err := r.raft.Accepting(); err != nil {
 		return err
 	}
+	if !r.hasRoom() {
+		return ErrDiskFull
+	}
 	e := r.engine
 	if e.backlog() < e.limits.BacklogBytes {
 		return nil

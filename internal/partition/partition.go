@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"errors"
 	"io"
 
 	"github.com/quorlog/quorlog/internal/engine"
@@ -40,7 +41,7 @@ type heldRequest struct {
 // Open makes a replica the partition's.
 func Open(replica *engine.Replica) *Partition {
 	p := &Partition{replica: replica, state: newState()}
-	replica.Changed = p.changed
+	replica.Changed, replica.NameEntries = p.changed, p.nameEntries
 	replica.Attach(p, engine.MachineOptions{Inline: true, RetainLog: true})
 	return p
 }
@@ -138,7 +139,8 @@ func (p *Partition) serving() bool { return p.overlay != nil && p.overlay.term =
 func (p *Partition) settled() bool {
 	r := p.replica
 	if p.serving() {
-		return r.Accepting() == nil
+		err := r.Accepting()
+		return err == nil || errors.Is(err, engine.ErrDiskFull)
 	}
 	leader := r.Engine().Leadership(r.ID()).Leader
 	return r.Err() != nil || (leader != 0 && leader != r.Engine().Self().Node)

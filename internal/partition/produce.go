@@ -77,17 +77,27 @@ func (p *Partition) produce(w Write) {
 	b.Stamp(int64(o.end), int32(o.term))
 	newest := max(o.newest, b.MaxTimestamp())
 	prefix := makePrefix(newest)
-	if _, err := p.replica.Append(prefix[:], b); errors.Is(err, engine.ErrBusy) {
-		w.Written(-1, kerr.NotEnoughReplicas)
-		return
-	} else if err != nil {
-		w.Written(-1, kerr.NotLeaderForPartition)
+	if _, err := p.replica.Append(prefix[:], b); err != nil {
+		w.Written(-1, refusalFor(err))
 		return
 	}
 	p.replica.Await(&appended{write: w, offset: o.end})
 	o.end, o.newest = o.end+Offset(b.Count()), newest
 	if id >= 0 {
 		o.producers[id] = sender.with(b)
+	}
+}
+
+func refusalFor(err error) *kerr.Error {
+	switch {
+	case errors.Is(err, engine.ErrBusy):
+		return kerr.NotEnoughReplicas
+	case errors.Is(err, engine.ErrDiskFull):
+		full := *kerr.KafkaStorageError
+		full.Description = err.Error()
+		return &full
+	default:
+		return kerr.NotLeaderForPartition
 	}
 }
 

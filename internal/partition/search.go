@@ -5,6 +5,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store"
 )
 
 // probeBytes is enough to pass over a run of Raft's own entries in one read.
@@ -19,7 +20,9 @@ type search struct {
 	low, high raft.Index
 	test      func(batchEntry) (reached, exact bool)
 	found     raft.Entry
-	done      func(raft.Entry, error)
+	// skipped is the damage that was passed over, in which the goal may lie.
+	skipped []*store.DamageError
+	done    func(raft.Entry, error)
 }
 
 func (p *Partition) search(test func(batchEntry) (reached, exact bool), done func(raft.Entry, error)) {
@@ -33,11 +36,23 @@ func (s *search) bisect() {
 	case s.low <= s.high:
 		middle := s.low + (s.high-s.low)/2
 		s.probe(middle, middle)
+	case s.mayBeDamaged() != nil:
+		s.done(nil, s.mayBeDamaged())
 	case s.found == nil:
 		s.done(nil, errNotInLog)
 	default:
 		s.done(s.found, nil)
 	}
+}
+
+// mayBeDamaged returns any damage between the last batch that fell short and the first that did not.
+func (s *search) mayBeDamaged() *store.DamageError {
+	for _, damage := range s.skipped {
+		if damage.Through >= s.low && (s.found == nil || damage.From < s.found.Index()) {
+			return damage
+		}
+	}
+	return nil
 }
 
 // probe judges by the first batch at or after middle. There is none before from.
@@ -48,6 +63,11 @@ func (s *search) probe(middle, from raft.Index) {
 		return
 	}
 	s.replica.Read(from, s.high, probeBytes, func(entries raft.Entries, err error) {
+		if damage := (*store.DamageError)(nil); errors.As(err, &damage) && damage.Through >= from {
+			s.skipped = append(s.skipped, damage)
+			s.probe(middle, damage.Through+1)
+			return
+		}
 		if err != nil {
 			s.done(nil, err)
 			return
@@ -65,7 +85,7 @@ func (s *search) probe(middle, from raft.Index) {
 func (s *search) narrow(middle raft.Index, entry raft.Entry, e batchEntry) {
 	switch reached, exact := s.test(e); {
 	case exact:
-		s.found, s.high = entry, 0
+		s.found, s.high, s.skipped = entry, 0, nil
 	case reached:
 		s.found, s.high = entry, middle-1
 	default:

@@ -44,7 +44,7 @@ func (r *Raft) retryCampaign() {
 // mayCampaign also admits a voter whose removal is not yet committed: it may
 // hold the only copy of the entry that removes it, and nobody else could win.
 func (r *Raft) mayCampaign() bool {
-	return !r.log.End().Before(r.floor) &&
+	return !r.abstaining && !r.log.End().Before(r.floor) &&
 		(r.Config().IsVoter(r.self) || (r.Config().hasVoters() && r.log.ConfigAt(r.commit).Config.IsVoter(r.self)))
 }
 

@@ -86,8 +86,8 @@ func (r *Raft) contradictsCommit(m Message) bool {
 }
 
 func (r *Raft) onCommit(m Message) {
-	if r.role == Follower && r.log.Holds(m.At) {
-		r.commit = max(r.commit, m.At.Index)
+	if r.role == Follower {
+		r.LearnCommit(m.At)
 	}
 }
 

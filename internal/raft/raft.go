@@ -53,6 +53,7 @@ type Raft struct {
 	termOver bool
 	// quiet is set while node heartbeats stand in for the group's own.
 	quiet      bool
+	abstaining bool
 	electionAt Time
 	backoff    time.Duration
 	rounds     uint64
@@ -75,6 +76,10 @@ func New(options Options, stored Stored) *Raft {
 		disk:    disk{durable: stored.Log.Last, written: stored.Hard},
 		// A reply to a round of an earlier run must not count in this one.
 		rounds: options.Rand.Uint64() >> 32,
+	}
+	if stored.Log.Last == 0 {
+		// It may be a tombstone that is still on its way to the disk, so its term and vote are written again.
+		r.disk.written = HardState{}
 	}
 	r.awaitLeader(r.host.Now())
 	if voters := r.Config().Voters; len(voters) > 0 && voters[0] == r.self {

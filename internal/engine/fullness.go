@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// Each packet says whether its sender's disk is nearly full. A leader then
+// gives way if its own is, leaves behind a follower that the group can spare,
+// and refuses writes if it cannot. The directory goes on regardless, out of the
+// store's reserve, since deleting is how space comes back.
+
+// watchDisk runs at the end of each turn.
+func (e *Engine) watchDisk() {
+	if e.store.Full() == e.diskFull || e.err != nil {
+		return
+	}
+	if e.diskFull = !e.diskFull; e.diskFull {
+		e.logger.Warn("the disk is nearly full, so this node takes no more data: free some space")
+	} else {
+		e.logger.Info("the disk has room again")
+	}
+	for _, l := range e.links {
+		l.emit()
+		l.ping()
+	}
+	e.onFullnessChanged()
+}
+
+func (e *Engine) onFullnessChanged() {
+	e.anyFull = e.diskFull || slices.ContainsFunc(e.links, func(l *link) bool { return l.diskFull })
+	for _, r := range e.ordered {
+		r.Touch()
+	}
+}
+
+// withRoom returns the voters that are up and have room, and whether they are a
+// majority or else no full disk is to blame.
+func (r *Replica) withRoom() (able []raft.Member, enough bool) {
+	e, voters, blamed := r.engine, r.raft.Config().Voters, false
+	for _, m := range voters {
+		up, full := true, e.diskFull
+		if m != e.self {
+			_, up = (*raftHost)(r).Contact(m)
+			full = up && e.link(m.Node).diskFull
+		}
+		if blamed = blamed || full; up && !full {
+			able = append(able, m)
+		}
+	}
+	return able, !blamed || 2*len(able) > len(voters)
+}
+
+func (r *Replica) hasRoom() bool {
+	if !r.engine.anyFull || r.id == DirectoryGroup {
+		return true
+	}
+	_, enough := r.withRoom()
+	return enough && !r.engine.diskFull
+}
+
+// spares reports whether a leader should send nothing to a node, for its disk's sake.
+func (r *Replica) spares(l *link) bool { return l.diskFull && r.id != DirectoryGroup && r.hasRoom() }
+
+func (e *Engine) giveWayIfFull() {
+	if !e.diskFull {
+		return
+	}
+	for _, r := range e.ordered {
+		if r.err != nil || r.id == DirectoryGroup || r.raft.Role() != raft.Leader {
+			continue
+		}
+		if able, enough := r.withRoom(); enough && len(able) > 0 {
+			_ = r.Transfer(able[e.rand.IntN(len(able))].Node) // it is tried again at the next tick
+		}
+	}
+}
