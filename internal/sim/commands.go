@@ -38,6 +38,9 @@ type chain struct {
 	Sum     uint32
 }
 
+// A command starts with its number, and a snapshot with the chain's fields and its padding.
+const serialBytes, fieldBytes, maxPadding = 4, 12, 1500
+
 func (c *chain) Apply(commands []command.Command) error {
 	w, group := c.watched.process.node.world, c.watched.history
 	h := &group.commands
@@ -46,9 +49,16 @@ func (c *chain) Apply(commands []command.Command) error {
 			w.violate("each entry once", "group %d: a machine at %d is given %d", group.id, c.Index, applied.Index)
 		}
 		c.Index, c.Sum = applied.Index, crc32.Update(c.Sum, crc32.IEEETable, applied.Data)
+		if user := c.watched.user; user != nil {
+			result, err := user.Apply(uint64(c.Index), applied.Data[serialBytes:])
+			if err != nil {
+				return err
+			}
+			c.Sum = crc32.Update(c.Sum, crc32.IEEETable, result)
+		}
 		commands[i].Result = binary.BigEndian.AppendUint32(nil, c.Sum)
 		if known, seen := h.results[c.Index]; seen && known != c.Sum {
-			w.violate("equal state at equal index", "group %d: node %d differs at %d", group.id, c.watched.process.node.ID, c.Index)
+			w.violate("equal state at equal index", "group %d: the result on node %d differs at %d", group.id, c.watched.process.node.ID, c.Index)
 		}
 		p := h.proposals[binary.BigEndian.Uint32(applied.Data)]
 		first, keyUsed := h.keys[p.key]
@@ -68,15 +78,27 @@ func (c *chain) Apply(commands []command.Command) error {
 func (c *chain) Snapshot() (func(io.Writer) error, error) {
 	// The padding makes a copy take several pieces.
 	state := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(nil, uint64(c.Index)), c.Sum)
-	return engine.WriteBytes(append(state, make([]byte, c.Sum%1500)...)), nil
+	own := engine.WriteBytes(append(state, make([]byte, c.Sum%maxPadding)...))
+	if c.watched.user == nil {
+		return own, nil
+	}
+	users, err := c.watched.user.Snapshot()
+	return func(w io.Writer) error { return errors.Join(own(w), users(w)) }, err
 }
 
-func (c *chain) Restore(_ raft.Index, snapshot io.Reader) error {
-	state, err := io.ReadAll(snapshot)
-	if err == nil {
-		c.Index, c.Sum = raft.Index(binary.BigEndian.Uint64(state)), binary.BigEndian.Uint32(state[8:])
+func (c *chain) Restore(index raft.Index, snapshot io.Reader) error {
+	var fields [fieldBytes]byte
+	if _, err := io.ReadFull(snapshot, fields[:]); err != nil {
+		return err
 	}
-	return err
+	sum := binary.BigEndian.Uint32(fields[8:])
+	if _, err := io.CopyN(io.Discard, snapshot, int64(sum%maxPadding)); err != nil {
+		return err
+	}
+	if c.Index, c.Sum = raft.Index(binary.BigEndian.Uint64(fields[:])), sum; c.watched.user == nil {
+		return nil
+	}
+	return c.watched.user.Restore(uint64(index), snapshot)
 }
 
 func retainsLog(group raft.GroupID) bool { return group%3 == 0 }
@@ -89,7 +111,9 @@ func (r *watchedReplica) openCommands() {
 	}
 	state, options := &chain{watched: r}, command.Options{}
 	options.RetainLog = retainsLog(h.id)
-	if options.OnDisk = h.id%2 == 0; options.OnDisk {
+	if workload := n.world.workload; workload != nil {
+		r.user = workload.New()
+	} else if options.OnDisk = h.id%2 == 0; options.OnDisk {
 		if kept := n.states[h.id]; kept != nil {
 			state.Index, state.Sum, options.Applied = kept.Index, kept.Sum, kept.Index
 			n.world.Reached["machine resumed from its own disk"]++
@@ -105,6 +129,10 @@ func (r *watchedReplica) openCommands() {
 func (r *watchedReplica) propose(key string, padding int, acknowledged func()) *command.Proposal {
 	w, h, p := r.process.node.world, &r.history.commands, &proposal{key: key, proposer: r}
 	data := append(binary.BigEndian.AppendUint32(nil, uint32(len(h.proposals))), make([]byte, padding)...)
+	if w.workload != nil {
+		data = append(data[:serialBytes], w.workload.Command(w.rand)...)
+	}
+	w.largestWrite = max(w.largestWrite, len(data))
 	h.proposals = append(h.proposals, p)
 	sent := &command.Proposal{Waiter: command.WaiterFunc(func(outcome command.Outcome) {
 		if w.checkOutcome(r.history, p, outcome); outcome.Err == nil {

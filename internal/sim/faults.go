@@ -40,11 +40,13 @@ var faults = []fault{
 	func(r *run, n *Node) { r.partition(func() { r.Cut(n.ID, pick(r.World, r.nodes...).ID) }) },
 	func(r *run, n *Node) { r.partition(func() { r.cutOneSide(n) }) },
 	func(r *run, _ *Node) { r.partition(r.split) },
-	(*run).wipe,
+	func(r *run, _ *Node) { r.promisesToBreak = 3 },
+	(*run).huntLeaders,
+	(*run).wipe, (*run).rot, (*run).rot, (*run).fill, (*run).rollBack,
 }
 
 func (r *run) strike() {
-	if r.healing {
+	if r.calmed {
 		return
 	}
 	victim := pick(r.World, r.nodes...)
@@ -92,22 +94,54 @@ func (r *run) split() {
 	}
 }
 
-// restartOne starts a node that is down, now and then into a second power cut.
-func (r *run) restartOne() {
-	if n := pick(r.World, r.nodes...); !n.Up() && n != r.keptDown {
-		if !r.healing && r.rand.IntN(8) == 0 {
-			n.CutPowerAt(1 + r.rand.IntN(20))
-		}
-		n.Start()
+// breakPromise cuts a node's power just after it has voted or acknowledged.
+func (r *run) breakPromise(n *Node, afterTruncation bool) {
+	if r.calmed || ((r.promisesToBreak == 0 || r.rand.IntN(4) > 0) && (!afterTruncation || r.rand.IntN(4) > 0)) {
+		return
+	}
+	r.promisesToBreak = max(r.promisesToBreak-1, 0)
+	r.After(0, n.CutPower)
+	r.After(r.between(100*time.Microsecond, 20*time.Millisecond), n.Start)
+}
+
+// huntLeaders cuts off each of a group's next few leaders within moments of its
+// election, and lets the one before back in. That leaves logs that part ways in
+// several terms, with entries that a majority holds and nobody has committed.
+func (r *run) huntLeaders(*Node) {
+	if len(r.live) == 0 {
+		return
+	}
+	r.hunted, r.quarry = pick(r.World, r.live...), 3+r.rand.IntN(8)
+	if leader := r.Leader(r.hunted); leader != nil {
+		r.catchLeader(leader, r.hunted)
 	}
 }
 
-// wipe empties a disk, if every group would keep a majority of its own. A
-// node that lists only itself is spared, as it would rightly found a new cluster.
-func (r *run) wipe(n *Node) {
-	if r.minVoters >= 3 && (r.config.Founders > 1 || n.ID > 1) && r.whole() {
-		r.Reached["disk wiped"]++
-		n.Wipe()
+func (r *run) catchLeader(winner *Node, group raft.GroupID) {
+	if group != r.hunted || r.quarry == 0 {
+		return
+	}
+	r.quarry--
+	roundTrip := 2*r.network.weather.Latency + 2*winner.DiskLatency
+	r.After(time.Duration(r.rand.IntN(3))*r.between(10*time.Microsecond, roundTrip), func() {
+		if r.calmed {
+			return
+		}
+		r.Heal()
+		for _, other := range r.nodes {
+			r.Reset(winner, other)
+		}
+		r.partition(func() { r.Isolate(winner.ID) })
+	})
+}
+
+// restartOne starts a node that is down, now and then into a second power cut.
+func (r *run) restartOne() {
+	if n := pick(r.World, r.nodes...); !n.Up() && n != r.keptDown {
+		if !r.calmed && r.rand.IntN(8) == 0 {
+			n.CutPowerAt(1 + r.rand.IntN(20))
+		}
+		n.Start()
 	}
 }
 

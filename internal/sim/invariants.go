@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/quorlog/quorlog/internal/command"
 	"github.com/quorlog/quorlog/internal/engine"
@@ -45,7 +46,7 @@ type entryFact struct {
 type promise struct {
 	term  raft.Term
 	vote  raft.NodeID
-	holds raft.Index
+	holds raft.Position
 }
 
 func (w *World) history(id raft.GroupID) *history {
@@ -67,12 +68,13 @@ type watchedReplica struct {
 	history   *history
 	partition *partition.Partition
 	commands  *command.Replica
+	user      UserMachine
 
-	term      raft.Term
-	role      raft.Role
-	quiet     bool
-	base, end raft.Position
-	commit    raft.Index
+	term             raft.Term
+	role             raft.Role
+	quiet, truncated bool
+	base, end        raft.Position
+	commit           raft.Index
 }
 
 func (p *process) watch(r *engine.Replica) *watchedReplica {
@@ -81,22 +83,32 @@ func (p *process) watch(r *engine.Replica) *watchedReplica {
 	p.watched = append(p.watched, watched)
 	told, self := watched.history.promises[p.engine.Self()], p.engine.Self()
 	if told != nil && len(r.Raft().Config().Voters) == 0 {
-		told.holds = 0 // it may be a tombstone
+		told.holds = raft.Position{} // it may be a tombstone
 	}
-	if term := r.Raft().Term(); told != nil && (term < told.term || (term == told.term && log.Last < told.holds)) {
-		w.violate("what was promised is durable", "group %d: %v had told of term %d and index %d, and restarts with %d and %d",
-			r.ID(), self, told.term, told.holds, term, log.Last)
+	if term := r.Raft().Term(); told != nil && (term < told.term || (term == told.term && told.holds.Index > log.Base.Index && !log.Holds(told.holds))) {
+		w.violate("what was promised is durable", "group %d: %v had told of term %d and entry %v, and restarts in term %d with its log at %v",
+			r.ID(), self, told.term, told.holds, term, log.End())
 	}
 	return watched
+}
+
+var countedItems = map[string]string{"snapshot-piece": "snapshot piece sent", "snapshot-wanted": "snapshot wanted for a repair"}
+
+func (r *watchedReplica) promised() {
+	if n := r.process.node; n.world.onPromise != nil {
+		n.world.onPromise(n, r.truncated)
+	}
+	r.truncated = false
 }
 
 // checkPacket notes the promises in a packet.
 func (w *World) checkPacket(from *process, to raft.NodeID, packet []byte) {
 	engine.InspectPacket(packet, func(group raft.GroupID, kind string, m raft.Message) {
-		if kind == "snapshot-piece" {
-			w.Reached["snapshot piece sent"]++
+		if path := countedItems[kind]; path != "" {
+			w.Reached[path]++
 		}
-		if m.Type == 0 || m.Type == raft.MsgWake || from.find(group) == nil {
+		watched := from.find(group)
+		if m.Type == 0 || m.Type == raft.MsgWake || watched == nil {
 			return
 		}
 		h, self := w.history(group), from.engine.Self()
@@ -111,7 +123,13 @@ func (w *World) checkPacket(from *process, to raft.NodeID, packet []byte) {
 		case m.Type == raft.MsgVoteReply:
 			vote = to
 		case m.Type == raft.MsgAppendReply:
-			told.holds = max(told.holds, m.At.Index)
+			if log := watched.replica.Raft().Log(); m.At.Index > max(told.holds.Index, log.Base.Index) && watched.replica.Raft().Term() == m.Term {
+				told.holds = raft.Position{Term: log.TermAt(m.At.Index), Index: m.At.Index}
+				watched.promised()
+			}
+		}
+		if m.Type == raft.MsgVoteReply && vote != 0 {
+			watched.promised()
 		}
 		if vote != 0 && told.vote != 0 && told.vote != vote {
 			w.violate("one vote a term", "group %d: %v votes for %d and %d in term %d", group, self, told.vote, vote, m.Term)
@@ -134,7 +152,7 @@ func (w *World) checkProcess(p *process) {
 	})
 	if w.Steps%16 == 0 {
 		stats, limits := p.engine.Stats(), p.engine.Limits()
-		if stats.CacheBytes > limits.CacheBytes || stats.BacklogBytes > 5*limits.BacklogBytes+maxWriteBytes*2+limits.BatchBytes {
+		if stats.CacheBytes > limits.CacheBytes || stats.BacklogBytes > 5*limits.BacklogBytes+2*max(maxWriteBytes, w.largestWrite)+limits.BatchBytes {
 			w.violate("bounded memory", "node %d caches %d bytes, and has %d to write", p.node.ID, stats.CacheBytes, stats.BacklogBytes)
 		}
 	}
@@ -190,6 +208,9 @@ func (r *watchedReplica) checkLeader() {
 		w.violate("one leader a term", "group %d: %v and %v both won term %d", h.id, other, self, r.term)
 	}
 	h.leaders[r.term] = self
+	if w.onElection != nil {
+		w.onElection(r.process.node, h.id)
+	}
 	if r.term > h.newestTerm && h.newest.Index >= log.Base.Index && !log.Holds(h.newest) {
 		w.violate("acknowledged stays", "group %d: %v leads term %d without the committed entry %v", h.id, self, r.term, h.newest)
 	}
@@ -199,15 +220,13 @@ func (r *watchedReplica) checkLog(log *raft.Outline) {
 	w, h, protocol := r.process.node.world, r.history, r.replica.Raft()
 	from := r.end.Index + 1
 	switch {
-	case log.Base.Index > r.end.Index:
-		if w.Reached["snapshot installed"]++; r.replica.LatestSnapshot().Index > log.Base.Index {
-			w.Reached["snapshot installed ahead of its retained log"]++
-		}
-	case r.end.Index >= log.Base.Index && !log.Holds(r.end) && log.Base.Position != r.base && log.Base.Index > r.commit:
-		w.Reached["snapshot over a conflict"]++
+	case log.Base.Index > r.commit && r.process.engine.Stats().SnapshotsInstalled > 0 && (log.Base.Index > r.end.Index || !log.Holds(r.end)):
+		r.countInstall(log)
 		from = 0
+	case log.Base.Index > r.end.Index:
 	case !log.Holds(r.end):
 		w.Reached["truncation"]++
+		r.truncated = true
 		from = r.commit + 1
 	case log.Base.Position != r.base:
 		w.Reached["trim"]++
@@ -225,6 +244,17 @@ func (r *watchedReplica) checkLog(log *raft.Outline) {
 				w.Reached["joint change"]++
 			}
 		}
+	}
+}
+
+func (r *watchedReplica) countInstall(log *raft.Outline) {
+	reached, committed := r.process.node.world.Reached, r.history.committed
+	reached["snapshot installed"]++
+	if r.replica.LatestSnapshot().Index > log.Base.Index {
+		reached["snapshot installed ahead of its retained log"]++
+	}
+	if last := r.end.Index; last > 0 && (int(last) > len(committed) || (committed[last-1] != 0 && committed[last-1] != r.end.Term)) {
+		reached["snapshot over a conflict"]++
 	}
 }
 
@@ -320,8 +350,12 @@ func (m *checkedMachine) checkState() {
 func (r *watchedReplica) readBack(from raft.Index, done func()) {
 	r.replica.Read(from, r.replica.Raft().Commit(), 64<<10, func(entries raft.Entries, err error) {
 		w, h := r.process.node.world, r.history
-		if errors.Is(err, store.ErrPastEnd) || errors.Is(err, store.ErrTrimmed) {
+		if r.replica.Err() != nil || errors.Is(err, store.ErrPastEnd) || errors.Is(err, store.ErrTrimmed) {
 			done()
+			return
+		}
+		if damage := (*store.DamageError)(nil); errors.As(err, &damage) && r.process.node.damaged {
+			r.process.after(time.Second, func() { r.readBack(from, done) })
 			return
 		}
 		if err != nil {

@@ -34,6 +34,9 @@ type Node struct {
 	trap func(vfs.Op) error
 	// mayStop is set once a fault has been injected that rightly stops the process.
 	mayStop bool
+	// damaged is set once a bit has been flipped, or a read has failed.
+	damaged bool
+	recent  recentWrites
 }
 
 func newNode(w *World, id raft.NodeID) *Node {
@@ -45,6 +48,7 @@ func newNode(w *World, id raft.NodeID) *Node {
 func (n *Node) insertDisk(disk *vfs.Memory) {
 	n.disk, n.states = disk, map[raft.GroupID]*chain{}
 	disk.SetHook(func(op vfs.Op) error {
+		n.recent.note(op)
 		if n.fuse--; n.fuse == 0 {
 			return n.trap(op)
 		}
@@ -92,12 +96,16 @@ func (n *Node) Start() {
 	var err error
 	if p.engine, err = engine.Open(options); err != nil {
 		n.process = nil
-		if !errors.Is(err, vfs.ErrCrashed) && !n.mayStop {
+		if !errors.Is(err, vfs.ErrCrashed) && !errors.Is(err, syscall.ENOSPC) && !n.mayStop {
 			w.violate("a node restarts", "node %d: %v", n.ID, err)
 		}
 		n.disk.Kill()
 		n.mayStop = n.fuse > 0 && n.mayStop
 		return
+	}
+	if p.engine.Cluster() == 0 {
+		// The store may have set its files aside, and the machines' states go with them.
+		n.states = map[raft.GroupID]*chain{}
 	}
 	p.turn(func() {})
 	for _, other := range w.nodes {
@@ -141,7 +149,7 @@ func (n *Node) FailDiskAt(operations int) {
 	n.fuse, n.trap = operations, func(op vfs.Op) error {
 		n.world.note("node %d fails to %s %s", n.ID, op.Kind, op.Name)
 		n.world.Reached["failed disk operation"]++
-		n.mayStop = true
+		n.mayStop, n.damaged = true, n.damaged || op.Kind == vfs.OpRead || op.Kind == vfs.OpOpen
 		return syscall.EIO
 	}
 }

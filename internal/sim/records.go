@@ -204,7 +204,7 @@ func (r *watchedReplica) fetchAndCheck() {
 
 // readFailed checks that a read had a reason to fail.
 func (r *watchedReplica) readFailed(err error) bool {
-	if n := r.process.node; r.replica.Err() == nil && !n.mayStop && r.replica.Raft().Role() == raft.Leader {
+	if n := r.process.node; r.replica.Err() == nil && !n.mayStop && !n.damaged && r.replica.Raft().Role() == raft.Leader {
 		n.world.violate("reads see what is committed", "group %d on node %d: %v", r.history.id, n.ID, err)
 	}
 	return true

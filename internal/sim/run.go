@@ -2,7 +2,6 @@ package sim
 
 import (
 	"fmt"
-	"maps"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -17,6 +16,8 @@ type Options struct {
 	Seed uint64
 	// Steps is how long the faults go on.
 	Steps int
+	// Workload, if set, runs in the library groups.
+	Workload *Workload
 	// Trace, if set, is given every line of the run.
 	Trace func(string)
 }
@@ -46,17 +47,24 @@ type run struct {
 	producers        []*producer
 	producerIDs      int64
 
-	restUntil time.Duration
-	healing   bool
-	keptDown  *Node
-	finished  bool
+	restUntil       time.Duration
+	calmed, healing bool
+	// bad is the one node that may lose data, once the cluster is sturdy.
+	bad                 *Node
+	sturdy, rollingBack bool
+	promisesToBreak     int
+	// quarry is how many more leaders of the hunted group are cut off.
+	hunted   raft.GroupID
+	quarry   int
+	keptDown *Node
+	finished bool
 }
 
 // Run makes one run. Its seed chooses the cluster's size and limits, the kinds
 // of fault and their rates. Then the faults heal, and every group must make progress.
 func Run(options Options) (result Result) {
 	r := newRun(options.Seed)
-	r.trace.live = options.Trace
+	r.trace.live, r.workload = options.Trace, options.Workload
 	defer func() {
 		result = Result{Digest: r.Digest(), Steps: r.Steps, Elapsed: r.now, Reached: r.Reached}
 		if cause := recover(); cause != nil {
@@ -91,14 +99,17 @@ func newRun(seed uint64) *run {
 			WriteTimeout:           pick(w, 3*time.Second, 30*time.Second),
 		},
 		Store: store.Options{
-			JournalBytes: pick(w, 16<<10, 64<<10, 256<<10),
-			SegmentBytes: pick(w, 4<<10, 64<<10),
-			BulkBytes:    pick(w, 512, 2<<10, 64<<10),
-			MaxOpenFiles: pick(w, 4, 64),
+			JournalBytes:      pick(w, 16<<10, 64<<10, 256<<10),
+			SegmentBytes:      pick(w, 4<<10, 64<<10),
+			BulkBytes:         pick(w, 512, 2<<10, 64<<10),
+			MaxOpenFiles:      pick(w, 4, 64),
+			ReserveBytes:      32 << 10,
+			ScrubBytesPerTick: pick(w, 4<<10, 64<<10),
+			ScrubPauseTicks:   pick(w, 1, 20, 100),
 		},
 	})
 	r := &run{World: w, pace: w.between(5*time.Millisecond, 500*time.Millisecond), minVoters: 1, demoting: map[raft.GroupID]bool{}}
-	if nodes >= 3 && w.rand.IntN(2) == 0 {
+	if r.bad = pick(w, w.nodes...); nodes >= 3 && w.rand.IntN(3) > 0 {
 		r.minVoters = 3
 	}
 	// A run with few kinds of fault reaches states that one with all would cut short.
@@ -127,6 +138,7 @@ func (r *run) repeat(longest time.Duration, f func()) {
 func (r *run) resting() bool { return r.healing || r.now < r.restUntil }
 
 func (r *run) begin() {
+	r.onElection, r.onPromise = r.catchLeader, r.breakPromise
 	r.note("%d nodes, %+v, %+v", len(r.nodes), r.config, r.network.weather)
 	for range 1 + r.rand.IntN(2) {
 		r.createTopic()
@@ -160,102 +172,21 @@ func (r *run) read(watched *watchedReplica) {
 }
 
 func (r *run) heal() {
+	r.faults = []fault{func(*run, *Node) {}}
+	r.Await("a disk to be put back", time.Minute, func() bool { return !r.rollingBack })
 	r.healing = true
+	r.calm()
+}
+
+// calm ends the faults that are under way, and starts no more.
+func (r *run) calm() {
+	r.calmed = true
 	r.Heal()
 	r.network.weather = Weather{Latency: r.network.weather.Latency}
 	for _, n := range r.nodes {
 		n.Disarm()
 		n.Pause(false)
 		n.StallDisk(false)
+		n.Fill(-1)
 	}
-}
-
-const progressLimit = 30 * time.Second
-
-// progressWithMajority keeps one node down, and wants a write in each group that can spare it.
-func (r *run) progressWithMajority() {
-	r.keptDown = pick(r.World, r.nodes...)
-	r.keptDown.CutPower()
-	r.RunFor(3 * time.Second)
-	r.Await("the other nodes to start", progressLimit, func() bool {
-		return !slices.ContainsFunc(r.nodes, func(n *Node) bool { return n != r.keptDown && !n.Up() })
-	})
-	if !r.keptDown.Up() && r.survivesWithout(r.keptDown, engine.DirectoryGroup) {
-		for _, group := range slices.Clone(r.live) {
-			if r.survivesWithout(r.keptDown, group) {
-				r.Reached["progress with a node down"]++
-				r.awaitWrite(group)
-			}
-		}
-	}
-	r.keptDown = nil
-}
-
-// awaitWrite waits for a leader to commit something new.
-func (r *run) awaitWrite(group raft.GroupID) {
-	h, written := r.history(group), false
-	before, retryAt := h.acknowledged, r.now
-	r.Await(fmt.Sprintf("a write to group %d", group), progressLimit, func() bool {
-		if leader := r.Leader(group); leader != nil && r.now >= retryAt {
-			retryAt = r.now + time.Second
-			leader.Do(func(*engine.Engine) { r.writeOnce(leader, group, func() { written = true }) })
-		}
-		return written && h.acknowledged > before
-	})
-}
-
-func (r *run) writeOnce(n *Node, group raft.GroupID, acknowledged func()) {
-	switch watched := n.process.find(group); {
-	case watched == nil:
-	case watched.partition == nil:
-		watched.propose("", 0, acknowledged)
-	default:
-		n.produce(group, Batch{Producer: -1}, func(a *Attempt) {
-			if a.Err == nil {
-				acknowledged()
-			}
-		})
-	}
-}
-
-func (r *run) progressWithAll() {
-	r.StartAll()
-	r.Await("every order and write to end", 2*progressLimit, func() bool {
-		return r.unfinishedOrders == 0 && !slices.ContainsFunc(r.producers, func(p *producer) bool { return len(p.window) > 0 })
-	})
-	for _, group := range r.live {
-		r.awaitWrite(group)
-	}
-	r.AwaitAgreement(engine.DirectoryGroup, progressLimit)
-	for _, group := range slices.Sorted(maps.Keys(r.Leader(engine.DirectoryGroup).Engine().Directory().Groups)) {
-		r.Await(fmt.Sprintf("the replicas of group %d to agree", group), 2*progressLimit, func() bool {
-			return r.nodes[0].Up() && r.nodes[0].Engine().Directory().IsDeleted(group) || r.agrees(group)
-		})
-	}
-	r.Await("every group to fall quiet", progressLimit, func() bool {
-		return !slices.ContainsFunc(r.nodes, func(n *Node) bool {
-			return !n.Up() || slices.ContainsFunc(n.process.watched, func(watched *watchedReplica) bool { return !watched.quiet })
-		})
-	})
-	r.checkProposalsEnded()
-	r.checkDisks()
-}
-
-// checkDisks cuts all power, and reads every committed entry back from every disk.
-func (r *run) checkDisks() {
-	r.finished = true
-	for _, n := range r.nodes {
-		n.CutPower()
-	}
-	r.StartAll()
-	reading := 0
-	for _, n := range r.nodes {
-		n.Do(func(*engine.Engine) {
-			for _, watched := range n.process.watched {
-				reading++
-				watched.readBack(watched.replica.Raft().Log().Base.Index+1, func() { reading-- })
-			}
-		})
-	}
-	r.Await("the logs to be read back", progressLimit, func() bool { return reading == 0 })
 }

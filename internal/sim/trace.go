@@ -91,6 +91,12 @@ func (w *World) describe() string {
 	return s.String()
 }
 
+var countedLines = map[string]string{
+	"damage is repaired": "damage repaired",
+	"set aside":          "damaged directory set aside",
+	"nearly full":        "disk found nearly full",
+}
+
 // logHandler puts a node's log in the trace.
 type logHandler struct{ node *Node }
 
@@ -104,6 +110,11 @@ func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 		line += " " + attr.String()
 		return true
 	})
+	for phrase, path := range countedLines {
+		if strings.Contains(record.Message, phrase) {
+			w.Reached[path]++
+		}
+	}
 	if w.note("%s", line); record.Level >= slog.LevelWarn {
 		w.Warnings = append(w.Warnings, line)
 	}

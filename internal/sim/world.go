@@ -30,10 +30,15 @@ type World struct {
 	// Steps counts the events so far.
 	Steps int
 
-	nodes   []*Node
-	network network
-	groups  map[raft.GroupID]*history
-	trace   trace
+	nodes        []*Node
+	network      network
+	groups       map[raft.GroupID]*history
+	trace        trace
+	workload     *Workload
+	largestWrite int
+	// These let a fault strike at the worst moment. They must not change anything at once.
+	onElection func(winner *Node, group raft.GroupID)
+	onPromise  func(n *Node, afterTruncation bool)
 
 	// Reached counts how often each rare path was taken.
 	Reached map[string]int

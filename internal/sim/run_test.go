@@ -1,0 +1,53 @@
+package sim_test
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/quorlog/quorlog/internal/sim"
+)
+
+const steps = 20_000
+
+func TestSeedsPassAndReachEachRarePath(t *testing.T) {
+	reached := map[string]int{}
+	for seed, result := range sim.RunMany(sim.Options{Seed: 1, Steps: steps}, 60, runtime.NumCPU()) {
+		if result.Violation != nil {
+			t.Fatalf("seed %d:\n%v", seed, result.Violation)
+		}
+		for path, count := range result.Reached {
+			reached[path] += count
+		}
+	}
+	for _, path := range []string{
+		"truncation", "snapshot installed", "joint change", "replica removed", "quiet group woken", "transfer",
+		"outcome unknown", "command not committed", "retry given its first offset", "repeated key given its first index",
+		"power cut inside a disk job", "failed disk operation", "disk wiped", "damage repaired", "disk found nearly full",
+		"older disk put back", "progress with a node down",
+	} {
+		if reached[path] == 0 {
+			t.Errorf("no seed reached %q", path)
+		}
+	}
+}
+
+// Each of these found a fault in the product.
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{25, 105, 173, 263, 520} {
+		if violation := sim.Run(sim.Options{Seed: seed, Steps: steps}).Violation; violation != nil {
+			t.Errorf("seed %d:\n%v", seed, violation)
+		}
+	}
+}
+
+func TestSeedReplaysExactly(t *testing.T) {
+	digests := map[uint64]bool{}
+	for seed := range uint64(5) {
+		options := sim.Options{Seed: seed, Steps: steps}
+		first, again := sim.Run(options), sim.Run(options)
+		if first.Digest != again.Digest || first.Steps != again.Steps || digests[first.Digest] {
+			t.Fatalf("seed %d gave %x in %d steps, then %x in %d", seed, first.Digest, first.Steps, again.Digest, again.Steps)
+		}
+		digests[first.Digest] = true
+	}
+}
