@@ -44,7 +44,7 @@ func main() {
 
 func run(cfg chaos.Config) (err error) {
 	signal.Ignore(syscall.SIGPIPE) // or a run whose output is cut off would leave its data behind
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if cfg.Dir, err = os.MkdirTemp("", "quorlog-chaos-"); err != nil {
 		return err

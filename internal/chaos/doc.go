@@ -5,6 +5,6 @@
 // then holds the history against what the topic has in the end. Run does all
 // that, and needs a Unix system.
 //
-// A seed fixes the nemesis's choices but not the timing, so unlike a run of the
-// simulator, a run here cannot be replayed exactly.
+// A seed fixes the faults, but neither their timing against the load nor who
+// leads. So unlike a run of the simulator, a run here cannot be replayed exactly.
 package chaos

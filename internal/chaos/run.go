@@ -10,7 +10,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -157,11 +156,11 @@ func (r *run) playRound(ctx context.Context) error {
 	r.rounds = append(r.rounds, round{start: time.Now()})
 	this := &r.rounds[len(r.rounds)-1]
 	for _, f := range chosen {
+		if len(r.down) == r.Nodes {
+			break
+		}
 		this.faults = append(this.faults, f.name)
-	}
-	r.note("round %d: %s", len(r.rounds), strings.Join(this.faults, ", "))
-
-	for _, f := range chosen {
+		r.note("round %d: %s", len(r.rounds), f.name)
 		if err := f.apply(&r.nemesis, ctx, r.chooseVictims(r.leaders)); err != nil {
 			return err
 		}
