@@ -50,13 +50,9 @@ func (l *layout) retain(base, last raft.Index) (emptied []*segment) {
 	}
 	l.tail.cut(last)
 	l.tail.trim(base)
-	l.patches = slices.DeleteFunc(l.patches, func(patch *segment) bool {
-		if patch.last = min(patch.last, last); patch.last >= max(patch.first, base+1) {
-			return false
-		}
-		emptied = append(emptied, patch)
-		return true
-	})
+	if len(l.patches) > 0 {
+		emptied = l.retainPatches(base, last)
+	}
 
 	end := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].first > last })
 	if end > 0 && l.segments[end-1].last > last {
@@ -75,6 +71,17 @@ func (l *layout) retain(base, last raft.Index) (emptied []*segment) {
 	}
 	emptied = slices.Concat(emptied, l.segments[:start], l.segments[end:])
 	l.segments = slices.Clone(l.segments[start:end])
+	return emptied
+}
+
+func (l *layout) retainPatches(base, last raft.Index) (emptied []*segment) {
+	l.patches = slices.DeleteFunc(l.patches, func(patch *segment) bool {
+		if patch.last = min(patch.last, last); patch.last >= max(patch.first, base+1) {
+			return false
+		}
+		emptied = append(emptied, patch)
+		return true
+	})
 	return emptied
 }
 

@@ -19,14 +19,19 @@ type record struct {
 	snapshot *raft.Snapshot // nil if unchanged
 	outline  *raft.Outline  // nil if only last changed
 	last     raft.Index
-	damage   Damage
-	patches  []segment  // repairs that were durable before the round
+	harm     *harm      // nil if the group has no damage, and no new patch
 	filled   []segment  // pieces that were durable before the round
 	keep     raft.Index // the entries after it are discarded
 	pieces   []piece    // written beside the round
 	// The log's last entries may be in the round itself, after those of the records before.
 	entryBytes int64
 	entrySum   uint32
+}
+
+// A harm is all of a group's damage, and the patches that became durable before the round.
+type harm struct {
+	damage  Damage
+	patches []segment
 }
 
 func appendManifest(b []byte, m manifest) []byte {
@@ -51,8 +56,8 @@ func appendRecord(b []byte, rec record) []byte {
 	b = raft.AppendHardState(wire.AppendInt(b, rec.group), rec.hard)
 	b = appendOptional(b, rec.snapshot, raft.AppendSnapshot)
 	b = appendOptional(b, rec.outline, raft.AppendOutline)
-	b = appendDamage(wire.AppendInt(b, rec.last), rec.damage)
-	b = wire.AppendList(wire.AppendList(b, rec.patches, appendSegment), rec.filled, appendSegment)
+	b = appendOptional(wire.AppendInt(b, rec.last), rec.harm, appendHarm)
+	b = wire.AppendList(b, rec.filled, appendSegment)
 	b = wire.AppendList(wire.AppendInt(b, rec.keep), rec.pieces, appendPiece)
 	return wire.AppendInt(wire.AppendInt(b, rec.entryBytes), rec.entrySum)
 }
@@ -64,8 +69,7 @@ func readRecord(r *wire.Reader) record {
 		snapshot:   readOptional(r, raft.ReadSnapshot),
 		outline:    readOptional(r, raft.ReadOutline),
 		last:       wire.Int[raft.Index](r),
-		damage:     readDamage(r),
-		patches:    wire.List(r, readSegment),
+		harm:       readOptional(r, readHarm),
 		filled:     wire.List(r, readSegment),
 		keep:       wire.Int[raft.Index](r),
 		pieces:     wire.List(r, readPiece),
@@ -74,16 +78,18 @@ func readRecord(r *wire.Reader) record {
 	}
 }
 
-func appendDamage(b []byte, damage Damage) []byte {
-	return wire.AppendList(wire.AppendBool(b, damage.Snapshot), damage.Entries, func(b []byte, sp Span) []byte {
+func appendHarm(b []byte, h harm) []byte {
+	b = wire.AppendList(wire.AppendBool(b, h.damage.Snapshot), h.damage.Entries, func(b []byte, sp Span) []byte {
 		return wire.AppendInt(wire.AppendInt(b, sp.From), sp.Through)
 	})
+	return wire.AppendList(b, h.patches, appendSegment)
 }
 
-func readDamage(r *wire.Reader) Damage {
-	return Damage{Snapshot: r.Bool(), Entries: wire.List(r, func(r *wire.Reader) Span {
+func readHarm(r *wire.Reader) harm {
+	damage := Damage{Snapshot: r.Bool(), Entries: wire.List(r, func(r *wire.Reader) Span {
 		return Span{wire.Int[raft.Index](r), wire.Int[raft.Index](r)}
 	})}
+	return harm{damage, wire.List(r, readSegment)}
 }
 
 func appendPiece(b []byte, p piece) []byte {

@@ -193,6 +193,7 @@ func TestStoreFollowsTheModelThroughCrashes(t *testing.T) { followModel(t, *seed
 func TestStoreFollowsTheModelThroughDamageAndRepair(t *testing.T) { followModel(t, *seeds/2, true) }
 
 func followModel(t *testing.T, seeds uint64, harm bool) {
+	t.Parallel()
 	for seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			n := newNode(t, seed, tiny)
@@ -250,6 +251,7 @@ func TestLargeTailsFollowTheModel(t *testing.T) {
 
 // atEveryOperation runs one seeded script again and again, with a fault at each of its disk operations in turn.
 func atEveryOperation(t *testing.T, script func(*node), fault func(*node) error) {
+	t.Parallel()
 	atEveryOperationOn(newNode(t, 7, tiny), script, fault)
 }
 

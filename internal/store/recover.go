@@ -99,7 +99,7 @@ func (s *Store) replay(r foundRound) {
 	}
 	for rec, b := range r.eachRecord {
 		g := s.group(rec.group)
-		g.stored.Hard, g.damage = rec.hard, rec.damage
+		g.stored.Hard, g.damage = rec.hard, Damage{}
 		if rec.snapshot != nil {
 			g.stored.Snapshot = *rec.snapshot
 		}
@@ -107,8 +107,11 @@ func (s *Store) replay(r foundRound) {
 			g.stored.Log = *rec.outline
 		}
 		g.stored.Log.Last, g.staged.keep = rec.last, rec.last
-		for _, patch := range rec.patches {
-			g.log.patches = append(g.log.patches, &patch)
+		if rec.harm != nil {
+			g.damage = rec.harm.damage
+			for _, patch := range rec.harm.patches {
+				g.log.patches = append(g.log.patches, &patch)
+			}
 		}
 		for _, filled := range rec.filled {
 			g.log.place(filled)

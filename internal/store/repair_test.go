@@ -252,6 +252,9 @@ func TestWritingGoesOnInALostSegment(t *testing.T) {
 	n.seal()
 	n.crash()
 	n.wantSpans(1, Span{1, 2})
+	if segments := n.groups[1].log.segments; segments[0].file == segments[1].file {
+		t.Fatal("the lost file's number was used again")
+	}
 	n.repairAll()
 }
 
@@ -282,6 +285,7 @@ func TestFaultAtEveryOperationOfMending(t *testing.T) {
 		"full disk":  (*node).fillDisk,
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			n := filledNode(t)
 			segments := n.files(".segment")
 			n.remove(segments[0])

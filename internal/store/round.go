@@ -102,7 +102,7 @@ func (s *Store) buildRound(checkpoint bool) []job {
 // buildRecord moves the staged change of g into its layout and into the round.
 func (s *Store) buildRecord(g *group) record {
 	r, c, log := &s.round, &g.staged, &g.stored.Log
-	rec := record{group: g.id, hard: g.stored.Hard, last: log.Last, damage: g.damage, filled: c.filled, patches: c.patches, keep: c.keep}
+	rec := record{group: g.id, hard: g.stored.Hard, last: log.Last, filled: c.filled, keep: c.keep}
 	if c.snapshot || r.checkpoint {
 		rec.snapshot = &g.stored.Snapshot
 	}
@@ -115,8 +115,11 @@ func (s *Store) buildRecord(g *group) record {
 	c.entries.trim(log.Base.Index)
 	journaled := &c.entries
 	if r.checkpoint {
-		rec.filled, rec.patches = copySegments(g.log.segments), copySegments(g.log.patches)
+		rec.filled, c.patches = copySegments(g.log.segments), copySegments(g.log.patches)
 		rec.keep, journaled = log.Last, &g.log.tail
+	}
+	if len(g.damage.Entries)+len(c.patches) > 0 || g.damage.Snapshot {
+		rec.harm = &harm{g.damage, c.patches}
 	}
 	large := c.entries.bytes >= s.bulkBytes
 	if large && !g.writing {

@@ -39,8 +39,9 @@ func TestWritesGoOnWhenSpaceReturns(t *testing.T) {
 }
 
 func TestReserveCarriesSmallWritesUntilATrimFreesSpace(t *testing.T) {
-	for _, size := range []int{2 << 10, 70 << 10} { // through the journal, and past it
-		n := newNode(t, 1, Options{MaxOpenFiles: 3})
+	// Small entries fill a journal that suits the disk. Large ones pass one by that could outgrow it.
+	for size, journalBytes := range map[int]int{2 << 10: 0, 70 << 10: 128 << 20} {
+		n := newNode(t, 1, Options{JournalBytes: journalBytes, MaxOpenFiles: 3})
 		const capacity = 4 << 20
 		n.fs.SetCapacity(capacity)
 		for n.mustOpen(); !n.Full(); {
