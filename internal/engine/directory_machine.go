@@ -183,7 +183,8 @@ func (d *directoryMachine) register() {
 		if errors.As(err, &refusal) {
 			e.fail(refusal)
 		}
-		// After a success it stays set, so two processes with one id do not take turns.
-		d.registering, e.changed = err == nil, true
+		// A late request from this node's last disk may yet undo this one, so the
+		// record is watched for good. The pause slows two processes with one id.
+		e.After(e.options.Timing.Election, func() { d.registering, e.changed = false, true })
 	})
 }
