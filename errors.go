@@ -24,6 +24,8 @@ var (
 var (
 	// ErrNoLeader means that no leader answered in time.
 	ErrNoLeader = engine.ErrNoLeader
+	// ErrDiskFull means that too many of the group's disks are nearly full to take a write.
+	ErrDiskFull = engine.ErrDiskFull
 	// ErrClosed means that the node has been closed.
 	ErrClosed = engine.ErrStopped
 	// ErrNotMember means that this node is not, or is no longer, a member of the group.

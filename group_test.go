@@ -176,3 +176,29 @@ func TestAGroupIsExportedAndAnotherFoundedFromIt(t *testing.T) {
 		c.eventually("all vote", func() bool { return c.members(1) == "1 2 3" })
 	})
 }
+
+func TestTrimmedRetainedLogStillFeedsANewDisk(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c := startCluster(t, quorlog.RetainLog())
+		c.propose(1, "a", "b")
+		cut := c.groups[1].ProposeAsync(t.Context(), []byte("c"))
+		c.propose(1, "d", "e")
+		for id := 1; id <= 3; id++ {
+			check(t, c.groups[id].Barrier(t.Context()))
+			check(t, c.groups[id].Trim(t.Context(), cut.Index()))
+		}
+		c.crash(3)
+		delete(c.disks, 3)
+		c.start(3)
+		check(t, c.groups[3].Barrier(t.Context()))
+		for entry, err := range c.groups[3].Entries(t.Context(), 0) {
+			if err != nil || string(entry.Command) != "d" {
+				t.Fatalf("the log starts with %q: %v", entry.Command, err)
+			}
+			break
+		}
+		if got := c.lists[3].all(); len(got) != 5 {
+			t.Fatalf("the state is %q", got)
+		}
+	})
+}

@@ -45,7 +45,7 @@ func JoinOnly() GroupOption {
 }
 
 // RetainLog keeps the whole log behind snapshots, and gives it to new members,
-// so that [Group.Entries] can start anywhere. The log then grows without bound.
+// so that [Group.Entries] can start anywhere. The log then grows until [Group.Trim].
 func RetainLog() GroupOption {
 	return func(o *groupOptions) error {
 		o.machine.RetainLog = true

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/quorlog/quorlog/internal/command"
+	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
 )
 
@@ -15,6 +16,24 @@ import (
 func (g *Group) Snapshot(ctx context.Context) error {
 	_, err := withReplica(ctx, g, func(r *command.Replica, answer func(struct{}, error)) {
 		r.Snapshot(func(err error) { answer(struct{}{}, err) })
+	})
+	return err
+}
+
+// Trim discards this member's log through an index, or as far as it has applied
+// if that is less. It is for a group with [RetainLog], and each member calls it
+// for itself. It takes a [Group.Snapshot] first, unless the last one reaches that far.
+func (g *Group) Trim(ctx context.Context, through uint64) error {
+	_, err := withReplica(ctx, g, func(r *command.Replica, answer func(struct{}, error)) {
+		trim := func(err error) {
+			r.Trim(raft.Index(through))
+			answer(struct{}{}, err)
+		}
+		if r.LatestSnapshot().Index >= raft.Index(through) {
+			trim(r.Err())
+		} else {
+			r.Snapshot(trim)
+		}
 	})
 	return err
 }

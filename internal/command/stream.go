@@ -149,6 +149,9 @@ func (r *Replica) admit() {
 
 func (r *Replica) send() {
 	s, e := &r.stream, r.Engine()
+	for len(s.queue) > 0 && s.sent == 0 && r.DisksFull() {
+		s.failFirst(engine.ErrDiskFull)
+	}
 	if len(s.queue) == 0 || r.machine == nil {
 		return
 	}

@@ -52,12 +52,17 @@ func (r *Replica) withRoom() (able []raft.Member, enough bool) {
 	return able, !blamed || 2*len(able) > len(voters)
 }
 
-func (r *Replica) hasRoom() bool {
+// DisksFull reports, on any member, that too many disks are full for any leader to take a write.
+func (r *Replica) DisksFull() bool {
 	if !r.engine.anyFull || r.id == DirectoryGroup {
-		return true
+		return false
 	}
 	_, enough := r.withRoom()
-	return enough && !r.engine.diskFull
+	return !enough
+}
+
+func (r *Replica) hasRoom() bool {
+	return r.id == DirectoryGroup || (!r.engine.diskFull && !r.DisksFull())
 }
 
 // spares reports whether a leader should send nothing to a node, for its disk's sake.

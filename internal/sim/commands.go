@@ -126,7 +126,7 @@ func (r *watchedReplica) openCommands() {
 	}
 }
 
-func (r *watchedReplica) propose(key string, padding int, acknowledged func()) *command.Proposal {
+func (r *watchedReplica) propose(key string, padding int, done func(error)) *command.Proposal {
 	w, h, p := r.process.node.world, &r.history.commands, &proposal{key: key, proposer: r}
 	data := append(binary.BigEndian.AppendUint32(nil, uint32(len(h.proposals))), make([]byte, padding)...)
 	if w.workload != nil {
@@ -135,9 +135,8 @@ func (r *watchedReplica) propose(key string, padding int, acknowledged func()) *
 	w.largestWrite = max(w.largestWrite, len(data))
 	h.proposals = append(h.proposals, p)
 	sent := &command.Proposal{Waiter: command.WaiterFunc(func(outcome command.Outcome) {
-		if w.checkOutcome(r.history, p, outcome); outcome.Err == nil {
-			acknowledged()
-		}
+		w.checkOutcome(r.history, p, outcome)
+		done(outcome.Err)
 	})}
 	r.commands.Propose(sent, key, data)
 	return sent
@@ -181,7 +180,7 @@ func (r *run) proposeSome(watched *watchedReplica) {
 		if r.rand.IntN(4) == 0 {
 			key = fmt.Sprint(serial/16 - r.rand.IntN(3))
 		}
-		if sent := watched.propose(key, r.padding(), func() {}); r.rand.IntN(16) == 0 {
+		if sent := watched.propose(key, r.padding(), func(error) {}); r.rand.IntN(16) == 0 {
 			r.After(r.between(10*time.Microsecond, time.Second), func() {
 				if err := sent.Withdraw(context.Canceled); err != nil {
 					r.checkOutcome(watched.history, h.proposals[serial], command.Outcome{Err: err})
@@ -216,4 +215,9 @@ func (r *run) createCommandGroup() {
 			})
 		})
 	})
+}
+
+// Propose proposes a command through this node's replica of a library group.
+func (n *Node) Propose(group raft.GroupID, done func(error)) {
+	n.Do(func(*engine.Engine) { n.process.find(group).propose("", 0, done) })
 }

@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -303,5 +304,21 @@ func TestOneFullDiskIsLeftBehind(t *testing.T) {
 		}
 		s.Node(1).Fill(-1)
 		s.wantIdentical()
+	})
+}
+
+func TestFullDisksRefuseACommandAtOnceOnAnyMember(t *testing.T) {
+	play(t, 1, inSegments(3), func(s *script) {
+		s.Node(1).Do(func(e *engine.Engine) { e.CreateGroup("library", engine.Plan{}, false, time.Second, func(error) {}) })
+		s.Node(2).Fill(48 << 10)
+		s.Node(3).Fill(48 << 10)
+		s.RunFor(2 * time.Second)
+		group, _ := s.Node(1).Engine().Directory().Group("library")
+		for _, n := range s.Nodes() {
+			var result error
+			n.Propose(group.ID, func(err error) { result = err })
+			s.RunFor(10 * time.Millisecond)
+			s.want("whether it is refused", errors.Is(result, engine.ErrNotCommitted) && errors.Is(result, engine.ErrDiskFull), true)
+		}
 	})
 }

@@ -50,7 +50,11 @@ func (r *run) writeOnce(n *Node, group raft.GroupID, acknowledged func()) {
 	switch watched := n.process.find(group); {
 	case watched == nil:
 	case watched.partition == nil:
-		watched.propose("", 0, acknowledged)
+		n.Propose(group, func(err error) {
+			if err == nil {
+				acknowledged()
+			}
+		})
 	default:
 		n.produce(group, Batch{Producer: -1}, func(a *Attempt) {
 			if a.Err == nil {

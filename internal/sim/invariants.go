@@ -193,9 +193,10 @@ func (r *watchedReplica) check() {
 	if term, role := protocol.Term(), protocol.Role(); term != r.term || role != r.role {
 		r.term, r.role = term, role
 		r.history.configs[r.process.engine.Self()] = protocol.Config()
-		if role == raft.Leader {
+		switch role {
+		case raft.Leader:
 			r.checkLeader()
-		} else if role == raft.Resigned {
+		case raft.Resigned:
 			w.Reached["resignation"]++
 		}
 	}

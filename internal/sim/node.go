@@ -27,7 +27,7 @@ type Node struct {
 	// DiskLatency is the most that a job takes on a healthy disk.
 	DiskLatency time.Duration
 	// clockRate is how many of the node's nanoseconds pass in a thousand true ones.
-	clockRate time.Duration
+	clockRate int64
 
 	// fuse, if positive, counts the disk operations until trap springs.
 	fuse int

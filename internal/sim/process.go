@@ -47,7 +47,7 @@ func (g *gate) set(w *World, shut bool) {
 func (p *process) alive() bool { return p.node.process == p }
 
 func (p *process) clock() raft.Time {
-	return (p.node.world.now-p.started)*p.node.clockRate/1000 + p.skew
+	return raft.Time(int64(p.node.world.now-p.started)*p.node.clockRate/1000) + p.skew
 }
 
 func (p *process) after(delay time.Duration, f func()) {
@@ -83,7 +83,7 @@ func (p *process) endTurn() {
 		p.exit(err)
 	} else if due := p.engine.Deadline(); due < p.wakeAt {
 		p.wakeAt = due
-		w.After(max(due-p.clock(), 0)*1000/p.node.clockRate+time.Microsecond, func() {
+		w.After(time.Duration(int64(max(due-p.clock(), 0))*1000/p.node.clockRate)+time.Microsecond, func() {
 			if p.wakeAt == due {
 				p.wakeAt = raft.Never
 				p.turn(func() {})

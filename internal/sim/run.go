@@ -119,7 +119,7 @@ func newRun(seed uint64) *run {
 	rate := func() float64 { return pick(w, 0, 0, 0.001, 0.02, 0.15) }
 	w.network.weather = Weather{Loss: rate(), Duplication: rate(), Delay: rate(), Latency: w.between(50*time.Microsecond, 20*time.Millisecond)}
 	for _, n := range w.nodes {
-		n.DiskLatency, n.clockRate = w.between(100*time.Microsecond, 20*time.Millisecond), pick[time.Duration](w, 1000, 1000, 900, 1100, 700)
+		n.DiskLatency, n.clockRate = w.between(100*time.Microsecond, 20*time.Millisecond), pick[int64](w, 1000, 1000, 900, 1100, 700)
 	}
 	return r
 }
