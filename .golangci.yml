@@ -99,7 +99,7 @@ linters:
           deny: [{pkg: github.com/quorlog/quorlog/internal/diagnose, desc: *down}]
         kafka:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka}/**']
-          deny: [{pkg: github.com/quorlog/quorlog/internal/kafka, desc: *down}]
+          deny: [{pkg: github.com/quorlog/quorlog/internal/kafka$, desc: *down}]
         service:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/service, desc: *down}]
