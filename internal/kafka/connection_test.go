@@ -7,9 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/batch/batchtest"
 	"github.com/quorlog/quorlog/internal/kafka"
 )
 
@@ -226,5 +228,20 @@ func FuzzFrames(f *testing.F) {
 			}
 			r.wantMemoryBack()
 		})
+	})
+}
+
+func TestCloseDoesNotWaitForARequestToBeDecompressed(t *testing.T) {
+	encoder, err := zstd.NewWriter(nil)
+	wantEqual(t, "encoder", err, nil)
+	records := encoder.EncodeAll(batchtest.EncodeRecords(kmsg.Record{Value: make([]byte, 1<<20)}), nil)
+	wantEqual(t, "encoder", encoder.Close(), nil)
+	dense := batchtest.Encode(kmsg.RecordBatch{Magic: 2, Attributes: 4, ProducerID: -1, NumRecords: 1, Records: records})
+	withRig(t, func(t *testing.T, r *rig) {
+		// Time in the bubble stands still while the server works, so the test
+		// can tell only by whether the request got to the backend.
+		r.dial().send(produceRequest(9, anyTopic, slices.Repeat([][]byte{dense}, 60_000)...))
+		wantEqual(t, "Close", r.server.Close(), nil)
+		wantEqual(t, "produces that entered", len(r.entered()), 0)
 	})
 }

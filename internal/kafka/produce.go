@@ -6,6 +6,7 @@ package kafka
 // failure closes the connection so that the client refreshes its metadata.
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -40,7 +41,9 @@ func (c *connection) admitProduce(call *call) error {
 	if err := c.decodeProduce(call, p); err != nil {
 		return err
 	}
-	p.validate(call.version)
+	if err := p.validate(c.server.ctx, call.version); err != nil {
+		return err
+	}
 	p.Done = func() {
 		for i := range p.Writes {
 			p.Writes[i].Batch = nil
@@ -120,10 +123,14 @@ func readCount(call *call, body *kbin.Reader) int {
 	return max(0, int(body.ArrayLen()))
 }
 
-func (p *produce) validate(version int16) {
+// validate gives up when ctx ends, since a small request can take minutes to decompress.
+func (p *produce) validate(ctx context.Context, version int16) error {
 	rules := batch.Rules{ProduceVersion: version, Now: time.Now()}
 	p.Writes = p.all
 	for i := range p.all {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		if write := &p.all[i]; p.acks < -1 || p.acks > 1 {
 			write.Err = kafkaerr.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1")
 		} else {
@@ -136,6 +143,7 @@ func (p *produce) validate(version int16) {
 			p.all[i].Batch = nil
 		}
 	}
+	return nil
 }
 
 func failed(write service.Write) bool { return write.Err != nil }
