@@ -180,6 +180,7 @@ func (o *consumeOptions) read(ctx context.Context, topic string, wanted map[int3
 		patience, cancel := context.WithTimeout(ctx, o.timeout)
 		fetches := client.PollFetches(patience)
 		cancel()
+		var finished []int32
 		for r := range fetches.RecordsAll() {
 			s, open := wanted[r.Partition]
 			if open && left > 0 && r.Offset < s.end && !r.Attrs.IsControl() {
@@ -188,8 +189,11 @@ func (o *consumeOptions) read(ctx context.Context, topic string, wanted map[int3
 			}
 			if open && r.Offset >= s.end-1 {
 				delete(wanted, r.Partition)
-				client.PauseFetchPartitions(map[string][]int32{topic: {r.Partition}})
+				finished = append(finished, r.Partition)
 			}
+		}
+		if len(finished) > 0 { // each call copies all that is paused
+			client.PauseFetchPartitions(map[string][]int32{topic: finished})
 		}
 		if err := out.flush(); err != nil {
 			return err
