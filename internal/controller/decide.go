@@ -2,7 +2,6 @@ package controller
 
 import (
 	"encoding/json"
-	"slices"
 
 	"github.com/google/uuid"
 
@@ -57,8 +56,10 @@ func (c *Controller) Decide(d *engine.Directory, encoded json.RawMessage) (engin
 func (c *Controller) decideDelete(ids []uuid.UUID) engine.Change {
 	var groups engine.Change
 	var topics change
+	seen := make(map[uuid.UUID]bool, len(ids))
 	for _, id := range ids {
-		if topic := c.byID[id]; topic != nil && !slices.Contains(topics.DeleteTopics, id) {
+		if topic := c.byID[id]; topic != nil && !seen[id] {
+			seen[id] = true
 			topics.DeleteTopics = append(topics.DeleteTopics, id)
 			groups.DeleteGroups = append(groups.DeleteGroups, topic.Groups...)
 		}

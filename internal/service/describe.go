@@ -97,7 +97,7 @@ func (s *Service) lookUp(query ClusterQuery, done func(failures map[TopicRef]*ke
 func (s *Service) knownTopics(refs []TopicRef) []*controller.Topic {
 	var topics []*controller.Topic
 	for _, ref := range refs {
-		if topic := s.controller.Topic(ref.Name, ref.ID); topic != nil && !slices.Contains(topics, topic) {
+		if topic := s.controller.Topic(ref.Name, ref.ID); topic != nil {
 			topics = append(topics, topic)
 		}
 	}
