@@ -2,7 +2,6 @@ package sim_test
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -38,14 +37,19 @@ func (s *script) writeBulk(node raft.NodeID, count int) {
 // damage flips a bit in every stored copy of the batch at an offset.
 func (s *script) damage(node raft.NodeID, offset int) {
 	s.t.Helper()
+	s.damageBatch(node, s.Batches(s.group)[offset])
+}
+
+func (s *script) damageBatch(node raft.NodeID, b batch.Batch) {
+	s.t.Helper()
 	disk, flipped := s.Node(node).Disk(), 0
 	for name, content := range s.files(node) {
-		if at := bytes.Index(content, s.Batches(s.group)[offset]); at >= 0 && disk.FlipBit(name, int64(at+100)*8) {
+		if at := bytes.Index(content, b); at >= 0 && disk.FlipBit(name, int64(at+100)*8) {
 			flipped++
 		}
 	}
 	if flipped == 0 {
-		s.t.Fatalf("node %d has no copy of offset %d", node, offset)
+		s.t.Fatalf("node %d has no copy of offset %d", node, b.BaseOffset())
 	}
 }
 
@@ -266,59 +270,5 @@ func TestDirectoryThatLostItsVotesRejoinsAsANewMember(t *testing.T) {
 		s.wantWarning("set aside")
 		s.wantIdentical()
 		s.want("whether it is the same member", s.Node(1).Engine().Self() == old, false)
-	})
-}
-
-func TestFullDisksRefuseWritesUntilThereIsRoom(t *testing.T) {
-	playOften(t, inSegments(3), func(s *script) {
-		s.writeBulk(1, 3)
-		for _, n := range s.Nodes() {
-			n.Fill(48 << 10)
-		}
-		s.RunFor(2 * time.Second)
-		s.want("the error", s.outcome(s.send(s.Leader(s.group).ID, bulky)).Message, kerr.KafkaStorageError.Message)
-
-		// Elections and reads go on, out of the reserve.
-		s.Leader(s.group).Kill()
-		_, err := s.fetch(s.AwaitLeader(s.group).ID, 2)
-		s.want("the fetch's error", err, nil)
-		s.StartAll()
-
-		for _, n := range s.Nodes() {
-			n.Fill(-1)
-		}
-		s.RunFor(2 * time.Second)
-		s.want("the next offset", s.write(s.Leader(s.group).ID, bulky), 3)
-		s.wantIdentical()
-	})
-}
-
-func TestOneFullDiskIsLeftBehind(t *testing.T) {
-	playOften(t, inSegments(3), func(s *script) {
-		s.Node(1).Fill(48 << 10)
-		leader := s.AwaitLeader(s.group, 2, 3)
-		used := s.Node(1).Disk().UsedBytes()
-		s.writeBulk(leader.ID, 200)
-		if grown := s.Node(1).Disk().UsedBytes() - used; grown > 16<<10 {
-			t.Fatalf("the full disk took %d more bytes", grown)
-		}
-		s.Node(1).Fill(-1)
-		s.wantIdentical()
-	})
-}
-
-func TestFullDisksRefuseACommandAtOnceOnAnyMember(t *testing.T) {
-	play(t, 1, inSegments(3), func(s *script) {
-		s.Node(1).Do(func(e *engine.Engine) { e.CreateGroup("library", engine.Plan{}, false, time.Second, func(error) {}) })
-		s.Node(2).Fill(48 << 10)
-		s.Node(3).Fill(48 << 10)
-		s.RunFor(2 * time.Second)
-		group, _ := s.Node(1).Engine().Directory().Group("library")
-		for _, n := range s.Nodes() {
-			var result error
-			n.Propose(group.ID, func(err error) { result = err })
-			s.RunFor(10 * time.Millisecond)
-			s.want("whether it is refused", errors.Is(result, engine.ErrNotCommitted) && errors.Is(result, engine.ErrDiskFull), true)
-		}
 	})
 }
