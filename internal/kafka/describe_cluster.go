@@ -2,7 +2,7 @@ package kafka
 
 // DescribeCluster, versions 0 to 2.
 //
-// Only brokers that are up are listed, so none is ever fenced.
+// It lists the same brokers as Metadata, and none as fenced.
 
 import (
 	"github.com/twmb/franz-go/pkg/kerr"

@@ -161,3 +161,12 @@ func TestMinInSyncHoldsForAWriteThatWaitedOutAnElection(t *testing.T) {
 	leader, _ = c.awaitLeader(topic, partition.Leader, others(partition.Leader)[0])
 	wantCode(t, "a later write", leader.produce(held).ErrorCode, kerr.NotEnoughReplicas)
 }
+
+func TestANodeThatIsCutOffStillNamesTheOtherBrokers(t *testing.T) {
+	c := startCluster(t, 3)
+	w := c.dial(1)
+	topic := w.createTopic(1)
+	c.Isolate(1)
+	eventually(t, "node 1 to miss both peers", func() bool { return len(w.describe(topic).Partitions[0].OfflineReplicas) >= 2 })
+	wantEqual(t, "brokers", len(ask[*kmsg.MetadataResponse](w, metadataRequest(12, topic.Name)).Brokers), 3)
+}

@@ -124,6 +124,24 @@ func (s *Service) broker(node raft.NodeID) (broker Broker, live bool) {
 	return broker, up && json.Unmarshal(info, &broker) == nil
 }
 
+// listedBrokers are the live ones, unless they are no majority. Then this node
+// may be the one that is cut off, and a client that was told of no other would
+// forget the rest and ask here for ever.
+func (s *Service) listedBrokers() []Broker {
+	nodes := s.engine.Directory().Nodes
+	if live := s.liveBrokers(); 2*len(live) > len(nodes) {
+		return live
+	}
+	var brokers []Broker
+	for _, n := range nodes {
+		var broker Broker
+		if info, _ := s.engine.Node(n.Node); json.Unmarshal(info, &broker) == nil {
+			brokers = append(brokers, broker)
+		}
+	}
+	return brokers
+}
+
 func (s *Service) liveBrokers() []Broker {
 	var brokers []Broker
 	for _, n := range s.engine.Directory().Nodes {
@@ -156,7 +174,7 @@ func (s *Service) leaderHint(ref PartitionRef) Leader {
 // describeCluster names this node as the controller, since every node passes requests on.
 func (s *Service) describeCluster() Cluster {
 	id := binary.BigEndian.AppendUint64([]byte("quorlog-"), s.engine.Cluster())
-	return Cluster{ID: base64.RawURLEncoding.EncodeToString(id), Brokers: s.liveBrokers(), Controller: int32(s.engine.Self().Node)}
+	return Cluster{ID: base64.RawURLEncoding.EncodeToString(id), Brokers: s.listedBrokers(), Controller: int32(s.engine.Self().Node)}
 }
 
 func (s *Service) describeTopics(refs []TopicRef, failures map[TopicRef]*kerr.Error) []Topic {

@@ -43,7 +43,7 @@ type ClusterQuery struct {
 	AutoCreate bool
 }
 
-// A Cluster describes the brokers that are up and the topics that were asked
+// A Cluster describes the brokers that may be up and the topics that were asked
 // for, in the order asked.
 type Cluster struct {
 	ID      string
