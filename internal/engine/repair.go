@@ -29,7 +29,9 @@ type repairer struct {
 	trimmedBy raft.Index
 }
 
-// Damage returns what this replica's disk has lost and not yet got back.
+// Damage returns what this replica's disk has lost and not yet got back. The
+// store hears of a truncation only at the end of the turn, so the spans may
+// reach past the log.
 func (r *Replica) Damage() store.Damage { return r.engine.store.Damage(r.id) }
 
 func isDamage(err error) bool {
@@ -121,14 +123,12 @@ func (r *Replica) repairEntries(peer *link, span store.Span, snapshotDamaged boo
 		return
 	}
 	if trimmed := min(span.Through, r.repair.trimmedBy); trimmed >= span.From && !snapshotDamaged {
-		if r.Trim(trimmed) >= trimmed {
-			return
-		}
-		if r.snapshot.Index < trimmed {
+		if r.Trim(trimmed); r.snapshot.Index < trimmed {
 			r.borrowSnapshot(peer, trimmed)
 		}
 	}
-	if peer != nil {
+	span.From, span.Through = max(span.From, log.Base.Index+1), min(span.Through, log.Last)
+	if peer != nil && span.From <= span.Through {
 		term, through := log.TermAt(span.From), span.Through
 		if i := slices.IndexFunc(log.Terms, func(start raft.Position) bool { return start.Index > span.From }); i >= 0 {
 			through = min(through, log.Terms[i].Index-1)
