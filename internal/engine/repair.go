@@ -29,6 +29,11 @@ type repairer struct {
 	trimmedBy raft.Index
 }
 
+// bePatient puts off the report of lasting damage, for a repair that has just begun or advanced.
+func (state *repairer) bePatient(e *Engine) {
+	state.reportAt = max(state.reportAt, e.now+patientRepairElections*e.options.Timing.Election)
+}
+
 // Damage returns what this replica's disk has lost and not yet got back. The
 // store hears of a truncation only at the end of the turn, so the spans may
 // reach past the log.
@@ -51,7 +56,7 @@ func (r *Replica) noteDamage(details ...any) {
 		return
 	}
 	r.repair = repairer{damaged: true, writing: r.repair.writing, since: e.now, askAt: e.now}
-	r.repair.reportAt = e.now + patientRepairElections*e.options.Timing.Election
+	r.repair.bePatient(e)
 	r.logger().Warn("stored data is damaged, and will be fetched from a peer: check the disk", details...)
 	r.Touch()
 }
@@ -182,6 +187,7 @@ func (r *Replica) writeRepair(entries raft.Entries) {
 		// After a success, the same member is asked for more at once.
 		if r.repair.writing = false; !slices.Equal(before, r.Damage().Entries) {
 			r.repair.askAt, r.repair.turn = r.engine.now, max(r.repair.turn-1, 0)
+			r.repair.bePatient(r.engine)
 		}
 		r.Touch()
 	})

@@ -79,6 +79,7 @@ func (r *Replica) onSnapshotPiece(l *link, body *wire.Reader) {
 	if in.term != 0 {
 		r.raft.HeardSnapshot(in.from, in.term)
 	}
+	r.repair.bePatient(r.engine)
 	in.next, in.received = piece, offset+int64(len(piece))
 	r.pullSnapshot()
 }

@@ -1,6 +1,8 @@
 package sim_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,5 +69,23 @@ func TestDamageAcrossItsOwnSnapshotIsMadeUpForByAPeers(t *testing.T) {
 		s.Heal()
 		s.awaitRepair(3)
 		s.agree()
+	})
+}
+
+func TestLongRepairIsNotCalledHopeless(t *testing.T) {
+	config := scrubbed(3)
+	config.Limits.BatchBytes = 100
+	play(t, 1, config, func(s *script) {
+		s.writeBulk(1, 100)
+		for offset := range 100 {
+			s.damage(3, offset)
+		}
+		s.Node(3).DiskLatency = 300 * time.Millisecond
+		s.awaitDamage(s.Node(3))
+		began := s.Now()
+		s.Await("the repair", 2*time.Minute, func() bool { return s.Node(3).Engine().Stats().Damaged == 0 })
+		s.want("whether it took long", s.Now()-began > 6*time.Second, true)
+		hopeless := func(line string) bool { return strings.Contains(line, "sound copy") }
+		s.want("whether it was called hopeless", slices.ContainsFunc(s.Warnings, hopeless), false)
 	})
 }
