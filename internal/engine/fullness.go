@@ -35,10 +35,10 @@ func (e *Engine) onFullnessChanged() {
 	}
 }
 
-// withRoom returns the voters that are up and have room, and whether they are a
-// majority or else no full disk is to blame.
-func (r *Replica) withRoom() (able []raft.Member, enough bool) {
-	e, voters, blamed := r.engine, r.raft.Config().Voters, false
+// withRoom returns those voters that are up and have room, and whether they
+// are a majority or else no full disk is to blame.
+func (r *Replica) withRoom(voters []raft.Member) (able []raft.Member, enough bool) {
+	e, blamed := r.engine, false
 	for _, m := range voters {
 		up, full := true, e.diskFull
 		if m != e.self {
@@ -57,8 +57,10 @@ func (r *Replica) DisksFull() bool {
 	if !r.engine.anyFull || r.id == DirectoryGroup {
 		return false
 	}
-	_, enough := r.withRoom()
-	return !enough
+	config := r.raft.Config()
+	_, enough := r.withRoom(config.Voters)
+	_, enoughOutgoing := r.withRoom(config.Outgoing)
+	return !enough || !enoughOutgoing
 }
 
 func (r *Replica) hasRoom() bool {
@@ -76,7 +78,7 @@ func (e *Engine) giveWayIfFull() {
 		if r.err != nil || r.id == DirectoryGroup || r.raft.Role() != raft.Leader {
 			continue
 		}
-		if able, enough := r.withRoom(); enough && len(able) > 0 {
+		if able, enough := r.withRoom(r.raft.Config().Voters); enough && len(able) > 0 {
 			_ = r.Transfer(able[e.rand.IntN(len(able))].Node) // it is tried again at the next tick
 		}
 	}

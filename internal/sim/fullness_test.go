@@ -63,3 +63,15 @@ func TestFullDisksRefuseACommandAtOnceOnAnyMember(t *testing.T) {
 		}
 	})
 }
+
+func TestFullFollowerCanBeRemoved(t *testing.T) {
+	playOften(t, inSegments(2), func(s *script) {
+		s.Node(2).Fill(48 << 10)
+		s.RunFor(2 * time.Second)
+		s.Node(1).Do(func(e *engine.Engine) { e.PlaceNode(s.group, 2, engine.Outsider, time.Second, func(error) {}) })
+		s.RunFor(time.Second)
+		s.agree()
+		s.want("the voters", len(s.raft(1).Config().Voters), 1)
+		s.write(1, bulky)
+	})
+}
