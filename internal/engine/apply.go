@@ -53,7 +53,8 @@ type MachineOptions struct {
 type applier struct {
 	machine        Machine
 	machineOptions MachineOptions
-	applied        raft.Index
+	// applied is the last entry that the machine reflects, and lastData the last of them that was for it.
+	applied, lastData raft.Index
 	// busy is set while the machine, or a read for it, is on a worker.
 	busy bool
 	// retryAt is when to read damaged entries again.
@@ -140,8 +141,12 @@ func (r *Replica) apply(runs ...raft.Entries) {
 			r.fail(fmt.Errorf("apply: %w", err))
 			return
 		}
-		r.applied = runs[len(runs)-1].Last().Index()
 		for _, run := range runs {
+			for entry := range run.All() {
+				if r.applied = entry.Index(); entry.Kind() == raft.KindData {
+					r.lastData = r.applied
+				}
+			}
 			r.taker.unsavedBytes += len(run)
 			r.engine.stats.AppliedBytes += uint64(len(run))
 		}

@@ -67,8 +67,23 @@ func (r *Replica) hasRoom() bool {
 	return r.id == DirectoryGroup || (!r.engine.diskFull && !r.DisksFull())
 }
 
-// spares reports whether a leader should send nothing to a node, for its disk's sake.
-func (r *Replica) spares(l *link) bool { return l.diskFull && r.id != DirectoryGroup && r.hasRoom() }
+// spares reports whether a leader should send nothing to a node, for its disk's
+// sake. One that the group needs is sent what elections and changes of
+// membership take, unless it has been left behind: catching up would use up its reserve.
+func (r *Replica) spares(l *link) bool {
+	return l.diskFull && r.id != DirectoryGroup && (r.hasRoom() || r.lacksCommittedData(l.member()))
+}
+
+func (r *Replica) lacksCommittedData(follower raft.Member) bool {
+	lastData := max(r.lastData, r.snapshot.Index)
+	if r.applied < r.raft.Commit() {
+		lastData = r.raft.Commit()
+	}
+	var members [8]raft.MemberStatus
+	return slices.ContainsFunc(r.raft.AppendMembers(members[:0]), func(m raft.MemberStatus) bool {
+		return m.Member == follower && m.Match < lastData
+	})
+}
 
 func (e *Engine) giveWayIfFull() {
 	if !e.diskFull {

@@ -75,3 +75,21 @@ func TestFullFollowerCanBeRemoved(t *testing.T) {
 		s.write(1, bulky)
 	})
 }
+
+func TestFullDiskThatWasLeftBehindKeepsItsReserveWhenAnotherNodeStops(t *testing.T) {
+	playOften(t, inSegments(3), func(s *script) {
+		s.Node(3).Fill(48 << 10)
+		s.RunFor(2 * time.Second)
+		s.writeBulk(1, 200)
+		used := s.Node(3).Disk().UsedBytes()
+		s.Node(2).Kill()
+		s.RunFor(5 * time.Second)
+		if grown := s.Node(3).Disk().UsedBytes() - used; grown > 16<<10 {
+			t.Fatalf("the full disk took %d more bytes", grown)
+		}
+		s.want("the error", s.outcome(s.send(1, bulky)).Message, kerr.KafkaStorageError.Message)
+		s.Node(3).Fill(-1)
+		s.RunFor(5 * time.Second)
+		s.want("the next offset", s.write(1, bulky), 200)
+	})
+}
