@@ -109,7 +109,7 @@ func (e *Engine) Advance(now raft.Time) { e.now = max(e.now, now) }
 func (e *Engine) Flush() {
 	e.fireTimers()
 	e.watchDisk()
-	for len(e.dirty) > 0 || e.changed || e.resumeCongested() {
+	for len(e.dirty) > 0 || e.changed || e.resumeCongested() || e.snapshots.resumeWaiting() {
 		for i := 0; i < len(e.dirty); i++ {
 			e.dirty[i].flush()
 		}

@@ -28,7 +28,9 @@ func (e *Engine) reconcile() {
 	for _, id := range slices.Compact(groups) {
 		e.reconcileGroup(id)
 	}
-	e.ordered = slices.DeleteFunc(e.ordered, func(r *Replica) bool { return e.replicas[r.id] != r })
+	if len(e.ordered) > len(e.replicas) {
+		e.ordered = slices.DeleteFunc(e.ordered, func(r *Replica) bool { return e.replicas[r.id] != r })
+	}
 }
 
 func (e *Engine) reconcileGroup(id raft.GroupID) {

@@ -120,7 +120,7 @@ func (r *Replica) takeSnapshot() {
 	e.snapshots.taking++
 	finish := func(written *writtenSnapshot, err error) {
 		t.writing, t.written = false, written
-		e.snapshots.release()
+		e.snapshots.taking--
 		if r.err != nil {
 			r.dropWrittenSnapshot()
 		} else if err != nil {
@@ -140,13 +140,16 @@ func (r *Replica) takeSnapshot() {
 	})
 }
 
-func (q *snapshotQueue) release() {
-	q.taking--
-	for _, r := range q.waiting {
-		r.taker.queued = false
-		r.Touch()
+// resumeWaiting gives a turn to the replica that has waited longest to take a
+// snapshot, if it may now, and reports whether there was one.
+func (q *snapshotQueue) resumeWaiting() bool {
+	if len(q.waiting) == 0 || q.taking >= maxConcurrentSnapshots {
+		return false
 	}
-	q.waiting = nil
+	r := q.waiting[0]
+	q.waiting[0], q.waiting, r.taker.queued = nil, q.waiting[1:], false
+	r.Touch()
+	return true
 }
 
 func (e *Engine) writeSnapshot(id raft.GroupID, at raft.Position, write func(io.Writer) error, cancelled *atomic.Bool, done func(*writtenSnapshot, error)) {

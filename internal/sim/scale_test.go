@@ -1,0 +1,31 @@
+package sim_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/sim"
+)
+
+func TestGroupsQueueForSnapshotsAtAConstantCostEach(t *testing.T) {
+	const count = 200
+	play(t, 1, sim.Config{Nodes: 1}, func(s *script) {
+		var groups []raft.GroupID
+		s.Node(1).CreateTopic(s.NewTopic("many", count, 1), func(created []raft.GroupID, _ error) { groups = created })
+		s.RunFor(2 * time.Second)
+		turns, saved := 0, 0
+		s.Node(1).Do(func(e *engine.Engine) {
+			for _, group := range groups {
+				r := e.Replica(group)
+				r.Changed = func() { turns++ }
+				r.Snapshot(func(error) { saved++ })
+			}
+		})
+		s.Await("the snapshots", 10*time.Second, func() bool { return saved == count })
+		if turns > 10*count {
+			t.Fatalf("%d groups took %d turns", count, turns)
+		}
+	})
+}
