@@ -29,19 +29,18 @@ type api struct {
 }
 
 func servedAPIs() []api {
-	return []api{
+	return append([]api{
 		newAPI(kmsg.Produce, 3, 13, maxProduceBytes, (*connection).admitProduce),
 		newAPI(kmsg.Fetch, 4, 18, maxRequestBytes, (*connection).admitFetch),
 		newAPI(kmsg.ListOffsets, 1, 7, maxRequestBytes, inTurn((*connection).listOffsets)),
 		newAPI(kmsg.Metadata, 0, 13, maxRequestBytes, inTurn((*connection).metadata)),
-		newAPI(kmsg.FindCoordinator, 0, 4, maxRequestBytes, inTurn((*connection).findCoordinator)),
 		newAPI(kmsg.ApiVersions, 0, 4, maxRequestBytes, (*connection).admitAPIVersions),
 		newAPI(kmsg.CreateTopics, 2, 7, maxRequestBytes, inTurn((*connection).createTopics)),
 		newAPI(kmsg.DeleteTopics, 1, 6, maxRequestBytes, inTurn((*connection).deleteTopics)),
 		newAPI(kmsg.InitProducerID, 0, 5, maxRequestBytes, inTurn((*connection).initProducerID)),
 		newAPI(kmsg.OffsetForLeaderEpoch, 2, 4, maxRequestBytes, inTurn((*connection).offsetForLeaderEpoch)),
 		newAPI(kmsg.DescribeCluster, 0, 2, maxRequestBytes, inTurn((*connection).describeCluster)),
-	}
+	}, groupAPIs()...)
 }
 
 func newAPI(key kmsg.Key, minVersion, maxVersion int16, maxBytes int, admit func(*connection, *call) error) api {

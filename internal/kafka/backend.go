@@ -10,6 +10,7 @@ import (
 // any goroutine. They fail as a whole only when ctx ends or the node stops, and
 // the connection is then closed; other failures are reported item by item.
 type Backend interface {
+	GroupBackend
 	Describe(ctx context.Context, query service.ClusterQuery) (service.Cluster, error)
 	// CreateTopics returns once the new partitions have leaders. If ctx's
 	// deadline passes first, it reports REQUEST_TIMED_OUT by item.

@@ -23,11 +23,12 @@ type Service struct {
 	host *host.Host
 
 	// The rest belongs to the engine's goroutine.
-	engine      *engine.Engine
-	controller  *controller.Controller
-	partitions  map[raft.GroupID]*partition.Partition
-	conditions  []*condition
-	producerIDs producerIDs
+	engine       *engine.Engine
+	controller   *controller.Controller
+	partitions   map[raft.GroupID]*partition.Partition
+	conditions   []*condition
+	producerIDs  producerIDs
+	coordinators coordinators
 	// gatheredBytes is what the fetches that are part way through a pass have read.
 	gatheredBytes int
 }
@@ -75,6 +76,9 @@ func (s *Service) call(f func(finish func())) error {
 type app Service
 
 func (a *app) Opened(r *engine.Replica) {
+	if (*Service)(a).openCoordinator(r) {
+		return
+	}
 	a.partitions[r.ID()] = partition.Open(r)
 	changed := r.Changed
 	r.Changed = func() {
