@@ -20,6 +20,9 @@ type Batch []byte
 // HeaderBytes is the size of a batch without its records.
 const HeaderBytes = 61
 
+// NoTimestamp is the time of a record that has none.
+const NoTimestamp = -1
+
 const (
 	lengthAt         = 8
 	leaderEpochAt    = 12

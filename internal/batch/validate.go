@@ -24,20 +24,40 @@ type Rules struct {
 	Now time.Time
 }
 
-// Validate checks that b is exactly one batch that a producer may write and
+// A Summary is what a topic's settings may object to in a sound batch.
+type Summary struct {
+	// KeysMissing is set if any record has a null key.
+	KeysMissing bool
+	// Oldest is the least timestamp other than -1, or math.MaxInt64 if there is none.
+	Oldest int64
+}
+
+// Validate is Inspect, and a check of the time.
+func Validate(b []byte, rules Rules) *kerr.Error {
+	if _, err := Inspect(b, rules.ProduceVersion); err != nil {
+		return err
+	}
+	if newest := Batch(b).MaxTimestamp(); newest > rules.Now.Add(maxTimeAhead).UnixMilli() {
+		return kafkaerr.New(kerr.InvalidTimestamp, "timestamp %d is more than an hour ahead of the broker's %d", newest, rules.Now.UnixMilli())
+	}
+	return nil
+}
+
+// Inspect checks that b is exactly one batch that a producer may write and
 // every consumer can read. It repairs a wrong max timestamp in place, since some
 // clients leave that to the broker.
 //
 // Only damage that may have happened on the way is CORRUPT_MESSAGE, because
 // clients retry that.
-func Validate(b []byte, rules Rules) *kerr.Error {
+func Inspect(b []byte, produceVersion int16) (summary Summary, err *kerr.Error) {
 	if err := Batch(b).validateFraming(); err != nil {
-		return err
+		return summary, err
 	}
-	if err := Batch(b).validateHeader(rules); err != nil {
-		return err
+	if err := Batch(b).validateHeader(produceVersion); err != nil {
+		return summary, err
 	}
-	return Batch(b).validateRecords(rules)
+	err = Batch(b).validateRecords(&summary)
+	return summary, err
 }
 
 func (b Batch) validateFraming() *kerr.Error {
@@ -58,7 +78,7 @@ func (b Batch) validateFraming() *kerr.Error {
 	return nil
 }
 
-func (b Batch) validateHeader(rules Rules) *kerr.Error {
+func (b Batch) validateHeader(produceVersion int16) *kerr.Error {
 	switch attributes := b.attributes(); {
 	case b.BaseOffset() != 0:
 		return kafkaerr.New(kerr.InvalidRecord, "the batch's base offset is %d, not 0", b.BaseOffset())
@@ -72,17 +92,21 @@ func (b Batch) validateHeader(rules Rules) *kerr.Error {
 		return kafkaerr.New(kerr.InvalidTimestamp, "a producer may not set the timestamp type to LogAppendTime")
 	case b.ProducerID() >= 0 && (b.BaseSequence() < 0 || b.ProducerEpoch() < 0):
 		return kafkaerr.New(kerr.InvalidRecord, "producer %d sent a negative sequence or epoch", b.ProducerID())
-	case b.codec() == codecZstd && rules.ProduceVersion < 7:
+	case b.codec() == codecZstd && produceVersion < 7:
 		return kafkaerr.New(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
 	}
 	return nil
 }
 
-func (b Batch) validateRecords(rules Rules) *kerr.Error {
+func (b Batch) validateRecords(summary *Summary) *kerr.Error {
+	summary.Oldest = math.MaxInt64
 	count, maxTimestamp, inOrder := int64(0), int64(math.MinInt64), true
 	err := b.walk(func(record Record) bool {
 		inOrder = record.Offset == count
 		count++
+		if summary.KeysMissing = summary.KeysMissing || record.Key == nil; record.Timestamp != NoTimestamp {
+			summary.Oldest = min(summary.Oldest, record.Timestamp)
+		}
 		maxTimestamp = max(maxTimestamp, record.Timestamp)
 		return inOrder
 	})
@@ -95,8 +119,6 @@ func (b Batch) validateRecords(rules Rules) *kerr.Error {
 		return kafkaerr.New(kerr.InvalidRecord, "record %d has the wrong offset delta", count-1)
 	case count != int64(b.Count()):
 		return kafkaerr.New(kerr.InvalidRecord, "the batch counts %d records but holds %d", b.Count(), count)
-	case maxTimestamp > rules.Now.Add(maxTimeAhead).UnixMilli():
-		return kafkaerr.New(kerr.InvalidTimestamp, "timestamp %d is more than an hour ahead of the broker's %d", maxTimestamp, rules.Now.UnixMilli())
 	}
 	if maxTimestamp != b.MaxTimestamp() {
 		binary.BigEndian.PutUint64(b[maxTimestampAt:], uint64(maxTimestamp))

@@ -18,8 +18,9 @@ type Engine struct {
 	store   *store.Store
 	self    raft.Member
 	// run tells this start of the node from every other.
-	run uint64
-	now raft.Time
+	run  uint64
+	now  raft.Time
+	wall wallClock
 	// lastID numbers requests. It starts at random, so that no answer to an
 	// earlier run matches.
 	lastID uint64
@@ -66,6 +67,7 @@ func Open(options Options) (*Engine, error) {
 	}
 	e.self = raft.Member{Node: options.Store.Node, Disk: e.store.Disk()}
 	e.run, e.lastID = e.rand.Uint64()|1, e.rand.Uint64()>>24
+	e.readWallClock()
 	e.directory = newDirectoryMachine(e)
 	e.heartbeat.fire = e.beat
 	e.schedule(&e.heartbeat, 0)
@@ -102,7 +104,10 @@ func (e *Engine) Replica(id raft.GroupID) *Replica { return e.replicas[id] }
 func (e *Engine) Err() error { return e.err }
 
 // Advance starts a turn.
-func (e *Engine) Advance(now raft.Time) { e.now = max(e.now, now) }
+func (e *Engine) Advance(now raft.Time) {
+	e.now = max(e.now, now)
+	e.readWallClock()
+}
 
 // Flush ends a turn: it fires due timers, and sends and writes all that the
 // turn has produced.

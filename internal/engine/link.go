@@ -21,6 +21,8 @@ type link struct {
 	heard    raft.Time
 	up       bool
 	diskFull bool
+	// unixMilli is the peer's wall time.
+	unixMilli int64
 	// rounds is the most that the peer's disk has made durable, and distrusted
 	// the latest of its runs to have begun with fewer.
 	rounds, distrusted uint64
@@ -95,7 +97,7 @@ func (l *link) ping() {
 		l.out.begin(header{
 			cluster: e.founding.Cluster, fromDisk: e.self.Disk, toDisk: l.disk,
 			run: e.run, seq: l.sent, openedAt: openedAt, rounds: rounds, distrusted: l.distrusted,
-			wantsHello: l.wantsHello, diskFull: e.diskFull,
+			wantsHello: l.wantsHello, diskFull: e.diskFull, unixMilli: e.UnixMilli(),
 		})
 	}
 }
@@ -185,6 +187,7 @@ func (l *link) admit(h header) bool {
 		e.forgetLeaders(l.node)
 	}
 	l.received, l.heard, l.rounds = h.seq, e.now, h.rounds
+	l.unixMilli = h.unixMilli
 	if l.diskFull != h.diskFull {
 		l.diskFull = h.diskFull
 		e.onFullnessChanged()

@@ -44,6 +44,8 @@ type Options struct {
 	Address string
 	// Info is told to every peer, which finds it in Engine.Node.
 	Info []byte
+	// UnixMilli reads the wall clock.
+	UnixMilli func() int64
 	// EagerCommit is for apps that read on followers. See raft.Options.
 	EagerCommit bool
 	Timing      raft.Timing

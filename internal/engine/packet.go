@@ -54,6 +54,7 @@ type header struct {
 	run, seq         uint64
 	// openedAt and rounds are the store's counts of rounds.
 	openedAt, rounds uint64
+	unixMilli        int64
 	// distrusted is the latest run of the receiver whose disk was caught forgetting.
 	distrusted           uint64
 	wantsHello, diskFull bool
@@ -65,6 +66,7 @@ func appendHeader(b []byte, h header) []byte {
 	for _, field := range [...]uint64{h.run, h.seq, h.openedAt, h.rounds, h.distrusted} {
 		b = wire.AppendInt(b, field)
 	}
+	b = wire.AppendInt(b, h.unixMilli)
 	return wire.AppendBool(wire.AppendBool(b, h.wantsHello), h.diskFull)
 }
 
@@ -87,6 +89,7 @@ func openPacket(packet []byte) (header, *wire.Reader, error) {
 		openedAt:   wire.Int[uint64](r),
 		rounds:     wire.Int[uint64](r),
 		distrusted: wire.Int[uint64](r),
+		unixMilli:  wire.Int[int64](r),
 		wantsHello: r.Bool(),
 		diskFull:   r.Bool(),
 	}

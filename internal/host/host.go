@@ -18,7 +18,7 @@ import (
 
 // Config describes a node.
 type Config struct {
-	// Engine's Network, and its store's Runner and Rand, are set by the host.
+	// Engine's Network and UnixMilli, and its store's Runner and Rand, are set by the host.
 	Engine engine.Options
 	// Listener takes peers' connections. It is nil for a node that is alone.
 	Listener net.Listener
@@ -47,6 +47,7 @@ func Open(config Config) (*Host, error) {
 	_, _ = cryptorand.Read(seed[:]) // it never fails
 	options := config.Engine
 	options.Network, options.Store.Runner, options.Store.Rand = h.network, (*runner)(h), rand.New(rand.NewChaCha8(seed))
+	options.UnixMilli = func() int64 { return time.Now().UnixMilli() }
 	var err error
 	h.engine, err = engine.Open(options)
 	return h, err

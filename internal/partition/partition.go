@@ -12,6 +12,7 @@ import (
 type Partition struct {
 	replica *engine.Replica
 	state
+	settings Settings
 	// overlay is set while the replica leads and has applied its term's start.
 	overlay *overlay
 
@@ -63,6 +64,9 @@ func (p *Partition) Start() Offset { return 0 }
 
 // End returns the offset after the last committed record.
 func (p *Partition) End() Offset { return p.end }
+
+// Bytes returns the space that this replica takes.
+func (p *Partition) Bytes() int64 { return p.replica.Bytes() }
 
 // EpochAt returns the epoch of an offset, on a leader.
 func (p *Partition) EpochAt(offset Offset) int32 { return p.epochAt(offset) }

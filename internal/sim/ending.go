@@ -72,6 +72,7 @@ func (r *run) progressWithAll() {
 	for _, group := range r.live {
 		r.awaitWrite(group)
 	}
+	r.endGroups()
 	r.AwaitAgreement(engine.DirectoryGroup, progressLimit)
 	for _, group := range slices.Sorted(maps.Keys(r.Leader(engine.DirectoryGroup).Engine().Directory().Groups)) {
 		r.Await(fmt.Sprintf("the replicas of group %d to agree", group), 2*progressLimit, func() bool {

@@ -33,8 +33,9 @@ type history struct {
 	// acknowledged is an index that a read must now reach.
 	acknowledged raft.Index
 
-	records  recordHistory
-	commands commandHistory
+	records   recordHistory
+	commands  commandHistory
+	consumers groupHistory
 }
 
 type entryFact struct {
@@ -63,12 +64,13 @@ func (w *World) history(id raft.GroupID) *history {
 
 // A watchedReplica is a replica, and how it was when last checked.
 type watchedReplica struct {
-	process   *process
-	replica   *engine.Replica
-	history   *history
-	partition *partition.Partition
-	commands  *command.Replica
-	user      UserMachine
+	process     *process
+	replica     *engine.Replica
+	history     *history
+	partition   *partition.Partition
+	commands    *command.Replica
+	user        UserMachine
+	coordinator *coordinatorReplica
 
 	term             raft.Term
 	role             raft.Role

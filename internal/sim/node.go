@@ -28,6 +28,8 @@ type Node struct {
 	DiskLatency time.Duration
 	// clockRate is how many of the node's nanoseconds pass in a thousand true ones.
 	clockRate int64
+	// wallError is how far the node's wall clock is ahead.
+	wallError time.Duration
 
 	// fuse, if positive, counts the disk operations until trap springs.
 	fuse int
@@ -90,6 +92,7 @@ func (n *Node) Start() {
 	for _, founder := range w.nodes[:cmp.Or(w.config.Founders, len(w.nodes))] {
 		options.Peers[founder.ID] = fmt.Sprint("node-", founder.ID)
 	}
+	options.UnixMilli = func() int64 { return w.UnixMilli() + n.wallError.Milliseconds() }
 	options.Store.FS, options.Store.Node, options.Store.Runner = n.disk, n.ID, (*runner)(p)
 	options.Store.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), w.rand.Uint64()))
 	n.process = p

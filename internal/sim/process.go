@@ -143,9 +143,11 @@ type app process
 func (a *app) Opened(r *engine.Replica) {
 	p := (*process)(a)
 	watched := p.watch(r)
-	if strings.Contains(p.engine.Directory().Groups[r.ID()].Name, "/") {
+	switch {
+	case watched.openCoordinator():
+	case strings.Contains(p.engine.Directory().Groups[r.ID()].Name, "/"):
 		watched.partition = partition.Open(r)
-	} else {
+	default:
 		watched.openCommands()
 	}
 	r.Intercept(func(m engine.Machine) engine.Machine { return &checkedMachine{Machine: m, watched: watched} })

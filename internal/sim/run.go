@@ -46,6 +46,7 @@ type run struct {
 	demoting         map[raft.GroupID]bool
 	producers        []*producer
 	producerIDs      int64
+	consumers        groupClients
 
 	restUntil       time.Duration
 	calmed, healing bool
@@ -146,6 +147,7 @@ func (r *run) begin() {
 	for range 1 + r.rand.IntN(2) {
 		r.createCommandGroup()
 	}
+	r.beginGroups()
 	for _, n := range r.nodes {
 		r.After(r.between(time.Millisecond, 200*time.Millisecond), n.Start)
 	}

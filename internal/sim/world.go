@@ -10,6 +10,9 @@ import (
 	"github.com/quorlog/quorlog/internal/store"
 )
 
+// startUnixMilli is the wall time at which every world begins.
+const startUnixMilli = 1_700_000_000_000
+
 // Config describes a cluster.
 type Config struct {
 	// Nodes is how many there are, and Founders how many of them are in the
@@ -69,6 +72,9 @@ func (w *World) Nodes() []*Node { return w.nodes }
 
 // Now returns the true time.
 func (w *World) Now() time.Duration { return w.now }
+
+// UnixMilli returns the true wall time.
+func (w *World) UnixMilli() int64 { return startUnixMilli + w.now.Milliseconds() }
 
 // After calls f later, outside any node.
 func (w *World) After(delay time.Duration, f func()) { w.events.push(w.now+delay, f) }
