@@ -76,7 +76,8 @@ func (e *Engine) PlaceNode(id raft.GroupID, node raft.NodeID, standing Standing,
 	e.order(request{Place: &placeRequest{Group: id, Node: node, Standing: standing}}, timeout, done)
 }
 
-// RemoveNode takes a node that hosts no group out of the cluster.
+// RemoveNode takes a node that hosts no group out of the cluster. It succeeds
+// once the directory no longer needs the node, which may then be switched off.
 func (e *Engine) RemoveNode(node raft.NodeID, timeout time.Duration, done func(error)) {
 	e.order(request{RemoveNode: node}, timeout, done)
 }

@@ -83,6 +83,14 @@ func (d *directoryMachine) decideNext() {
 		}
 		change, answer := d.decide(q.request)
 		answer.Index = r.applied
+		if q.RemoveNode == q.asker {
+			answer.Index = 0 // it is sent no more of the directory
+		}
+		withheld := d.awaitsDeparture(q.request, change)
+		if withheld && change.isEmpty() {
+			d.queue = d.queue[1:]
+			continue
+		}
 		if change.isEmpty() {
 			// The answer holds only if this node still led when it was decided.
 			d.queue = d.queue[1:]
@@ -107,11 +115,26 @@ func (d *directoryMachine) decideNext() {
 		d.deciding, answer.Index = true, at.Index
 		r.Await(OutcomeFunc(func(err error) {
 			d.deciding, d.queue = false, d.queue[1:]
-			if err == nil {
+			if err == nil && !withheld {
 				d.reply(q, answer)
 			}
 		}))
 	}
+}
+
+// awaitsDeparture reports whether a request concerns a removed node whose vote
+// the directory may still need. An answer would have that node switched off, or
+// stop itself, so none is given and the asker repeats itself.
+func (d *directoryMachine) awaitsDeparture(r request, change Change) bool {
+	node := r.RemoveNode
+	if r.Register != nil && slices.Contains(d.Removed, r.Register.Member) {
+		node = r.Register.Node
+	}
+	if _, known := d.Node(node); known || node == 0 {
+		return change.RemoveNode != nil
+	}
+	protocol := d.replica.raft
+	return !protocol.ConfigSettled() || slices.ContainsFunc(protocol.Config().Members(), func(m raft.Member) bool { return m.Node == node })
 }
 
 func (d *directoryMachine) reply(q queuedRequest, answer reply) {

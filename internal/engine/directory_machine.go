@@ -181,7 +181,10 @@ func (d *directoryMachine) register() {
 	e.request(request{Register: &self}, e.limits.WriteTimeout, func(_ json.RawMessage, err error) {
 		var refusal Refusal
 		if errors.As(err, &refusal) {
-			e.fail(refusal)
+			// The node may yet have to hear the answer to its own RemoveNode. The
+			// cause is no Refusal, as that would call each pending request not committed.
+			e.After(e.options.Timing.Election, func() { e.fail(errors.New(string(refusal))) })
+			return
 		}
 		// A late request from this node's last disk may yet undo this one, so the
 		// record is watched for good. The pause slows two processes with one id.

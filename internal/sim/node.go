@@ -154,6 +154,9 @@ func (n *Node) FailDiskAt(operations int) {
 	}
 }
 
+// ExpectStop lets the node's process stop by itself, as a removed node's does.
+func (n *Node) ExpectStop() { n.mayStop = true }
+
 // Disarm undoes CutPowerAt or FailDiskAt, and reports whether it was yet to happen.
 func (n *Node) Disarm() bool {
 	armed := n.fuse > 0
