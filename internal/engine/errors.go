@@ -15,6 +15,7 @@ var (
 	ErrBusy     = errors.New("the disk is behind")
 	ErrDiskFull = errors.New("too many of the group's disks are nearly full: free some space")
 	ErrNoLeader = errors.New("no leader answered in time; a majority of the group may be down")
+	ErrBehind   = errors.New("the leader answered, but this replica did not catch up in time")
 	ErrStopped  = errors.New("the node has stopped")
 	ErrRemoved  = errors.New("this node is not a member of the group")
 	ErrDeleted  = errors.New("the group has been deleted")

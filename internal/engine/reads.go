@@ -41,7 +41,7 @@ type confirmation struct {
 
 // Barrier calls done once the machine reflects every write that was
 // acknowledged, on any member, before the call. It fails with ErrNoLeader if no
-// leader confirms that within timeout.
+// leader confirms that within timeout, and with ErrBehind if the machine is too slow.
 func (r *Replica) Barrier(timeout time.Duration, done func(error)) {
 	if r.err != nil {
 		done(r.err)
@@ -117,22 +117,27 @@ func (r *Replica) advanceReads() {
 
 func (r *Replica) releaseReads() {
 	// The readers are called last, since they may start new reads.
-	var served, expired []reader
+	var served, unanswered, behind []reader
 	r.reads.batches = slices.DeleteFunc(r.reads.batches, func(b *readBatch) bool {
 		if b.index != 0 && b.index <= r.applied {
 			served = append(served, b.readers...)
 			return true
 		}
+		expired := &unanswered
+		if b.index != 0 {
+			expired = &behind
+		}
 		b.readers = slices.DeleteFunc(b.readers, func(waiting reader) bool {
 			if waiting.deadline <= r.engine.now {
-				expired = append(expired, waiting)
+				*expired = append(*expired, waiting)
 			}
 			return waiting.deadline <= r.engine.now
 		})
 		return len(b.readers) == 0
 	})
 	endReads(served, nil)
-	endReads(expired, ErrNoLeader)
+	endReads(unanswered, ErrNoLeader)
+	endReads(behind, ErrBehind)
 }
 
 func (r *Replica) failReads(cause error) {

@@ -432,3 +432,15 @@ func TestWritesWaitInOrderForASlowDisk(t *testing.T) {
 		}
 	})
 }
+
+func TestReadOnALaggingReplicaDoesNotBlameTheLeader(t *testing.T) {
+	config := inSegments(3)
+	config.Limits.WindowBytes = 1 << 10
+	playOften(t, config, func(s *script) {
+		s.Node(3).StallDisk(true)
+		for range 10 {
+			s.write(1, sim.Batch{Producer: -1, Padding: 1000})
+		}
+		s.want("the read's error", s.order(3, func(e *engine.Engine, done func(error)) { e.Replica(s.group).Barrier(time.Second, done) }), engine.ErrBehind)
+	})
+}
