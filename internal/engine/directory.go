@@ -53,6 +53,8 @@ type GroupRecord struct {
 	Founders []raft.Member `json:"founders"`
 	// Seeded says that the one founder starts from a state given to Engine.Seed.
 	Seeded bool `json:"seeded,omitempty"`
+	// Forming is set on a seeded group until it first settles. Till then it may have one voter.
+	Forming bool `json:"forming,omitempty"`
 	Plan
 	// Revision counts changes of plan. Unsettled is set from each until the
 	// group's leader reports that the membership matches.

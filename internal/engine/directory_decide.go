@@ -162,7 +162,7 @@ func (d *directoryMachine) decide(r request) (change Change, answer reply) {
 		}
 	case r.Settle != nil:
 		if g := d.Groups[r.Settle.Group]; g.Unsettled && g.Revision == r.Settle.Revision {
-			g.Unsettled, g.Leaving = false, nil
+			g.Unsettled, g.Forming, g.Leaving = false, false, nil
 			change.PutGroups = []GroupRecord{g}
 		}
 	case len(r.Extension) == 0:
@@ -246,7 +246,7 @@ func (d *Directory) decideCreate(r createRequest) (Change, Refusal) {
 		if !slices.Contains(plan.Voters, r.Seeder.Node) {
 			return refuse("node %d must be a voter of the group that it founds", r.Seeder.Node)
 		}
-		g.Founders, g.Seeded, g.Unsettled = []raft.Member{*r.Seeder}, true, true
+		g.Founders, g.Seeded, g.Forming, g.Unsettled = []raft.Member{*r.Seeder}, true, true, true
 	}
 	return Change{PutGroups: []GroupRecord{g}}, ""
 }
