@@ -84,8 +84,10 @@ func exportState(w io.Writer, file *store.SnapshotReader, stop interruption) err
 // or with [JoinOnly]: otherwise a member may create it empty first, and Import
 // fails with [ErrGroupExists].
 //
-// If Import fails midway the group has no leader until Import is called again
-// on the same node, or the group is deleted.
+// Import returns once every voter has the state, and the group takes no writes
+// before that. If ctx ends while they fetch it, they go on. If Import fails
+// while it reads state, the group has no leader until Import is called again on
+// the same node, or the group is deleted.
 func (n *Node) Import(ctx context.Context, name string, state io.Reader, options ...GroupOption) error {
 	parsed, err := parseGroup(name, options)
 	if err != nil {
@@ -96,13 +98,22 @@ func (n *Node) Import(ctx context.Context, name string, state io.Reader, options
 		return err
 	}
 	// The caller's reader is not used once Import has returned.
-	return judged(n.host.Call(context.WithoutCancel(ctx), func(done func(error)) {
+	id, err := ask(context.WithoutCancel(ctx), n, func(answer func(raft.GroupID, error)) {
 		if record, _ := e.Directory().Group(name); e.AwaitsSeed(record.ID) {
-			e.Seed(record.ID, command.Seed(interruptible{state, interruption{ctx, n.stopping}}), done)
+			e.Seed(record.ID, command.Seed(interruptible{state, interruption{ctx, n.stopping}}), func(err error) { answer(record.ID, err) })
 		} else {
-			done(notCommitted(fmt.Errorf("import %q: %w", name, ErrGroupExists)))
+			answer(0, notCommitted(fmt.Errorf("import %q: %w", name, ErrGroupExists)))
 		}
-	}))
+	})
+	if err != nil {
+		return judged(err)
+	}
+	return judged(n.until(ctx, func() (bool, error) {
+		if e.Directory().IsDeleted(id) {
+			return false, ErrDeleted
+		}
+		return !e.Directory().Groups[id].Unsettled, nil
+	}, &n.watchers))
 }
 
 var errInterrupted = errors.New("the member stopped during the copy")

@@ -94,7 +94,7 @@ func (r *Replica) receive(from raft.NodeID, message []byte) {
 		if session, seq := wire.Int[uint64](body), wire.Int[uint64](body); session == r.session && term == r.stream.term {
 			r.onTaken(seq)
 		}
-	case !leads:
+	case !leads, r.awaitsVoters():
 	case kind == messageForward:
 		r.onForward(from, body)
 	case kind == messageTransfer:

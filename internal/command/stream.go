@@ -86,6 +86,8 @@ func (r *Replica) settle() {
 			s.failFirst(errLeaderLost)
 		case p.deadline > e.Now():
 			return
+		case r.awaitsVoters():
+			s.failFirst(errForming)
 		case r.hasLeader():
 			s.failFirst(errTimedOut)
 		default:
@@ -152,7 +154,7 @@ func (r *Replica) send() {
 	for len(s.queue) > 0 && s.sent == 0 && r.DisksFull() {
 		s.failFirst(engine.ErrDiskFull)
 	}
-	if len(s.queue) == 0 || r.machine == nil {
+	if len(s.queue) == 0 || r.machine == nil || r.awaitsVoters() {
 		return
 	}
 	leader, term := r.Route()
