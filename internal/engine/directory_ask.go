@@ -100,7 +100,12 @@ func (e *Engine) request(r request, timeout time.Duration, done func(json.RawMes
 }
 
 // retry runs at each tick.
-func (d *directoryMachine) retry() { d.sendRequests(true) }
+func (d *directoryMachine) retry() {
+	if d.engine.err == nil && d.replica != nil {
+		d.register()
+	}
+	d.sendRequests(true)
+}
 
 func (d *directoryMachine) sendRequests(resend bool) {
 	if len(d.requests) == 0 {

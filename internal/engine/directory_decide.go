@@ -60,6 +60,13 @@ func (d *directoryMachine) onRequest(asker raft.NodeID, body *wire.Reader) {
 		body.Fail()
 		return
 	}
+	sender := d.engine.self
+	if asker != sender.Node {
+		sender = d.engine.link(asker).member()
+	}
+	if q.Register != nil && q.Register.Member != sender {
+		return // it was first asked before the disk took a new id
+	}
 	repeats := func(other queuedRequest) bool {
 		return other.asker == asker && other.id == q.id && other.term == q.term
 	}

@@ -171,14 +171,16 @@ func (d *directoryMachine) react() {
 
 // register records this node's disk and address, if they may be news. It does
 // not wait for the replay, which damage can hold up until the node is a member again.
+// Nor does it trust a copy that follows no leader: the directory may have gone
+// on to another disk of this node, and then sends this one nothing.
 func (d *directoryMachine) register() {
 	e := d.engine
 	self := NodeRecord{Member: e.self, Address: e.options.Address}
-	if record, _ := d.Node(e.self.Node); record == self || d.registering {
+	if record, _ := d.Node(e.self.Node); d.registering || (record == self && d.replica.raft.Leader().Node != 0) {
 		return
 	}
 	d.registering = true
-	e.request(request{Register: &self}, e.limits.WriteTimeout, func(_ json.RawMessage, err error) {
+	e.request(request{Register: &self}, 3*e.options.Timing.Election, func(_ json.RawMessage, err error) {
 		var refusal Refusal
 		if errors.As(err, &refusal) {
 			// The node may yet have to hear the answer to its own RemoveNode. The

@@ -66,3 +66,45 @@ func TestRemovedNodeServesWhileTheDirectoryNeedsItsVote(t *testing.T) {
 		s.wantDirectoryServing(1)
 	})
 }
+
+func TestNodeGoesBackToItsOwnDiskAfterRunningOnAnEmptyOne(t *testing.T) {
+	playOften(t, three, func(s *script) {
+		n := s.Node(3)
+		s.writeBulk(1, 3)
+		own := n.Backup()
+		n.Wipe()
+		s.StartAll()
+		s.agree()
+		s.AwaitAgreement(engine.DirectoryGroup, 10*time.Second)
+		n.PutBack(own)
+		n.Start()
+		s.write(1, anonymous)
+		s.wantIdentical()
+		s.AwaitAgreement(engine.DirectoryGroup, 10*time.Second)
+	})
+}
+
+func TestRepeatedRequestDoesNotRegisterADiskThatTookANewID(t *testing.T) {
+	playOften(t, three, func(s *script) {
+		n := s.Node(3)
+		backup, old := n.Backup(), n.Engine().Self()
+		s.writeBulk(1, 3)
+		n.PutBack(backup)
+		n.Start()
+		s.Await("the node to ask the directory", time.Second, func() bool {
+			leader, _ := n.Engine().Replica(engine.DirectoryGroup).Route()
+			return leader != 0
+		})
+		s.CutOneWay(1, 3) // the answers are lost, so it asks again
+		recordIsOld := func() bool {
+			record, _ := s.Node(1).Engine().Directory().Node(3)
+			return record.Member == old
+		}
+		s.Await("the new disk to be recorded", 2*time.Second, func() bool { return !recordIsOld() })
+		end := s.Now() + time.Second
+		s.Await("a second to pass", 2*time.Second, func() bool { return recordIsOld() || s.Now() > end })
+		s.want("whether the old disk is back", recordIsOld(), false)
+		s.Heal()
+		s.wantIdentical()
+	})
+}
