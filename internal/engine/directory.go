@@ -27,10 +27,15 @@ type Directory struct {
 	byName map[string]raft.GroupID
 }
 
-// A NodeRecord is a node, its present disk and its address.
+// A NodeRecord is a node, its present disk, and the Address and Info of its Options.
 type NodeRecord struct {
 	raft.Member
 	Address string `json:"address,omitempty"`
+	Info    []byte `json:"info,omitempty"`
+}
+
+func (n NodeRecord) equal(other NodeRecord) bool {
+	return n.Member == other.Member && n.Address == other.Address && slices.Equal(n.Info, other.Info)
 }
 
 // A Plan says which nodes should hold a group.

@@ -191,7 +191,7 @@ func (d *Directory) decideRegister(node NodeRecord) (Change, Refusal) {
 	if slices.Contains(d.Removed, node.Member) {
 		return refuse("node %d has been removed from the cluster: to add it again, empty its data directory", node.Node)
 	}
-	if known, _ := d.Node(node.Node); known == node {
+	if known, _ := d.Node(node.Node); known.equal(node) {
 		return Change{}, ""
 	}
 	return Change{PutNode: &node}, ""

@@ -175,8 +175,8 @@ func (d *directoryMachine) react() {
 // on to another disk of this node, and then sends this one nothing.
 func (d *directoryMachine) register() {
 	e := d.engine
-	self := NodeRecord{Member: e.self, Address: e.options.Address}
-	if record, _ := d.Node(e.self.Node); d.registering || (record == self && d.replica.raft.Leader().Node != 0) {
+	self := NodeRecord{Member: e.self, Address: e.options.Address, Info: e.options.Info}
+	if record, _ := d.Node(e.self.Node); d.registering || (record.equal(self) && d.replica.raft.Leader().Node != 0) {
 		return
 	}
 	d.registering = true

@@ -76,15 +76,20 @@ func (e *Engine) updatePeers() {
 	e.options.Network.SetPeers(addresses)
 }
 
-// Node reports whether a node is up, and the Info that it gave, if it has.
+// Node reports whether a node is up, and the Info that it last gave to this node
+// or else to the directory.
 func (e *Engine) Node(node raft.NodeID) (info []byte, up bool) {
 	if node == e.self.Node {
 		return e.options.Info, true
 	}
 	if l := e.findLink(node); l != nil {
-		return l.info, l.up
+		info, up = l.info, l.up
 	}
-	return nil, false
+	if len(info) == 0 {
+		record, _ := e.directory.Node(node)
+		info = record.Info
+	}
+	return info, up
 }
 
 // ping makes sure that a packet leaves in this turn.

@@ -108,3 +108,15 @@ func TestRepeatedRequestDoesNotRegisterADiskThatTookANewID(t *testing.T) {
 		s.wantIdentical()
 	})
 }
+
+func TestNodeRestartedWhileCutOffKnowsItsPeersInfo(t *testing.T) {
+	playOften(t, three, func(s *script) {
+		s.RunFor(2 * time.Second)
+		s.Isolate(3)
+		s.Node(3).Kill()
+		s.StartAll()
+		info, up := s.Node(3).Engine().Node(2)
+		s.want("the info", info, []byte{2})
+		s.want("whether the peer is up", up, false)
+	})
+}
