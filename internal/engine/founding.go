@@ -53,7 +53,11 @@ func (e *Engine) loadFounding() error {
 	if err != nil {
 		return err
 	}
-	needsOthers := slices.ContainsFunc(f.Founders, func(m raft.Member) bool { return m != e.self && !slices.Contains(f.Gone, m) })
+	members := f.Founders
+	if stored, _ := e.store.Stored(DirectoryGroup); stored.Log.Last > 0 {
+		members = stored.Log.ConfigAt(stored.Log.Last).Config.Members()
+	}
+	needsOthers := slices.ContainsFunc(members, func(m raft.Member) bool { return m != e.self && !slices.Contains(f.Gone, m) })
 	if len(e.options.Peers) == 0 && needsOthers {
 		return ErrNeedsPeers
 	}

@@ -120,3 +120,11 @@ func TestNodeRestartedWhileCutOffKnowsItsPeersInfo(t *testing.T) {
 		s.want("whether the peer is up", up, false)
 	})
 }
+
+func TestNodeThatFoundedAloneAndGrewNeedsItsPeers(t *testing.T) {
+	play(t, 1, sim.Config{Nodes: 3, Founders: 1}, func(s *script) {
+		s.AwaitAgreement(engine.DirectoryGroup, 10*time.Second)
+		s.Node(1).Kill()
+		s.want("the error", s.Node(1).OpenAlone(), engine.ErrNeedsPeers)
+	})
+}
