@@ -93,7 +93,7 @@ func TestRepeatedRequestDoesNotRegisterADiskThatTookANewID(t *testing.T) {
 		n.Start()
 		s.Await("the node to ask the directory", time.Second, func() bool {
 			leader, _ := n.Engine().Replica(engine.DirectoryGroup).Route()
-			return leader != 0
+			return leader != 0 && n.Engine().Self() != old
 		})
 		s.CutOneWay(1, 3) // the answers are lost, so it asks again
 		recordIsOld := func() bool {
