@@ -36,10 +36,22 @@ func (r *run) rot(*Node) {
 		if len(names) == 0 {
 			return
 		}
-		name := pick(r.World, names...)
-		if size := r.bad.disk.FileBytes(name); size > 0 && r.bad.FlipBit(name, r.rand.Int64N(8*size)) {
+		r.spoil(pick(r.World, names...))
+	}
+}
+
+// spoil flips one bit of a file or, now and then, bits all along a stretch of it.
+func (r *run) spoil(name string) {
+	bits := 8 * r.bad.disk.FileBytes(name)
+	if bits == 0 {
+		return
+	}
+	bit := r.rand.Int64N(bits)
+	for range pick(r.World, 1, 1, 1, 64) {
+		if bit < bits && r.bad.FlipBit(name, bit) {
 			r.Reached["bit flipped"]++
 		}
+		bit += 1 + r.rand.Int64N(1024)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"strings"
 	"syscall"
 	"time"
 
@@ -149,7 +150,9 @@ func (n *Node) FailDiskAt(operations int) {
 	n.fuse, n.trap = operations, func(op vfs.Op) error {
 		n.world.note("node %d fails to %s %s", n.ID, op.Kind, op.Name)
 		n.world.Reached["failed disk operation"]++
-		n.mayStop, n.damaged = true, n.damaged || op.Kind == vfs.OpRead || op.Kind == vfs.OpOpen
+		// A running node repairs what it cannot read, unless it is in the journal.
+		repairable := op.Kind == vfs.OpRead && n.Up() && n.Engine() != nil && !strings.HasPrefix(op.Name, "journal")
+		n.mayStop, n.damaged = n.mayStop || !repairable, n.damaged || op.Kind == vfs.OpRead || op.Kind == vfs.OpOpen
 		return syscall.EIO
 	}
 }
