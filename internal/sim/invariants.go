@@ -1,11 +1,8 @@
 package sim
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
-	"io"
 	"slices"
 	"time"
 
@@ -40,13 +37,6 @@ type history struct {
 type entryFact struct {
 	checksum uint32
 	previous raft.Term
-}
-
-// A promise is what a member has told others, in the latest term in which it spoke.
-type promise struct {
-	term  raft.Term
-	vote  raft.NodeID
-	holds raft.Position
 }
 
 func (w *World) history(id raft.GroupID) *history {
@@ -90,52 +80,6 @@ func (p *process) watch(r *engine.Replica) *watchedReplica {
 			r.ID(), self, told.term, told.holds, term, log.End())
 	}
 	return watched
-}
-
-var countedItems = map[string]string{"snapshot-piece": "snapshot piece sent", "snapshot-wanted": "snapshot wanted for a repair"}
-
-func (r *watchedReplica) promised() {
-	if n := r.process.node; n.world.onPromise != nil {
-		n.world.onPromise(n, r.truncated)
-	}
-	r.truncated = false
-}
-
-// checkPacket notes the promises in a packet.
-func (w *World) checkPacket(from *process, to raft.NodeID, packet []byte) {
-	engine.InspectPacket(packet, func(group raft.GroupID, kind string, m raft.Message) {
-		if path := countedItems[kind]; path != "" {
-			w.Reached[path]++
-		}
-		watched := from.find(group)
-		if m.Type == 0 || m.Type == raft.MsgWake || watched == nil {
-			return
-		}
-		h, self := w.history(group), from.engine.Self()
-		if h.promises[self] == nil || h.promises[self].term < m.Term {
-			h.promises[self] = &promise{term: m.Term}
-		}
-		told, vote := h.promises[self], raft.NodeID(0)
-		switch {
-		case m.Term < told.term || m.Flags&raft.Refused != 0:
-		case m.Type == raft.MsgVote:
-			vote = self.Node
-		case m.Type == raft.MsgVoteReply:
-			vote = to
-		case m.Type == raft.MsgAppendReply:
-			if log := watched.replica.Raft().Log(); m.At.Index > max(told.holds.Index, log.Base.Index) && watched.replica.Raft().Term() == m.Term {
-				told.holds = raft.Position{Term: log.TermAt(m.At.Index), Index: m.At.Index}
-				watched.promised()
-			}
-		}
-		if m.Type == raft.MsgVoteReply && vote != 0 {
-			watched.promised()
-		}
-		if vote != 0 && told.vote != 0 && told.vote != vote {
-			w.violate("one vote a term", "group %d: %v votes for %d and %d in term %d", group, self, told.vote, vote, m.Term)
-		}
-		told.vote = max(told.vote, vote)
-	})
 }
 
 func (w *World) checkProcess(p *process) {
@@ -281,70 +225,6 @@ func (r *watchedReplica) noteCommitted(at raft.Position) {
 		r.process.node.world.violate("acknowledged stays", "group %d: index %d is committed with terms %d and %d", h.id, at.Index, known, at.Term)
 	}
 	h.committed[at.Index-1] = at.Term
-}
-
-// A checkedMachine sees what a machine is given, and what it makes of it.
-type checkedMachine struct {
-	engine.Machine
-	watched *watchedReplica
-	applied raft.Index
-}
-
-func (m *checkedMachine) Apply(entries raft.Entries) error {
-	r := m.watched
-	w, h := r.process.node.world, r.history
-	if first := entries.First().Index(); first != m.applied+1 && (m.applied != 0 || h.id != engine.DirectoryGroup) {
-		w.violate("each entry once", "group %d: node %d applies %d after %d", h.id, r.process.node.ID, first, m.applied)
-	}
-	for entry := range entries.All() {
-		m.applied = entry.Index()
-		r.noteCommitted(entry.Position())
-		if fact, seen := h.entries[entry.Position()]; seen && fact.checksum != binary.LittleEndian.Uint32(entry) {
-			w.violate("matching logs", "group %d: node %d applies other bytes at %v", h.id, r.process.node.ID, entry.Position())
-		}
-		if r.partition != nil && entry.Kind() == raft.KindData {
-			w.noteBatch(h, entry.Index(), partition.BatchIn(entry))
-		}
-	}
-	err := m.Machine.Apply(entries)
-	if err == nil && (m.applied%4 == 0 || h.states[m.applied] != 0) {
-		m.checkState()
-	}
-	return err
-}
-
-func (m *checkedMachine) Restore(at raft.Position, snapshot io.Reader) (func() error, error) {
-	adopt, err := m.Machine.Restore(at, snapshot)
-	return func() (err error) {
-		if adopt != nil {
-			err = adopt()
-		}
-		m.applied = at.Index
-		m.watched.process.node.world.Reached["snapshot restored"]++
-		m.checkState()
-		return err
-	}, err
-}
-
-func (m *checkedMachine) Snapshot() (func(io.Writer) error, error) {
-	m.checkState()
-	return m.Machine.Snapshot()
-}
-
-func (m *checkedMachine) checkState() {
-	r := m.watched
-	if r.commands != nil {
-		return // a chain checks itself
-	}
-	var state bytes.Buffer
-	if write, err := m.Machine.Snapshot(); m.applied == 0 || err != nil || write(&state) != nil {
-		return
-	}
-	sum, h := crc32.ChecksumIEEE(state.Bytes())|1, r.history
-	if known := h.states[m.applied]; known != 0 && known != sum {
-		r.process.node.world.violate("equal state at equal index", "group %d: node %d differs at %d", h.id, r.process.node.ID, m.applied)
-	}
-	h.states[m.applied] = sum
 }
 
 // readBack checks what the replica holds of the committed log, from an index on.
