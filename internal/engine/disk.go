@@ -25,7 +25,9 @@ type diskQueue struct {
 }
 
 type queuedWrite struct {
-	seq     raft.WriteSeq
+	seq   raft.WriteSeq
+	group raft.GroupID
+	// replica is dropped once the write is durable, or the cache would keep a deleted group's machine alive.
 	replica *Replica
 	last    raft.Index
 	bytes   int
@@ -62,7 +64,7 @@ func (e *Engine) callWatchers() {
 }
 
 func (e *Engine) write(r *Replica, w raft.Write) raft.WriteSeq {
-	queued := queuedWrite{seq: e.stage(r.id, w), replica: r, last: r.raft.Log().Last, bytes: runOverheadBytes}
+	queued := queuedWrite{seq: e.stage(r.id, w), group: r.id, replica: r, last: r.raft.Log().Last, bytes: runOverheadBytes}
 	for _, run := range w.Entries {
 		queued.bytes += len(run) + runOverheadBytes
 	}
@@ -78,10 +80,13 @@ func (e *Engine) onDurable(seq raft.WriteSeq) {
 			w.replica.raft.Persisted(w.seq)
 			w.replica.Touch()
 		}
+		d.writes[d.cached].replica = nil
 	}
 	for ; d.cacheBytes > e.limits.CacheBytes; d.cached-- {
 		oldest := d.writes[0]
-		oldest.replica.raft.Evict(oldest.last)
+		if r := e.replicas[oldest.group]; r != nil {
+			r.raft.Evict(oldest.last)
+		}
 		d.writes[0], d.writes, d.cacheBytes = queuedWrite{}, d.writes[1:], d.cacheBytes-oldest.bytes
 	}
 	d.durable = seq

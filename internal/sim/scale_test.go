@@ -1,8 +1,10 @@
 package sim_test
 
 import (
+	"runtime"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -27,5 +29,16 @@ func TestGroupsQueueForSnapshotsAtAConstantCostEach(t *testing.T) {
 		if turns > 10*count {
 			t.Fatalf("%d groups took %d turns", count, turns)
 		}
+	})
+}
+
+func TestDeletedGroupIsNotKeptInMemory(t *testing.T) {
+	play(t, 1, three, func(s *script) {
+		s.write(1, anonymous)
+		replica := weak.Make(s.Node(1).Replica(s.group))
+		s.deleteGroup()
+		s.RunFor(5 * time.Second)
+		runtime.GC()
+		s.want("whether the replica is still held", replica.Value() != nil, false)
 	})
 }
