@@ -63,3 +63,14 @@ func TestAnImportGoesOnWithoutAVoterThatIsRemoved(t *testing.T) {
 		c.expect([]string{"a", "b"}, 1, 2)
 	})
 }
+
+func TestAnImportedGroupOfOneTakesWritesWhileItGrows(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c := newCluster(t, 3, quorlog.JoinOnly())
+		c.start(1, 2, 3)
+		check(t, c.nodes[1].Import(t.Context(), "g", strings.NewReader(`["a"]`), quorlog.Voters(1)))
+		c.crash(3)
+		expectError(t, c.groups[1].AddVoter(c.within(5*time.Second), 3), context.DeadlineExceeded)
+		c.propose(1, "b")
+	})
+}

@@ -112,7 +112,7 @@ func (n *Node) Import(ctx context.Context, name string, state io.Reader, options
 		if e.Directory().IsDeleted(id) {
 			return false, ErrDeleted
 		}
-		return !e.Directory().Groups[id].Unsettled, nil
+		return !e.Directory().Groups[id].Forming, nil
 	}, &n.watchers))
 }
 

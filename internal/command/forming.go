@@ -11,5 +11,5 @@ func (r *Replica) awaitsVoters() bool {
 		return false
 	}
 	g := r.Engine().Directory().Groups[r.ID()]
-	return g.Seeded && len(g.Voters) > 1
+	return g.Forming && len(g.Voters) > 1
 }
