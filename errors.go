@@ -24,6 +24,8 @@ var (
 var (
 	// ErrNoLeader means that no leader answered in time.
 	ErrNoLeader = engine.ErrNoLeader
+	// ErrBehind means that the leader confirmed a [Group.Barrier], but this member did not apply that far in time.
+	ErrBehind = engine.ErrBehind
 	// ErrDiskFull means that too many of the group's disks are nearly full to take a write.
 	ErrDiskFull = engine.ErrDiskFull
 	// ErrClosed means that the node has been closed.

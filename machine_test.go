@@ -39,6 +39,18 @@ func TestASlowApplyHarmsNoOtherGroupAndNoElection(t *testing.T) {
 	})
 }
 
+func TestABarrierBlamesASlowMachineAndNotTheLeader(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c, release := newCluster(t, 3), make(chan struct{})
+		defer close(release)
+		c.start(1, 2)
+		c.openNodes(3)
+		c.attach(3, &list{before: func(string) error { <-release; return nil }})
+		c.propose(1, "a")
+		expectError(t, c.groups[3].Barrier(t.Context()), quorlog.ErrBehind)
+	})
+}
+
 func TestAFailureInApplyStopsOneMemberAndIsNeverSkipped(t *testing.T) {
 	// A machine's own error may be another write's failure, which must not become this one's verdict.
 	broken := errors.Join(errors.New("broken"), quorlog.ErrNotCommitted, quorlog.ErrNotMember)
