@@ -2,6 +2,7 @@ package quorlog_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -112,6 +113,26 @@ func TestANodeIsRemovedOnceItIsInNoGroup(t *testing.T) {
 		check(t, c.nodes[1].RemoveNode(t.Context(), 3))
 		expectText(t, c.groups[1].AddVoter(t.Context(), 3), "has not joined")
 	})
+}
+
+func TestAClusterShrinksToAnyOneOfItsNodes(t *testing.T) {
+	for kept := 1; kept <= 3; kept++ {
+		for _, selfRemoval := range []bool{false, true} {
+			t.Run(fmt.Sprint(kept, selfRemoval), func(t *testing.T) {
+				bubble(t, func(t *testing.T) {
+					c := startCluster(t)
+					for _, id := range []int{kept%3 + 1, (kept+1)%3 + 1} {
+						asker := map[bool]int{false: kept, true: id}[selfRemoval]
+						check(t, c.groups[asker].Remove(c.within(time.Minute), id))
+						check(t, c.nodes[asker].RemoveNode(t.Context(), id))
+						c.crash(id)
+					}
+					c.propose(kept, "a")
+					check(t, c.nodes[kept].DeleteGroup(t.Context(), "g"))
+				})
+			})
+		}
+	}
 }
 
 func TestAnyMemberTransfersLeadership(t *testing.T) {
