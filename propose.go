@@ -23,7 +23,7 @@ var errEmptyKey = errors.New("the key is empty")
 // Propose commits a command and returns what this member's Apply made of it.
 // Any member may propose: the command goes to the leader, and to the next if
 // that one fails, and is never applied twice. It is copied, so the caller may
-// reuse its bytes.
+// reuse its bytes. The result is not: it is the slice that Apply returned.
 //
 // An error is [ErrNotCommitted] or [ErrOutcomeUnknown]. Whatever the context
 // allows, Propose does not wait for ever.
