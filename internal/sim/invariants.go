@@ -3,6 +3,7 @@ package sim
 import (
 	"encoding/binary"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -93,6 +94,14 @@ func (w *World) checkProcess(p *process) {
 	p.watched = slices.DeleteFunc(p.watched, func(watched *watchedReplica) bool {
 		watched.check()
 		return watched.stopped()
+	})
+	// A user empties the machine of a group that the node has left, even one that this run never opened.
+	maps.DeleteFunc(p.node.states, func(id raft.GroupID, _ *chain) bool {
+		if p.engine.Replica(id) != nil {
+			return false
+		}
+		g, known := p.engine.Directory().Groups[id]
+		return known && !g.Hosts(p.node.ID)
 	})
 	if w.Steps%16 == 0 {
 		stats, limits := p.engine.Stats(), p.engine.Limits()
