@@ -40,22 +40,36 @@ type settleRequest struct {
 // maxQueuedRequests bounds a leader's queue. Past it, askers repeat themselves.
 const maxQueuedRequests = 4096
 
+const maxVerdicts = 1024
+
 // decider is the directory leader's queue. It decides one change at a time,
 // against committed state, so there is nothing to undo when it is deposed.
 type decider struct {
 	queue    []queuedRequest
 	deciding bool
+	// verdicts are the latest changes and refusals, oldest first. A repeat gets
+	// the same again: decided afresh, it could undo another node's later order.
+	verdicts []verdict
 }
 
-type queuedRequest struct {
-	request
+type requestKey struct {
 	asker raft.NodeID
 	id    uint64
 	term  raft.Term
 }
 
+type queuedRequest struct {
+	request
+	requestKey
+}
+
+type verdict struct {
+	requestKey
+	reply
+}
+
 func (d *directoryMachine) onRequest(asker raft.NodeID, body *wire.Reader) {
-	q := queuedRequest{asker: asker, id: wire.Int[uint64](body), term: wire.Int[raft.Term](body)}
+	q := queuedRequest{requestKey: requestKey{asker: asker, id: wire.Int[uint64](body), term: wire.Int[raft.Term](body)}}
 	if json.Unmarshal(body.Rest(), &q.request) != nil {
 		body.Fail()
 		return
@@ -67,9 +81,7 @@ func (d *directoryMachine) onRequest(asker raft.NodeID, body *wire.Reader) {
 	if q.Register != nil && q.Register.Member != sender {
 		return // it was first asked before the disk took a new id
 	}
-	repeats := func(other queuedRequest) bool {
-		return other.asker == asker && other.id == q.id && other.term == q.term
-	}
+	repeats := func(other queuedRequest) bool { return other.requestKey == q.requestKey }
 	if len(d.queue) < maxQueuedRequests && !slices.ContainsFunc(d.queue, repeats) {
 		d.queue = append(d.queue, q)
 		d.replica.Touch()
@@ -88,6 +100,11 @@ func (d *directoryMachine) decideNext() {
 		if r.Leading() == 0 || r.Accepting() != nil {
 			return
 		}
+		if i := slices.IndexFunc(d.verdicts, func(v verdict) bool { return v.requestKey == q.requestKey }); i >= 0 {
+			d.queue = d.queue[1:]
+			d.replyIfLeading(q, d.verdicts[i].reply)
+			continue
+		}
 		change, answer := d.decide(q.request)
 		answer.Index = r.applied
 		if q.RemoveNode == q.asker {
@@ -99,13 +116,10 @@ func (d *directoryMachine) decideNext() {
 			continue
 		}
 		if change.isEmpty() {
-			// The answer holds only if this node still led when it was decided.
-			d.queue = d.queue[1:]
-			r.Barrier(d.engine.options.Timing.Election, func(err error) {
-				if err == nil && r.Leading() == q.term {
-					d.reply(q, answer)
-				}
-			})
+			if d.queue = d.queue[1:]; answer.Refusal != "" {
+				d.remember(q, answer)
+			}
+			d.replyIfLeading(q, answer)
 			continue
 		}
 		change.Version = directoryVersion
@@ -123,10 +137,24 @@ func (d *directoryMachine) decideNext() {
 		r.Await(OutcomeFunc(func(err error) {
 			d.deciding, d.queue = false, d.queue[1:]
 			if err == nil && !withheld {
+				d.remember(q, answer)
 				d.reply(q, answer)
 			}
 		}))
 	}
+}
+
+func (d *directoryMachine) remember(q queuedRequest, answer reply) {
+	d.verdicts = append(d.verdicts[max(len(d.verdicts)-maxVerdicts, 0):], verdict{q.requestKey, answer})
+}
+
+// replyIfLeading sends an answer that holds only if this node still led when it was decided.
+func (d *directoryMachine) replyIfLeading(q queuedRequest, answer reply) {
+	d.replica.Barrier(d.engine.options.Timing.Election, func(err error) {
+		if err == nil && d.replica.Leading() == q.term {
+			d.reply(q, answer)
+		}
+	})
 }
 
 // awaitsDeparture reports whether a request concerns a removed node whose vote

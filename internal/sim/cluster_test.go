@@ -444,3 +444,17 @@ func TestReadOnALaggingReplicaDoesNotBlameTheLeader(t *testing.T) {
 		s.want("the read's error", s.order(3, func(e *engine.Engine, done func(error)) { e.Replica(s.group).Barrier(time.Second, done) }), engine.ErrBehind)
 	})
 }
+
+func TestRepeatedOrderDoesNotUndoALaterOne(t *testing.T) {
+	playOften(t, three, func(s *script) {
+		s.transfer(engine.DirectoryGroup, 1)
+		// Node 3 gets no answer, and keeps asking.
+		s.CutOneWay(1, 3)
+		s.Node(3).Do(func(e *engine.Engine) { e.PlaceNode(s.group, 2, engine.Learner, 5*time.Second, func(error) {}) })
+		s.RunFor(100 * time.Millisecond)
+		s.want("the learners", s.Node(1).Engine().Directory().Groups[s.group].Learners, []int{2})
+		s.want("the later order's error", s.place(2, engine.Voter), nil)
+		s.RunFor(700 * time.Millisecond)
+		s.want("the learners", s.Node(1).Engine().Directory().Groups[s.group].Learners, []int{})
+	})
+}
