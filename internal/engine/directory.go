@@ -27,10 +27,15 @@ type Directory struct {
 	byName map[string]raft.GroupID
 }
 
-// A NodeRecord is a node, its present disk and its address.
+// A NodeRecord is a node, its present disk, and the Address and Info of its Options.
 type NodeRecord struct {
 	raft.Member
 	Address string `json:"address,omitempty"`
+	Info    []byte `json:"info,omitempty"`
+}
+
+func (n NodeRecord) equal(other NodeRecord) bool {
+	return n.Member == other.Member && n.Address == other.Address && slices.Equal(n.Info, other.Info)
 }
 
 // A Plan says which nodes should hold a group.
@@ -53,6 +58,8 @@ type GroupRecord struct {
 	Founders []raft.Member `json:"founders"`
 	// Seeded says that the one founder starts from a state given to Engine.Seed.
 	Seeded bool `json:"seeded,omitempty"`
+	// Forming is set on a seeded group until it first settles. Till then it may have one voter.
+	Forming bool `json:"forming,omitempty"`
 	Plan
 	// Revision counts changes of plan. Unsettled is set from each until the
 	// group's leader reports that the membership matches.

@@ -76,7 +76,8 @@ func (e *Engine) PlaceNode(id raft.GroupID, node raft.NodeID, standing Standing,
 	e.order(request{Place: &placeRequest{Group: id, Node: node, Standing: standing}}, timeout, done)
 }
 
-// RemoveNode takes a node that hosts no group out of the cluster.
+// RemoveNode takes a node that hosts no group out of the cluster. It succeeds
+// once the directory no longer needs the node, which may then be switched off.
 func (e *Engine) RemoveNode(node raft.NodeID, timeout time.Duration, done func(error)) {
 	e.order(request{RemoveNode: node}, timeout, done)
 }
@@ -99,7 +100,12 @@ func (e *Engine) request(r request, timeout time.Duration, done func(json.RawMes
 }
 
 // retry runs at each tick.
-func (d *directoryMachine) retry() { d.sendRequests(true) }
+func (d *directoryMachine) retry() {
+	if d.engine.err == nil && d.replica != nil {
+		d.register()
+	}
+	d.sendRequests(true)
+}
 
 func (d *directoryMachine) sendRequests(resend bool) {
 	if len(d.requests) == 0 {

@@ -40,29 +40,48 @@ type settleRequest struct {
 // maxQueuedRequests bounds a leader's queue. Past it, askers repeat themselves.
 const maxQueuedRequests = 4096
 
+const maxVerdicts = 1024
+
 // decider is the directory leader's queue. It decides one change at a time,
 // against committed state, so there is nothing to undo when it is deposed.
 type decider struct {
 	queue    []queuedRequest
 	deciding bool
+	// verdicts are the latest changes and refusals, oldest first. A repeat gets
+	// the same again: decided afresh, it could undo another node's later order.
+	verdicts []verdict
 }
 
-type queuedRequest struct {
-	request
+type requestKey struct {
 	asker raft.NodeID
 	id    uint64
 	term  raft.Term
 }
 
+type queuedRequest struct {
+	request
+	requestKey
+}
+
+type verdict struct {
+	requestKey
+	reply
+}
+
 func (d *directoryMachine) onRequest(asker raft.NodeID, body *wire.Reader) {
-	q := queuedRequest{asker: asker, id: wire.Int[uint64](body), term: wire.Int[raft.Term](body)}
+	q := queuedRequest{requestKey: requestKey{asker: asker, id: wire.Int[uint64](body), term: wire.Int[raft.Term](body)}}
 	if json.Unmarshal(body.Rest(), &q.request) != nil {
 		body.Fail()
 		return
 	}
-	repeats := func(other queuedRequest) bool {
-		return other.asker == asker && other.id == q.id && other.term == q.term
+	sender := d.engine.self
+	if asker != sender.Node {
+		sender = d.engine.link(asker).member()
 	}
+	if q.Register != nil && q.Register.Member != sender {
+		return // it was first asked before the disk took a new id
+	}
+	repeats := func(other queuedRequest) bool { return other.requestKey == q.requestKey }
 	if len(d.queue) < maxQueuedRequests && !slices.ContainsFunc(d.queue, repeats) {
 		d.queue = append(d.queue, q)
 		d.replica.Touch()
@@ -81,16 +100,26 @@ func (d *directoryMachine) decideNext() {
 		if r.Leading() == 0 || r.Accepting() != nil {
 			return
 		}
+		if i := slices.IndexFunc(d.verdicts, func(v verdict) bool { return v.requestKey == q.requestKey }); i >= 0 {
+			d.queue = d.queue[1:]
+			d.replyIfLeading(q, d.verdicts[i].reply)
+			continue
+		}
 		change, answer := d.decide(q.request)
 		answer.Index = r.applied
-		if change.isEmpty() {
-			// The answer holds only if this node still led when it was decided.
+		if q.RemoveNode == q.asker {
+			answer.Index = 0 // it is sent no more of the directory
+		}
+		withheld := d.awaitsDeparture(q.request, change)
+		if withheld && change.isEmpty() {
 			d.queue = d.queue[1:]
-			r.Barrier(d.engine.options.Timing.Election, func(err error) {
-				if err == nil && r.Leading() == q.term {
-					d.reply(q, answer)
-				}
-			})
+			continue
+		}
+		if change.isEmpty() {
+			if d.queue = d.queue[1:]; answer.Refusal != "" {
+				d.remember(q, answer)
+			}
+			d.replyIfLeading(q, answer)
 			continue
 		}
 		change.Version = directoryVersion
@@ -107,11 +136,40 @@ func (d *directoryMachine) decideNext() {
 		d.deciding, answer.Index = true, at.Index
 		r.Await(OutcomeFunc(func(err error) {
 			d.deciding, d.queue = false, d.queue[1:]
-			if err == nil {
+			if err == nil && !withheld {
+				d.remember(q, answer)
 				d.reply(q, answer)
 			}
 		}))
 	}
+}
+
+func (d *directoryMachine) remember(q queuedRequest, answer reply) {
+	d.verdicts = append(d.verdicts[max(len(d.verdicts)-maxVerdicts, 0):], verdict{q.requestKey, answer})
+}
+
+// replyIfLeading sends an answer that holds only if this node still led when it was decided.
+func (d *directoryMachine) replyIfLeading(q queuedRequest, answer reply) {
+	d.replica.Barrier(d.engine.options.Timing.Election, func(err error) {
+		if err == nil && d.replica.Leading() == q.term {
+			d.reply(q, answer)
+		}
+	})
+}
+
+// awaitsDeparture reports whether a request concerns a removed node whose vote
+// the directory may still need. An answer would have that node switched off, or
+// stop itself, so none is given and the asker repeats itself.
+func (d *directoryMachine) awaitsDeparture(r request, change Change) bool {
+	node := r.RemoveNode
+	if r.Register != nil && slices.Contains(d.Removed, r.Register.Member) {
+		node = r.Register.Node
+	}
+	if _, known := d.Node(node); known || node == 0 {
+		return change.RemoveNode != nil
+	}
+	protocol := d.replica.raft
+	return !protocol.ConfigSettled() || slices.ContainsFunc(protocol.Config().Members(), func(m raft.Member) bool { return m.Node == node })
 }
 
 func (d *directoryMachine) reply(q queuedRequest, answer reply) {
@@ -139,7 +197,7 @@ func (d *directoryMachine) decide(r request) (change Change, answer reply) {
 		}
 	case r.Settle != nil:
 		if g := d.Groups[r.Settle.Group]; g.Unsettled && g.Revision == r.Settle.Revision {
-			g.Unsettled, g.Leaving = false, nil
+			g.Unsettled, g.Forming, g.Leaving = false, false, nil
 			change.PutGroups = []GroupRecord{g}
 		}
 	case len(r.Extension) == 0:
@@ -161,7 +219,7 @@ func (d *Directory) decideRegister(node NodeRecord) (Change, Refusal) {
 	if slices.Contains(d.Removed, node.Member) {
 		return refuse("node %d has been removed from the cluster: to add it again, empty its data directory", node.Node)
 	}
-	if known, _ := d.Node(node.Node); known == node {
+	if known, _ := d.Node(node.Node); known.equal(node) {
 		return Change{}, ""
 	}
 	return Change{PutNode: &node}, ""
@@ -223,7 +281,7 @@ func (d *Directory) decideCreate(r createRequest) (Change, Refusal) {
 		if !slices.Contains(plan.Voters, r.Seeder.Node) {
 			return refuse("node %d must be a voter of the group that it founds", r.Seeder.Node)
 		}
-		g.Founders, g.Seeded, g.Unsettled = []raft.Member{*r.Seeder}, true, true
+		g.Founders, g.Seeded, g.Forming, g.Unsettled = []raft.Member{*r.Seeder}, true, true, true
 	}
 	return Change{PutGroups: []GroupRecord{g}}, ""
 }

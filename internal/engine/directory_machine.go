@@ -171,17 +171,22 @@ func (d *directoryMachine) react() {
 
 // register records this node's disk and address, if they may be news. It does
 // not wait for the replay, which damage can hold up until the node is a member again.
+// Nor does it trust a copy that follows no leader: the directory may have gone
+// on to another disk of this node, and then sends this one nothing.
 func (d *directoryMachine) register() {
 	e := d.engine
-	self := NodeRecord{Member: e.self, Address: e.options.Address}
-	if record, _ := d.Node(e.self.Node); record == self || d.registering {
+	self := NodeRecord{Member: e.self, Address: e.options.Address, Info: e.options.Info}
+	if record, _ := d.Node(e.self.Node); d.registering || (record.equal(self) && d.replica.raft.Leader().Node != 0) {
 		return
 	}
 	d.registering = true
-	e.request(request{Register: &self}, e.limits.WriteTimeout, func(_ json.RawMessage, err error) {
+	e.request(request{Register: &self}, 3*e.options.Timing.Election, func(_ json.RawMessage, err error) {
 		var refusal Refusal
 		if errors.As(err, &refusal) {
-			e.fail(refusal)
+			// The node may yet have to hear the answer to its own RemoveNode. The
+			// cause is no Refusal, as that would call each pending request not committed.
+			e.After(e.options.Timing.Election, func() { e.fail(errors.New(string(refusal))) })
+			return
 		}
 		// A late request from this node's last disk may yet undo this one, so the
 		// record is watched for good. The pause slows two processes with one id.
