@@ -42,7 +42,7 @@ type Config struct {
 	PeerAdvertise string
 	// HTTP, if set, serves /healthz, /readyz, /metrics and /debug/pprof.
 	HTTP string
-	// Rack is told to clients.
+	// Rack is told to clients. A consumer that names it reads from this node's replicas.
 	Rack string
 	// Logger is nil for no log.
 	Logger *slog.Logger

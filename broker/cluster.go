@@ -35,6 +35,8 @@ type ClusterConfig struct {
 	Dir string
 	// Ports, if set, are the nodes' Kafka ports on 127.0.0.1.
 	Ports []int
+	// Racks, if set, are the nodes' racks.
+	Racks []string
 	// Topics are created if they do not exist.
 	Topics []Topic
 	// Logger is nil for no log.
@@ -47,6 +49,8 @@ func (c ClusterConfig) nodeDir(id int) string { return filepath.Join(c.Dir, "nod
 type Topic struct {
 	Name       string
 	Partitions int
+	// Configs have Kafka's names, such as cleanup.policy.
+	Configs map[string]string
 }
 
 // A Cluster is some nodes in this process. Its methods may be called from any goroutine.
@@ -77,6 +81,8 @@ func Start(config ClusterConfig) (*Cluster, error) {
 		return nil, fmt.Errorf("a cluster in one process has from 1 to %d nodes, not %d", maxNodes, config.Nodes)
 	case len(config.Ports) > 0 && len(config.Ports) != config.Nodes:
 		return nil, fmt.Errorf("%d ports were given for %d nodes: give one for each", len(config.Ports), config.Nodes)
+	case len(config.Racks) > 0 && len(config.Racks) != config.Nodes:
+		return nil, fmt.Errorf("%d racks were given for %d nodes: give one for each", len(config.Racks), config.Nodes)
 	}
 	if config.Dir != "" {
 		if _, err := os.Stat(config.nodeDir(config.Nodes + 1)); err == nil {
@@ -131,6 +137,9 @@ func newMember(cluster ClusterConfig, id int) *member {
 	if len(cluster.Ports) > 0 {
 		config.Listen = net.JoinHostPort("127.0.0.1", strconv.Itoa(cluster.Ports[id-1]))
 	}
+	if len(cluster.Racks) > 0 {
+		config.Rack = cluster.Racks[id-1]
+	}
 	if cluster.Nodes > 1 {
 		config.PeerListen = anyPort
 	}
@@ -165,7 +174,7 @@ func (c *Cluster) createTopics(ctx context.Context, topics []Topic) error {
 	var requests []service.NewTopic
 	for _, topic := range topics {
 		partitions := int32(min(max(cmp.Or(topic.Partitions, 1), 0), 1<<30))
-		requests = append(requests, service.NewTopic{Name: topic.Name, Partitions: partitions, Replicas: -1})
+		requests = append(requests, service.NewTopic{Name: topic.Name, Partitions: partitions, Replicas: -1, Configs: topic.Configs})
 	}
 	for _, created := range c.members[0].broker.service.CreateTopics(ctx, requests, false) {
 		if created.Err != nil && created.Err.Code != kerr.TopicAlreadyExists.Code {

@@ -117,7 +117,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 	t.Setenv("QUORLOG_BROKERS", web.Listener.Addr().String())
 	for command, want := range map[string]string{
 		"prodce t":                      "produce",
-		"topic remove t":                "use create, list, describe or delete",
+		"topic remove t":                "use create, list, describe, alter",
 		"topic create":                  "use 'quorlog topic create TOPIC",
 		"topic create t --partitions 0": "--partitions must be at least 1",
 		"topic create t --replicas 0":   "--replicas must be at least 1",
@@ -178,6 +178,8 @@ func TestManualNamesEveryCommandAndFlag(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	groups, _ := os.ReadFile("../../docs/groups.md")
+	manual = append(manual, groups...)
 	var check func(*cobra.Command)
 	check = func(cmd *cobra.Command) {
 		names := []string{cmd.CommandPath()}
@@ -192,7 +194,9 @@ func TestManualNamesEveryCommandAndFlag(t *testing.T) {
 			}
 		}
 		for _, sub := range cmd.Commands() {
-			check(sub)
+			if !sub.Hidden {
+				check(sub)
+			}
 		}
 	}
 	check(newRoot())

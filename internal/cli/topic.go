@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,16 +20,16 @@ func newTopic() *cobra.Command {
 	var o clientOptions
 	cmd := &cobra.Command{
 		Use:   "topic",
-		Short: "Create, list, describe and delete topics",
+		Short: "Create, describe, change and delete topics",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return fmt.Errorf("unknown command %q for 'quorlog topic': use create, list, describe or delete", args[0])
+				return fmt.Errorf("unknown command %q for 'quorlog topic': use create, list, describe, alter, defaults, trim or delete", args[0])
 			}
 			return cmd.Help()
 		},
 	}
 	o.register(cmd)
-	cmd.AddCommand(newTopicCreate(&o), newTopicList(&o), newTopicDescribe(&o), newTopicDelete(&o))
+	cmd.AddCommand(newTopicCreate(&o), newTopicList(&o), newTopicDescribe(&o), newTopicAlter(&o), newTopicDefaults(&o), newTopicTrim(&o), newTopicDelete(&o))
 	return cmd
 }
 
@@ -54,8 +55,14 @@ func (s topicSummary) String() string {
 }
 
 // createTopic creates a topic, or with mayExist accepts the one that is there.
-func createTopic(ctx context.Context, admin *kadm.Client, topic string, partitions int32, replicas int16, mayExist bool) (s topicSummary, created bool, err error) {
-	made, err := admin.CreateTopic(ctx, partitions, replicas, nil, topic)
+func createTopic(ctx context.Context, admin *kadm.Client, topic string, partitions int32, replicas int16, mayExist bool,
+	configs ...kadm.AlterConfig,
+) (s topicSummary, created bool, err error) {
+	values := map[string]*string{}
+	for _, config := range configs {
+		values[config.Name] = config.Value
+	}
+	made, err := admin.CreateTopic(ctx, partitions, replicas, values, topic)
 	if mayExist && errors.Is(err, kerr.TopicAlreadyExists) {
 		detail, err := lookUpTopic(ctx, admin, topic)
 		return summarize(detail), false, err
@@ -68,14 +75,17 @@ func newTopicCreate(o *clientOptions) *cobra.Command {
 		partitions int32
 		replicas   int16
 		mayExist   bool
+		configs    configFlags
 	)
 	cmd := &cobra.Command{
 		Use:     "create TOPIC",
 		Short:   "Create a topic",
-		Example: "  quorlog topic create orders --partitions 6",
+		Example: "  quorlog topic create orders --partitions 6 --config retention.ms=-1",
 		Args:    expect(cobra.ExactArgs(1)),
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			if partitions < 1 {
+			if !cmd.Flags().Changed("partitions") {
+				partitions = brokerDefault
+			} else if partitions < 1 {
 				return errors.New("--partitions must be at least 1")
 			}
 			if !cmd.Flags().Changed("replicas") {
@@ -83,10 +93,10 @@ func newTopicCreate(o *clientOptions) *cobra.Command {
 			} else if replicas < 1 {
 				return errors.New("--replicas must be at least 1")
 			}
-			return nil
+			return configs.parse()
 		},
 		RunE: o.adminCommand(func(ctx context.Context, admin *kadm.Client, cmd *cobra.Command, args []string) error {
-			summary, created, err := createTopic(ctx, admin, args[0], partitions, replicas, mayExist)
+			summary, created, err := createTopic(ctx, admin, args[0], partitions, replicas, mayExist, configs.changes...)
 			if err != nil {
 				return err
 			}
@@ -100,9 +110,10 @@ func newTopicCreate(o *clientOptions) *cobra.Command {
 		}),
 	}
 	f := cmd.Flags()
-	f.Int32Var(&partitions, "partitions", 1, "split the topic into `N` partitions")
-	f.Int16Var(&replicas, "replicas", 0, "keep `N` copies of each partition (default: 3, or every node if there are fewer)")
+	f.Int32Var(&partitions, "partitions", 0, "split the topic into `N` partitions (default: the cluster's, at first 1)")
+	f.Int16Var(&replicas, "replicas", 0, "keep `N` copies of each partition (default: the cluster's, at first 3, or every node if there are fewer)")
 	f.BoolVar(&mayExist, "if-not-exists", false, "succeed if the topic exists, and leave it as it is")
+	configs.registerSet(cmd)
 	return cmd
 }
 
@@ -141,25 +152,35 @@ type partitionStatus struct {
 }
 
 func newTopicDescribe(o *clientOptions) *cobra.Command {
-	return &cobra.Command{
+	var allConfigs bool
+	cmd := &cobra.Command{
 		Use:   "describe TOPIC",
-		Short: "Show each partition's leader, replicas and offsets",
+		Short: "Show each partition's leader, replicas and offsets, and the topic's configs",
 		Args:  expect(cobra.ExactArgs(1)),
 		RunE: o.adminCommand(func(ctx context.Context, admin *kadm.Client, cmd *cobra.Command, args []string) error {
 			partitions, err := describePartitions(ctx, admin, args[0])
 			if err != nil {
 				return err
 			}
+			configs, err := configStatuses(admin.DescribeTopicConfigs(ctx, args[0]))
+			if err != nil {
+				return topicError(args[0], err, "")
+			}
+			if !allConfigs {
+				configs = notable(configs)
+			}
 			if o.asJSON {
-				return printJSON(cmd.OutOrStdout(), map[string]any{"topic": args[0], "partitions": partitions})
+				return printJSON(cmd.OutOrStdout(), map[string]any{"topic": args[0], "partitions": partitions, "configs": configs})
 			}
 			rows := [][]any{{"PARTITION", "LEADER", "EPOCH", "REPLICAS", "IN-SYNC", "START", "END"}}
 			for _, p := range partitions {
 				rows = append(rows, []any{p.Partition, orDash(p.Leader), p.Epoch, nodeList(p.Replicas), nodeList(p.InSync), orDash(p.StartOffset), orDash(p.EndOffset)})
 			}
-			return printTable(cmd.OutOrStdout(), rows)
+			return printTable(cmd.OutOrStdout(), slices.Concat(rows, [][]any{nil}, configRows(configs)))
 		}),
 	}
+	cmd.Flags().BoolVar(&allConfigs, "all-configs", false, "show every config, those left at their defaults too")
+	return cmd
 }
 
 func describePartitions(ctx context.Context, admin *kadm.Client, topic string) ([]partitionStatus, error) {

@@ -36,7 +36,7 @@ func TestTopicFromCreationToDeletion(t *testing.T) {
 			t.Errorf("partition %d: got %+v, ending at %v", i, p, orDash(p.EndOffset))
 		}
 	}
-	if rows := strings.Split(u.run("topic describe orders").succeeds().stdout, "\n"); len(rows) != 4 || !strings.HasSuffix(rows[2], " 2") {
+	if rows := strings.Split(u.run("topic describe orders").succeeds().stdout, "\n"); len(rows) != 8 || !strings.HasSuffix(rows[2], " 2") {
 		t.Errorf("got %q", rows)
 	}
 

@@ -1,5 +1,5 @@
-// Package controller is the broker's metadata: which topics there are, and
-// which groups are their partitions.
+// Package controller is the broker's metadata: which topics there are, which
+// groups are their partitions, and the configs of topics and brokers.
 //
 // It extends the engine's directory, so a topic and its groups are created in
 // one entry. It is on neither the data path nor the failover path. Everything
@@ -10,9 +10,12 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/google/uuid"
 
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
@@ -21,25 +24,78 @@ type Topic struct {
 	Name string    `json:"name"`
 	ID   uuid.UUID `json:"id"`
 	// Groups are the partitions, in order.
-	Groups  []raft.GroupID    `json:"groups"`
-	Configs map[string]string `json:"configs,omitempty"`
+	Groups []raft.GroupID `json:"groups"`
+	Editable
 	// DefaultReplicas is set if the creator left replication to the cluster.
 	DefaultReplicas bool `json:"default_replicas,omitempty"`
 
 	Settings Settings `json:"-"`
 }
 
+// WholeCluster is the Broker whose configs are every broker's, and every topic's defaults.
+const WholeCluster raft.NodeID = 0
+
+// A Broker is a node's configs. It is for reading only.
+type Broker struct {
+	ID raft.NodeID `json:"id"`
+	Editable
+}
+
 // A Controller is one node's copy of the metadata. It is an engine.Extension.
 type Controller struct {
+	// Configured, if set, is told of each partition whose settings may have
+	// changed, while the entry is applied. So a replica that has passed a barrier
+	// on the directory has the settings that are in force.
+	Configured func(raft.GroupID, partition.Settings)
+
 	up             func(raft.NodeID) bool
 	byName         map[string]*Topic
 	byID           map[uuid.UUID]*Topic
+	byGroup        map[raft.GroupID]*Topic
+	brokers        map[raft.NodeID]*Broker
+	defaults       Settings
 	nextProducerID int64
 }
 
 // New returns empty metadata. Placement asks up which nodes it can count on.
 func New(up func(raft.NodeID) bool) *Controller {
-	return &Controller{up: up, byName: map[string]*Topic{}, byID: map[uuid.UUID]*Topic{}}
+	return &Controller{
+		up: up, byName: map[string]*Topic{}, byID: map[uuid.UUID]*Topic{}, byGroup: map[raft.GroupID]*Topic{},
+		brokers: map[raft.NodeID]*Broker{}, defaults: builtInSettings(),
+	}
+}
+
+// SettingsOf returns a partition's settings. For any other group they keep everything.
+func (c *Controller) SettingsOf(group raft.GroupID) partition.Settings {
+	if topic := c.byGroup[group]; topic != nil {
+		return topic.Settings.Log
+	}
+	return partition.Settings{}
+}
+
+// Broker returns the configs of a node, or of WholeCluster.
+func (c *Controller) Broker(id raft.NodeID) Broker {
+	if broker := c.brokers[id]; broker != nil {
+		return *broker
+	}
+	return Broker{ID: id}
+}
+
+// DescribeTopic describes a topic that has these configs.
+func (c *Controller) DescribeTopic(configs map[string]string) Description {
+	return Description{scope: topicScope, own: configs, cluster: c.Broker(WholeCluster).Configs}
+}
+
+// DescribeBroker describes a node, or WholeCluster.
+func (c *Controller) DescribeBroker(d *engine.Directory, id raft.NodeID) Description {
+	described := Description{
+		scope: brokerScope, own: c.Broker(id).Configs, cluster: c.Broker(WholeCluster).Configs,
+		replicas: strconv.Itoa(min(defaultReplicas, len(d.Nodes))),
+	}
+	if id == WholeCluster {
+		described.scope = clusterScope
+	}
+	return described
 }
 
 // Topic returns the topic with id if that is set, else the one with name, or nil.
@@ -64,6 +120,7 @@ func (c *Controller) Topics() []*Topic {
 type change struct {
 	PutTopics      []*Topic    `json:"put_topics,omitempty"`
 	DeleteTopics   []uuid.UUID `json:"delete_topics,omitempty"`
+	PutBrokers     []*Broker   `json:"put_brokers,omitempty"`
 	NextProducerID int64       `json:"next_producer_id,omitempty"`
 }
 
@@ -82,24 +139,46 @@ func (c *Controller) Apply(encoded json.RawMessage) error {
 		return err
 	}
 	for _, id := range ch.DeleteTopics {
+		for _, group := range c.byID[id].Groups {
+			delete(c.byGroup, group)
+		}
 		delete(c.byName, c.byID[id].Name)
 		delete(c.byID, id)
 	}
 	for _, topic := range ch.PutTopics {
-		topic.Settings, _ = parseSettings(topic.Configs) // the leader has checked them
 		c.byName[topic.Name], c.byID[topic.ID] = topic, topic
+	}
+	changed := ch.PutTopics
+	for _, broker := range ch.PutBrokers {
+		if c.brokers[broker.ID] = broker; broker.ID == WholeCluster {
+			c.defaults, changed = brokerSettings.over(builtInSettings(), broker.Configs), c.Topics()
+		}
+	}
+	for _, topic := range changed {
+		c.configure(topic)
 	}
 	c.nextProducerID = max(c.nextProducerID, ch.NextProducerID)
 	return nil
 }
 
+func (c *Controller) configure(topic *Topic) {
+	topic.Settings = topicSettings.over(c.defaults, topic.Configs)
+	for _, group := range topic.Groups {
+		if c.byGroup[group] = topic; c.Configured != nil {
+			c.Configured(group, topic.Settings.Log)
+		}
+	}
+}
+
 // Snapshot implements engine.Extension.
 func (c *Controller) Snapshot() (json.RawMessage, error) {
-	return change{PutTopics: c.Topics(), NextProducerID: c.nextProducerID}.encode(), nil
+	return change{PutTopics: c.Topics(), PutBrokers: sortedBrokers(c.brokers), NextProducerID: c.nextProducerID}.encode(), nil
 }
 
 // Restore implements engine.Extension.
 func (c *Controller) Restore(snapshot json.RawMessage) error {
-	*c = *New(c.up)
+	empty := New(c.up)
+	empty.Configured = c.Configured
+	*c = *empty
 	return c.Apply(snapshot)
 }

@@ -76,7 +76,7 @@ func (c *cluster) spread(ranks ...int) int {
 
 func TestDefaultReplicationIsThreeOrEveryNode(t *testing.T) {
 	for nodes, want := range map[int]int16{1: 1, 2: 2, 3: 3, 7: 3} {
-		if got := newCluster(t, nodes).create(topic("t", -1, -1)); got != (Created{Partitions: 1, Replicas: want}) {
+		if got := newCluster(t, nodes).create(topic("t", -1, -1)); !reflect.DeepEqual(got, Created{Partitions: 1, Replicas: want}) {
 			t.Errorf("%d nodes: got %+v", nodes, got)
 		}
 	}
@@ -138,7 +138,7 @@ func TestBadTopicGetsKafkasCode(t *testing.T) {
 		{with([][]int32{{1, 1}}, nil), kerr.InvalidReplicaAssignment},
 		{with([][]int32{{9}}, nil), kerr.InvalidReplicaAssignment},
 		{with([][]int32{{1}, {1, 2}}, nil), kerr.InvalidReplicaAssignment},
-		{with(nil, map[string]string{"retention.ms": "1"}), kerr.InvalidConfig},
+		{with(nil, map[string]string{"retention.days": "1"}), kerr.InvalidConfig},
 		{with(nil, map[string]string{"max.message.bytes": "big"}), kerr.InvalidConfig},
 	} {
 		if got := c.create(bad.topic).Err; got == nil || got.Code != bad.want.Code {
@@ -152,7 +152,7 @@ func TestBadTopicGetsKafkasCode(t *testing.T) {
 
 func TestRepeatedRequestsChangeNothing(t *testing.T) {
 	c, first := newCluster(t, 3), topic("t", 2, 3)
-	if once, twice := c.create(first), c.create(first); once != twice || len(c.directory.Groups) != 2 {
+	if once, twice := c.create(first), c.create(first); !reflect.DeepEqual(once, twice) || len(c.directory.Groups) != 2 {
 		t.Fatalf("got %+v, then %+v, and %d groups", once, twice, len(c.directory.Groups))
 	}
 	remove := Request{Delete: []uuid.UUID{first.ID, first.ID}}

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,9 +16,7 @@ import (
 )
 
 const (
-	defaultPartitions = 1
-	defaultReplicas   = 3
-	maxNameBytes      = 249
+	maxNameBytes = 249
 	// MaxNewPartitions bounds one request.
 	MaxNewPartitions = 20_000
 	// MaxPartitions bounds the cluster.
@@ -34,6 +33,8 @@ type NewTopic struct {
 	Replicas   int16             `json:"replicas"`
 	Assignment [][]int32         `json:"assignment,omitempty"`
 	Configs    map[string]string `json:"configs,omitempty"`
+	// Auto is set if a client only asked about the topic.
+	Auto bool `json:"auto,omitempty"`
 }
 
 // Created is the outcome of a NewTopic.
@@ -41,6 +42,8 @@ type Created struct {
 	Err        *kerr.Error `json:"err,omitempty"`
 	Partitions int32       `json:"partitions"`
 	Replicas   int16       `json:"replicas"`
+	// Configs are the topic's own, as they are stored.
+	Configs map[string]string `json:"configs,omitempty"`
 }
 
 var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
@@ -82,58 +85,79 @@ func (c *Controller) newCreation(d *engine.Directory) *creation {
 
 func (c *creation) add(request NewTopic) Created {
 	if topic := c.byID[request.ID]; topic != nil {
-		return Created{Partitions: int32(len(topic.Groups)), Replicas: int16(len(c.directory.Groups[topic.Groups[0]].Voters))}
+		replicas := len(c.directory.Groups[topic.Groups[0]].Voters)
+		return Created{Partitions: int32(len(topic.Groups)), Replicas: int16(replicas), Configs: topic.Configs}
 	}
-	plans, err := c.plan(request)
+	topic := &Topic{Name: request.Name, ID: request.ID, DefaultReplicas: request.Replicas == -1 && len(request.Assignment) == 0}
+	var plans [][]raft.NodeID
+	err := c.admit(request)
+	if err == nil {
+		topic.Configs, err = c.alter(topicScope, nil, setAll(request.Configs))
+	}
+	if err == nil {
+		plans, err = c.plan(request)
+	}
 	if err != nil {
 		return Created{Err: err, Partitions: -1, Replicas: -1}
 	}
-	topic := &Topic{
-		Name: request.Name, ID: request.ID, Configs: request.Configs,
-		DefaultReplicas: request.Replicas == -1 && len(request.Assignment) == 0,
-	}
-	for i, voters := range plans {
-		group := c.directory.NewGroup(c.change, fmt.Sprintf("%s/%d", topic.Name, i), engine.Plan{Voters: voters})
-		c.change.PutGroups, topic.Groups = append(c.change.PutGroups, group), append(topic.Groups, group.ID)
-	}
+	c.addPartitions(topic, plans)
 	c.topics, c.taken[metricName(topic.Name)] = append(c.topics, topic), topic.Name
-	return Created{Partitions: int32(len(plans)), Replicas: int16(len(plans[0]))}
+	return Created{Partitions: int32(len(plans)), Replicas: int16(len(plans[0])), Configs: topic.Configs}
 }
 
-// plan checks a request, and returns each partition's voters.
-func (c *creation) plan(request NewTopic) ([][]raft.NodeID, *kerr.Error) {
+func (c *creation) addPartitions(topic *Topic, plans [][]raft.NodeID) {
+	for _, voters := range plans {
+		group := c.directory.NewGroup(c.change, fmt.Sprintf("%s/%d", topic.Name, len(topic.Groups)), engine.Plan{Voters: voters})
+		c.change.PutGroups, topic.Groups = append(c.change.PutGroups, group), append(topic.Groups, group.ID)
+	}
+}
+
+// admit checks that a topic of this name may be created.
+func (c *creation) admit(request NewTopic) *kerr.Error {
 	if err := CheckName(request.Name); err != nil {
-		return nil, err
+		return err
 	}
-	if other, taken := c.taken[metricName(request.Name)]; other == request.Name {
-		return nil, kafkaerr.New(kerr.TopicAlreadyExists, "topic %q already exists", other)
-	} else if taken {
-		return nil, kafkaerr.New(kerr.InvalidTopicException, "%q collides with topic %q: '.' and '_' count as one character", request.Name, other)
+	switch other, taken := c.taken[metricName(request.Name)]; {
+	case request.Auto && !c.defaults.autoCreate:
+		return kerr.UnknownTopicOrPartition
+	case other == request.Name:
+		return kafkaerr.New(kerr.TopicAlreadyExists, "topic %q already exists", other)
+	case taken:
+		return kafkaerr.New(kerr.InvalidTopicException, "%q collides with topic %q: '.' and '_' count as one character", request.Name, other)
+	default:
+		return nil
 	}
-	if _, err := parseSettings(request.Configs); err != nil {
-		return nil, err
-	}
-	partitions, replicas, nodes := int(request.Partitions), int(request.Replicas), len(c.directory.Nodes)
+}
+
+// plan fills in a request's defaults, and returns each partition's voters.
+func (c *creation) plan(request NewTopic) ([][]raft.NodeID, *kerr.Error) {
+	partitions, replicas := int(request.Partitions), int(request.Replicas)
 	if len(request.Assignment) > 0 {
 		if partitions != -1 || replicas != -1 {
 			return nil, kafkaerr.New(kerr.InvalidRequest, "give either an assignment or counts of partitions and replicas, not both")
 		}
-		partitions = len(request.Assignment)
-	} else if partitions == -1 {
-		partitions = defaultPartitions
+		return c.place(len(request.Assignment), 1, request.Assignment)
+	}
+	if partitions == -1 {
+		partitions = c.defaults.partitions
 	}
 	if replicas == -1 {
-		replicas = min(defaultReplicas, nodes)
+		replicas = cmp.Or(c.defaults.replicas, min(defaultReplicas, len(c.directory.Nodes)))
 	}
-	switch total := len(c.change.PutGroups) + partitions; {
+	return c.place(partitions, replicas, nil)
+}
+
+// place returns the voters of new partitions, which are those of assignment if it is set.
+func (c *creation) place(partitions, replicas int, assignment [][]int32) ([][]raft.NodeID, *kerr.Error) {
+	switch total, nodes := len(c.change.PutGroups)+partitions, len(c.directory.Nodes); {
 	case partitions < 1:
 		return nil, kafkaerr.New(kerr.InvalidPartitions, "a topic needs at least one partition, not %d", partitions)
 	case replicas < 1 || replicas > nodes:
 		return nil, kafkaerr.New(kerr.InvalidReplicationFactor, "the cluster has %d nodes, so a topic has from 1 to %d replicas, not %d", nodes, nodes, replicas)
 	case total > MaxNewPartitions || total+len(c.directory.Groups) > MaxPartitions:
 		return nil, kafkaerr.New(kerr.PolicyViolation, "one request makes at most %d partitions, and a cluster holds at most %d", MaxNewPartitions, MaxPartitions)
-	case len(request.Assignment) > 0:
-		return c.checkAssignment(request.Assignment)
+	case len(assignment) > 0:
+		return c.checkAssignment(assignment)
 	default:
 		return c.placer.place(partitions, replicas), nil
 	}

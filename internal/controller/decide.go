@@ -14,6 +14,7 @@ const ProducerIDBlock = 1 << 20
 // A Request asks the controller for one kind of change, through engine.Ask.
 type Request struct {
 	Create       []NewTopic `json:"create,omitempty"`
+	Edit         []Edit     `json:"edit,omitempty"`
 	ValidateOnly bool       `json:"validate_only,omitempty"`
 	// Delete names topics by id, so a late repeat cannot hit a namesake.
 	Delete      []uuid.UUID `json:"delete,omitempty"`
@@ -23,6 +24,7 @@ type Request struct {
 // A Reply answers a Request.
 type Reply struct {
 	Created []Created `json:"created,omitempty"`
+	Edited  []Edited  `json:"edited,omitempty"`
 	// FirstProducerID starts a block that is the asker's alone.
 	FirstProducerID int64 `json:"first_producer_id,omitempty"`
 }
@@ -45,6 +47,8 @@ func (c *Controller) Decide(d *engine.Directory, encoded json.RawMessage) (engin
 		}
 		creation.change.Extension = change{PutTopics: creation.topics}.encode()
 		return creation.change, reply
+	case len(request.Edit) > 0:
+		return c.decideEdits(d, request)
 	case request.ProducerIDs:
 		next := change{NextProducerID: c.nextProducerID + ProducerIDBlock}
 		return engine.Change{Extension: next.encode()}, Reply{FirstProducerID: c.nextProducerID}

@@ -1,57 +1,211 @@
 package controller
 
 import (
-	"maps"
 	"math"
-	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
-	"github.com/quorlog/quorlog/internal/kafkaerr"
+	"github.com/quorlog/quorlog/internal/partition"
 )
 
-// Settings are a topic's configs, parsed and with their defaults.
+// Settings are the configs in force for a topic, or for the cluster, parsed.
 type Settings struct {
-	// MaxBatchBytes is max.message.bytes.
+	Log           partition.Settings
 	MaxBatchBytes int
-	// MinInSync is min.insync.replicas. A write needs a majority whatever it says.
+	// MinInSync refuses writes. One that is taken needs a majority whatever it says.
 	MinInSync int
+	// MaxBehindMs and MaxAheadMs bound how far a record's time is from the broker's.
+	MaxBehindMs, MaxAheadMs int64
+
+	autoCreate bool
+	partitions int
+	// replicas is zero for defaultReplicas, or every node if there are fewer.
+	replicas int
+}
+
+// A setting is one of Kafka's configs. It is honoured if it has apply, held
+// at its default if it has fixedBecause, and otherwise tunes a part of Kafka
+// that has no counterpart here, and is only recorded.
+type setting struct {
+	// topic is its name on a topic, and broker on a broker, where it gives the
+	// topics' default. Either may be empty.
+	topic, broker string
+	fallback      string
+	values
+	apply        func(*Settings, string)
+	fixedBecause string
+	// nullOnBroker is set where Kafka takes the default from another name, or has none.
+	nullOnBroker bool
+	doc          string
 }
 
 const (
-	defaultMaxBatchBytes = 1<<20 + 12
 	// MaxBatchBytes bounds max.message.bytes.
-	MaxBatchBytes = 32 << 20
+	MaxBatchBytes   = 32 << 20
+	defaultReplicas = 3
+
+	unlimited = "9223372036854775807"
+	week      = "604800000"
+
+	replicasName = "default.replication.factor"
+	noEffect     = "Has no effect: it tunes a part of Apache Kafka that Quorlog does not have."
+	alwaysSynced = "Has no effect: every write is synced, which meets any value."
 )
 
-// parseSettings refuses any config that would not be honoured.
-func parseSettings(configs map[string]string) (Settings, *kerr.Error) {
-	s := Settings{MaxBatchBytes: defaultMaxBatchBytes, MinInSync: 1}
-	for _, name := range slices.Sorted(maps.Keys(configs)) {
-		var err *kerr.Error
-		switch value := configs[name]; name {
-		case "max.message.bytes":
-			s.MaxBatchBytes, err = parseCount(name, value, 0, MaxBatchBytes)
-		case "min.insync.replicas":
-			s.MinInSync, err = parseCount(name, value, 1, math.MaxInt16)
-		case "flush.messages", "flush.ms": // every write is synced, which meets any value
-			_, err = parseCount(name, value, 0, math.MaxInt)
-		default:
-			err = kafkaerr.New(kerr.InvalidConfig, "topic config %.100q is not supported", name)
-		}
-		if err != nil {
-			return s, err
-		}
-	}
-	return s, nil
+// settings has Kafka 4.4's names, types, ranges and defaults, unless a comment says otherwise.
+var settings = []setting{
+	{
+		topic: "cleanup.policy", broker: "log.cleanup.policy", fallback: "delete", values: listOf("compact", "delete"),
+		apply: func(s *Settings, v string) { s.Log.Delete, s.Log.Compact = listHas(v, "delete"), listHas(v, "compact") },
+		doc:   "delete drops old records, and compact keeps the last record of each key. With neither, everything is kept.",
+	}, {
+		topic: "retention.ms", broker: "log.retention.ms", fallback: week, nullOnBroker: true, values: longFrom(-1),
+		apply: func(s *Settings, v string) { s.Log.RetentionMs = millis(v) },
+		doc:   "How long the delete policy keeps records, or -1 for ever.",
+	}, {
+		topic: "retention.bytes", broker: "log.retention.bytes", fallback: "-1", values: longFrom(math.MinInt64),
+		apply: func(s *Settings, v string) { s.Log.RetentionBytes = max(number(v), -1) },
+		doc:   "How much of a partition the delete policy keeps, or -1 for all.",
+	}, {
+		topic: "segment.ms", broker: "log.roll.ms", fallback: week, nullOnBroker: true, values: longFrom(1),
+		apply: func(s *Settings, v string) { s.Log.SegmentMs = millis(v) },
+		doc:   "How long the newest records may be spared from cleaning.",
+	}, {
+		topic: "segment.bytes", broker: "log.segment.bytes", fallback: "1073741824", values: intIn(1<<20, math.MaxInt32),
+		apply: func(s *Settings, v string) { s.Log.SegmentBytes = number(v) },
+		doc:   "How many of the newest bytes may be spared from cleaning.",
+	}, {
+		topic: "delete.retention.ms", broker: "log.cleaner.delete.retention.ms", fallback: "86400000", values: longFrom(0),
+		apply: func(s *Settings, v string) { s.Log.DeleteRetentionMs = millis(v) },
+		doc:   "How long compaction keeps a tombstone.",
+	}, {
+		topic: "min.compaction.lag.ms", broker: "log.cleaner.min.compaction.lag.ms", fallback: "0", values: longFrom(0),
+		apply: func(s *Settings, v string) { s.Log.MinCompactionLagMs = millis(v) },
+		doc:   "How long a record is safe from compaction.",
+	}, {
+		topic: "max.compaction.lag.ms", broker: "log.cleaner.max.compaction.lag.ms", fallback: unlimited, values: longFrom(1),
+		apply: func(s *Settings, v string) {
+			if s.Log.MaxCompactionLagMs = millis(v); v == unlimited {
+				s.Log.MaxCompactionLagMs = -1
+			}
+		},
+		doc: "How long a record may wait for compaction.",
+	}, {
+		topic: "min.cleanable.dirty.ratio", broker: "log.cleaner.min.cleanable.ratio", fallback: "0.5", values: doubleIn(0, 1),
+		apply: func(s *Settings, v string) { s.Log.MinDirtyRatio, _ = strconv.ParseFloat(v, 64) },
+		doc:   "The share of a partition that must be new for it to be compacted.",
+	}, {
+		topic: "message.timestamp.type", broker: "log.message.timestamp.type", fallback: "CreateTime", values: oneOf("CreateTime", "LogAppendTime"),
+		apply: func(s *Settings, v string) { s.Log.LogAppendTime = v == "LogAppendTime" },
+		doc:   "Whether a record has its producer's time or its leader's.",
+	}, {
+		topic: "message.timestamp.before.max.ms", broker: "log.message.timestamp.before.max.ms", fallback: unlimited, values: longFrom(0),
+		apply: func(s *Settings, v string) { s.MaxBehindMs = number(v) },
+		doc:   "How far a producer's time may be behind the broker's.",
+	}, {
+		topic: "message.timestamp.after.max.ms", broker: "log.message.timestamp.after.max.ms", fallback: "3600000", values: longFrom(0),
+		apply: func(s *Settings, v string) { s.MaxAheadMs = number(v) },
+		doc:   "How far a producer's time may be ahead of the broker's.",
+	}, {
+		// Kafka has no upper bound.
+		topic: "max.message.bytes", broker: "message.max.bytes", fallback: "1048588", values: intIn(0, MaxBatchBytes),
+		apply: func(s *Settings, v string) { s.MaxBatchBytes = int(number(v)) },
+		doc:   "The largest record batch, as it is sent.",
+	}, {
+		topic: "min.insync.replicas", broker: "min.insync.replicas", fallback: "1", values: intIn(1, math.MaxInt32),
+		apply: func(s *Settings, v string) { s.MinInSync = int(number(v)) },
+		doc:   "Writes are refused while fewer replicas are in sync. Each needs a majority in any case.",
+	}, {
+		broker: "auto.create.topics.enable", fallback: "true", values: boolean,
+		apply: func(s *Settings, v string) { s.autoCreate = v == "true" },
+		doc:   "Whether asking about a missing topic may create it.",
+	}, {
+		broker: "num.partitions", fallback: "1", values: intIn(1, MaxNewPartitions),
+		apply: func(s *Settings, v string) { s.partitions = int(number(v)) },
+		doc:   "The partitions of a new topic that does not say.",
+	}, {
+		// Kafka's default is 1. This one follows the size of the cluster.
+		broker: replicasName, values: intIn(1, math.MaxInt16),
+		apply: func(s *Settings, v string) { s.replicas = int(number(v)) },
+		doc:   "The replicas of a new topic that does not say: by default 3, or every node if there are fewer.",
+	},
+
+	{
+		topic: "compression.type", broker: "compression.type", fallback: "producer",
+		values:       oneOf("uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"),
+		fixedBecause: "batches are stored as they are sent, so set compression.type on the producer",
+	}, {
+		// Kafka's default is 2147483639.
+		topic: "max.decompressed.message.bytes", broker: "max.decompressed.message.bytes", fallback: "67108864", values: intIn(1, math.MaxInt32),
+		fixedBecause: "one limit holds for every batch",
+	}, {
+		topic: "unclean.leader.election.enable", broker: "unclean.leader.election.enable", fallback: "false", values: boolean,
+		fixedBecause: "a replica that lacks acknowledged records is never elected",
+	},
+	{topic: "remote.storage.enable", fallback: "false", values: boolean, fixedBecause: "there is no tiered storage"},
+	{topic: "errors.deadletterqueue.group.enable", fallback: "false", values: boolean, fixedBecause: "there are no share groups"},
+
+	{topic: "flush.messages", broker: "log.flush.interval.messages", fallback: unlimited, values: longFrom(1), doc: alwaysSynced},
+	{topic: "flush.ms", broker: "log.flush.interval.ms", fallback: unlimited, nullOnBroker: true, values: longFrom(0), doc: alwaysSynced},
+	{topic: "file.delete.delay.ms", broker: "log.segment.delete.delay.ms", fallback: "60000", values: longFrom(0)},
+	{topic: "index.interval.bytes", broker: "log.index.interval.bytes", fallback: "4096", values: intIn(0, math.MaxInt32)},
+	{topic: "segment.index.bytes", broker: "log.index.size.max.bytes", fallback: "10485760", values: intIn(4, math.MaxInt32)},
+	{topic: "segment.jitter.ms", broker: "log.roll.jitter.ms", fallback: "0", nullOnBroker: true, values: longFrom(0)},
+	{topic: "preallocate", broker: "log.preallocate", fallback: "false", values: boolean},
+	{topic: "compression.gzip.level", broker: "compression.gzip.level", fallback: "-1", values: gzipLevel},
+	{topic: "compression.lz4.level", broker: "compression.lz4.level", fallback: "9", values: intIn(1, 17)},
+	{topic: "compression.zstd.level", broker: "compression.zstd.level", fallback: "3", values: intIn(-131072, 22)},
+	{topic: "local.retention.ms", broker: "log.local.retention.ms", fallback: "-2", values: longFrom(-2)},
+	{topic: "local.retention.bytes", broker: "log.local.retention.bytes", fallback: "-2", values: longFrom(-2)},
+	{topic: "remote.copy.lag.ms", broker: "log.remote.copy.lag.ms", fallback: "0", values: longFrom(-1)},
+	{topic: "remote.copy.lag.bytes", broker: "log.remote.copy.lag.bytes", fallback: "-1", values: longFrom(-1)},
+	{topic: "remote.log.copy.disable", fallback: "false", values: boolean},
+	{topic: "remote.log.delete.on.disable", fallback: "false", values: boolean},
+	{topic: "leader.replication.throttled.replicas", values: throttledReplicas},
+	{topic: "follower.replication.throttled.replicas", values: throttledReplicas},
+	{broker: "leader.replication.throttled.rate", nullOnBroker: true, values: longFrom(0)},
+	{broker: "follower.replication.throttled.rate", nullOnBroker: true, values: longFrom(0)},
+	{broker: "replica.alter.log.dirs.io.max.bytes.per.second", nullOnBroker: true, values: longFrom(0)},
+	{broker: "num.io.threads", fallback: "8", values: intIn(1, math.MaxInt32)},
+	{broker: "num.network.threads", fallback: "3", values: intIn(1, math.MaxInt32)},
+	{broker: "num.replica.fetchers", fallback: "1", values: intIn(1, math.MaxInt32)},
+	{broker: "num.recovery.threads.per.data.dir", fallback: "2", values: intIn(1, math.MaxInt32)},
+	{broker: "background.threads", fallback: "10", values: intIn(1, math.MaxInt32)},
+	{broker: "log.cleaner.threads", fallback: "1", values: intIn(0, math.MaxInt32)},
+	{broker: "log.cleaner.backoff.ms", fallback: "15000", values: longFrom(0)},
+	{broker: "log.cleaner.dedupe.buffer.size", fallback: "134217728", values: longFrom(0)},
 }
 
-func parseCount(name, value string, least, most int) (int, *kerr.Error) {
-	count, err := strconv.Atoi(strings.TrimSpace(value))
-	if err != nil || count < least || count > most {
-		return 0, kafkaerr.New(kerr.InvalidConfig, "%s must be a whole number from %d to %d, not %.100q", name, least, most, value)
+// A catalog is the settings of one kind of resource, by name.
+type catalog map[string]*setting
+
+var topicSettings, brokerSettings = catalogs()
+
+func catalogs() (topics, brokers catalog) {
+	topics, brokers = catalog{}, catalog{}
+	for i := range settings {
+		s := &settings[i]
+		topics[s.topic], brokers[s.broker] = s, s
 	}
-	return count, nil
+	delete(topics, "")
+	delete(brokers, "")
+	return topics, brokers
+}
+
+func builtInSettings() (built Settings) {
+	for _, s := range settings {
+		if s.apply != nil {
+			s.apply(&built, s.fallback)
+		}
+	}
+	return built
+}
+
+// over returns base as changed by configs, which the leader has checked.
+func (c catalog) over(base Settings, configs map[string]string) Settings {
+	for name, value := range configs {
+		if s := c[name]; s != nil && s.apply != nil {
+			s.apply(&base, value)
+		}
+	}
+	return base
 }

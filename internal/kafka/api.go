@@ -37,8 +37,14 @@ func servedAPIs() []api {
 		newAPI(kmsg.ApiVersions, 0, 4, maxRequestBytes, (*connection).admitAPIVersions),
 		newAPI(kmsg.CreateTopics, 2, 7, maxRequestBytes, inTurn((*connection).createTopics)),
 		newAPI(kmsg.DeleteTopics, 1, 6, maxRequestBytes, inTurn((*connection).deleteTopics)),
+		newAPI(kmsg.DeleteRecords, 0, 2, maxRequestBytes, inTurn((*connection).deleteRecords)),
 		newAPI(kmsg.InitProducerID, 0, 5, maxRequestBytes, inTurn((*connection).initProducerID)),
 		newAPI(kmsg.OffsetForLeaderEpoch, 2, 4, maxRequestBytes, inTurn((*connection).offsetForLeaderEpoch)),
+		newAPI(kmsg.DescribeConfigs, 1, 4, maxRequestBytes, inTurn((*connection).describeConfigs)),
+		newAPI(kmsg.AlterConfigs, 0, 2, maxRequestBytes, inTurn((*connection).alterConfigs)),
+		newAPI(kmsg.DescribeLogDirs, 1, 5, maxRequestBytes, inTurn((*connection).describeLogDirs)),
+		newAPI(kmsg.CreatePartitions, 0, 3, maxRequestBytes, inTurn((*connection).createPartitions)),
+		newAPI(kmsg.IncrementalAlterConfigs, 0, 1, maxRequestBytes, inTurn((*connection).incrementalAlterConfigs)),
 		newAPI(kmsg.DescribeCluster, 0, 2, maxRequestBytes, inTurn((*connection).describeCluster)),
 	}, groupAPIs()...)
 }

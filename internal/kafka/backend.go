@@ -16,6 +16,11 @@ type Backend interface {
 	// deadline passes first, it reports REQUEST_TIMED_OUT by item.
 	CreateTopics(ctx context.Context, topics []service.NewTopic, validateOnly bool) []service.CreatedTopic
 	DeleteTopics(ctx context.Context, topics []service.TopicRef) []service.DeletedTopic
+	DescribeConfigs(ctx context.Context, resources []service.Resource) ([]service.DescribedResource, error)
+	DescribeLogDir(ctx context.Context) (service.LogDir, error)
+	// Alter and DeleteRecords fill in the results in place, with REQUEST_TIMED_OUT once ctx's deadline passes.
+	Alter(ctx context.Context, alterations []service.Alteration, validateOnly bool) error
+	DeleteRecords(ctx context.Context, trims []service.Trim) error
 	// NewProducerID fails, retriably, while it cannot reach the controller.
 	NewProducerID(ctx context.Context) (int64, error)
 	// Produce does not block. Writes enter their partitions in the order of the calls.

@@ -6,8 +6,6 @@ package kafka
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -78,15 +76,8 @@ func creationAnswer(topic service.NewTopic, created service.CreatedTopic) kmsg.C
 		return answer
 	}
 	answer.TopicID, answer.NumPartitions, answer.ReplicationFactor = created.ID, created.Partitions, created.Replicas
-	answer.Configs = make([]kmsg.CreateTopicsResponseTopicConfig, 0, len(created.Configs))
-	for _, name := range slices.Sorted(maps.Keys(created.Configs)) {
-		source := kmsg.ConfigSourceDefaultConfig
-		if _, set := topic.Configs[name]; set {
-			source = kmsg.ConfigSourceDynamicTopicConfig
-		}
-		answer.Configs = append(answer.Configs, kmsg.CreateTopicsResponseTopicConfig{
-			Name: name, Value: new(created.Configs[name]), Source: int8(source),
-		})
+	for _, config := range created.Description.Configs() {
+		answer.Configs = append(answer.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: config.Name, Value: config.Value, Source: int8(config.Source)})
 	}
 	return answer
 }

@@ -11,7 +11,7 @@
 // writer answers in order, and runs any other request when its turn comes, so
 // that it sees all that went before. A produce in turn waits for any other
 // request ahead of it. Clients thus see the order of a broker that takes one
-// request at a time.
+// request at a time. An OffsetCommit is pipelined as a produce is.
 //
 // To add an API, write its file and list it in servedAPIs.
 package kafka

@@ -1,6 +1,6 @@
 package kafka
 
-// Fetch, versions 4 to 18. Topic ids from 13, leader hints from 16.
+// Fetch, versions 4 to 18. Reading from a follower from 11, topic ids from 13, leader hints from 16.
 //
 // There are no fetch sessions: every response is full and has session id 0.
 // Replicas do not use Fetch, so the fields for them are ignored.
@@ -88,6 +88,7 @@ func (c *connection) readPartitions(ctx context.Context, request *kmsg.FetchRequ
 		MinBytes: min(int(max(request.MinBytes, 0)), maxBytes/2),
 		MaxBytes: min(int(max(request.MaxBytes, 0)), maxBytes),
 		MaxWait:  maxWait,
+		Rack:     request.Rack,
 	}
 	for _, topic := range request.Topics {
 		ref := service.TopicRef{Name: topic.Topic, ID: topic.TopicID}

@@ -6,10 +6,10 @@ package kafka
 // failure closes the connection so that the client refreshes its metadata.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -125,7 +125,6 @@ func readCount(call *call, body *kbin.Reader) int {
 
 // validate gives up when ctx ends, since a small request can take minutes to decompress.
 func (p *produce) validate(ctx context.Context, version int16) error {
-	rules := batch.Rules{ProduceVersion: version, Now: time.Now()}
 	p.Writes = p.all
 	for i := range p.all {
 		if err := ctx.Err(); err != nil {
@@ -134,7 +133,7 @@ func (p *produce) validate(ctx context.Context, version int16) error {
 		if write := &p.all[i]; p.acks < -1 || p.acks > 1 {
 			write.Err = kafkaerr.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1")
 		} else {
-			write.Err = batch.Validate(write.Batch, rules)
+			write.Summary, write.Err = batch.Inspect(write.Batch, version)
 		}
 	}
 	if slices.ContainsFunc(p.all, failed) {
@@ -195,6 +194,7 @@ func produceAnswer(write *service.Write, version int16, hints *leaderHints) kmsg
 	answer.Partition = write.Partition
 	if write.Err == nil {
 		answer.BaseOffset, answer.LogStartOffset = write.BaseOffset, write.StartOffset
+		answer.LogAppendTime = cmp.Or(write.AppendTime, -1)
 		return answer
 	}
 	answer.BaseOffset = -1

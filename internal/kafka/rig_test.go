@@ -20,6 +20,9 @@ var anyTopic = service.TopicRef{Name: "topic"}
 // when told to. It is for the orders of events that a real broker cannot be made
 // to produce.
 type rig struct {
+	// Backend is nil: it stands for the calls that no test on a rig makes.
+	kafka.Backend
+
 	t      *testing.T
 	server *kafka.Server
 

@@ -1,8 +1,11 @@
 package kafka_test
 
 import (
+	"cmp"
 	"fmt"
 	"net"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -21,23 +24,23 @@ func TestAPIVersionsAtEveryVersionAndBeyond(t *testing.T) {
 	wantEqual(t, "the key offered", tooNew.ApiKeys[0].ApiKey, kmsg.ApiVersions.Int16())
 	w.eachVersion(kmsg.ApiVersions, func(version int16) {
 		var got []string
-		for _, api := range ask[*kmsg.ApiVersionsResponse](w, &kmsg.ApiVersionsRequest{Version: version, ClientSoftwareName: "test", ClientSoftwareVersion: "1"}).ApiKeys {
+		apis := ask[*kmsg.ApiVersionsResponse](w, &kmsg.ApiVersionsRequest{Version: version, ClientSoftwareName: "test", ClientSoftwareVersion: "1"}).ApiKeys
+		slices.SortFunc(apis, func(a, b kmsg.ApiVersionsResponseApiKey) int { return int(a.ApiKey - b.ApiKey) })
+		for _, api := range apis {
 			got = append(got, fmt.Sprintf("%d:%d-%d", api.ApiKey, api.MinVersion, api.MaxVersion))
 		}
-		wantEqual(t, "APIs", strings.Join(got, " "), "0:0-13 1:4-18 2:1-7 3:0-13 10:0-4 18:0-4 19:2-7 20:1-6 22:0-5 23:2-4 60:0-2")
+		wantEqual(t, "APIs", strings.Join(got, " "), documentedAPIs(t))
 	})
 }
 
-func TestFindCoordinatorSaysThatThereIsNone(t *testing.T) {
-	w := startCluster(t, 1).dial(1)
-	w.eachVersion(kmsg.FindCoordinator, func(version int16) {
-		response := ask[*kmsg.FindCoordinatorResponse](w, &kmsg.FindCoordinatorRequest{Version: version, CoordinatorKey: "g", CoordinatorKeys: []string{"g"}})
-		if version >= 4 {
-			response.ErrorCode, response.ErrorMessage = response.Coordinators[0].ErrorCode, response.Coordinators[0].ErrorMessage
-		}
-		wantCode(t, "FindCoordinator", response.ErrorCode, kerr.UnsupportedVersion)
-		wantEqual(t, "says why", version == 0 || strings.Contains(*response.ErrorMessage, "no consumer groups"), true)
-	})
+func documentedAPIs(t *testing.T) string {
+	manual, err := os.ReadFile("../../docs/kafka.md")
+	wantEqual(t, "reading the manual", err, nil)
+	var apis []string
+	for _, row := range regexp.MustCompile(`(?m)^\| (\d+) \| \w+ \| (\d+)(?:–(\d+))? \|`).FindAllStringSubmatch(string(manual), -1) {
+		apis = append(apis, fmt.Sprintf("%s:%s-%s", row[1], row[2], cmp.Or(row[3], row[2])))
+	}
+	return strings.Join(apis, " ")
 }
 
 func TestMetadataAtEveryVersion(t *testing.T) {

@@ -74,7 +74,7 @@ func (s *Service) createTopics(topics []NewTopic, validateOnly bool, timeout tim
 	request := controller.Request{ValidateOnly: validateOnly}
 	for _, t := range topics {
 		request.Create = append(request.Create, controller.NewTopic{
-			Name: t.Name, ID: uuid.New(), Partitions: t.Partitions, Replicas: t.Replicas, Assignment: t.Assignment, Configs: t.Configs,
+			Name: t.Name, ID: uuid.New(), Partitions: t.Partitions, Replicas: t.Replicas, Assignment: t.Assignment, Configs: t.Configs, Auto: t.auto,
 		})
 	}
 	s.ask(request, timeout, func(reply controller.Reply, err error) {
@@ -84,7 +84,7 @@ func (s *Service) createTopics(topics []NewTopic, validateOnly bool, timeout tim
 			if r.Err, r.Partitions, r.Replicas = c.Err, c.Partitions, c.Replicas; c.Err != nil {
 				continue
 			}
-			if r.Configs = topics[i].Configs; !validateOnly {
+			if r.Description = s.controller.DescribeTopic(c.Configs); !validateOnly {
 				r.ID = request.Create[i].ID
 			}
 		}

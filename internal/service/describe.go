@@ -65,14 +65,14 @@ func (s *Service) lookUp(query ClusterQuery, done func(failures map[TopicRef]*ke
 		}
 		failures[ref], missing = unknownTopic(ref), append(missing, ref)
 		if byName && query.AutoCreate {
-			create = append(create, NewTopic{Name: ref.Name, Partitions: -1, Replicas: -1})
+			create = append(create, NewTopic{Name: ref.Name, Partitions: -1, Replicas: -1, auto: true})
 		}
 	}
 	switch {
 	case len(create) > 0:
 		s.createTopics(create, false, autoCreateTimeout, func(created []CreatedTopic) {
 			for _, topic := range created {
-				if ref := (TopicRef{Name: topic.Name}); topic.Err != nil && topic.Err.Retriable {
+				if ref := (TopicRef{Name: topic.Name}); topic.Err != nil && topic.Err.Code == kerr.RequestTimedOut.Code {
 					failures[ref] = kerr.LeaderNotAvailable
 				} else if topic.Err != nil {
 					failures[ref] = topic.Err
@@ -120,8 +120,16 @@ func (s *Service) whenLed(topics []*controller.Topic, timeout time.Duration, don
 
 // broker returns a node that is up and has said where clients reach it.
 func (s *Service) broker(node raft.NodeID) (broker Broker, live bool) {
-	info, up := s.engine.Node(node)
-	return broker, up && json.Unmarshal(info, &broker) == nil
+	_, up := s.engine.Node(node)
+	broker, known := s.knownBroker(node)
+	return broker, up && known
+}
+
+// knownBroker returns what a node last said of itself.
+func (s *Service) knownBroker(node raft.NodeID) (broker Broker, known bool) {
+	info, _ := s.engine.Node(node)
+	known = json.Unmarshal(info, &broker) == nil
+	return broker, known
 }
 
 // listedBrokers are the live ones, unless they are no majority. Then this node
@@ -134,8 +142,7 @@ func (s *Service) listedBrokers() []Broker {
 	}
 	var brokers []Broker
 	for _, n := range nodes {
-		var broker Broker
-		if info, _ := s.engine.Node(n.Node); json.Unmarshal(info, &broker) == nil {
+		if broker, known := s.knownBroker(n.Node); known {
 			brokers = append(brokers, broker)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/partition"
+	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
 )
 
@@ -38,6 +39,11 @@ type fetching struct {
 	watching bool
 	watched  []*partition.Partition
 	wake     *engine.Timer
+	// recheck is set while a follower is watched, since it tells no one when it is cut off.
+	recheck *engine.Timer
+
+	// nearby are the live nodes in the client's rack, or nil until a pass needs them.
+	nearby []raft.NodeID
 }
 
 // Fetch reads records, waiting for them if need be.
@@ -62,6 +68,8 @@ func (f *fetching) pass() {
 	for _, p := range f.watched {
 		p.Unwatch(f)
 	}
+	f.recheck.Stop()
+	f.recheck, f.nearby = nil, nil
 	f.watched, f.wake, f.bytes, f.failed, f.full = f.watched[:0], nil, 0, false, false
 	f.readFrom(0)
 }
@@ -91,7 +99,7 @@ func (f *fetching) readFrom(first int) {
 
 func (f *fetching) read(r *Read, done func()) {
 	s := f.service
-	p, err := s.lead(r.PartitionRef, r.LeaderEpoch)
+	p, err := f.source(r)
 	r.Err, r.Batches, r.StartOffset, r.EndOffset = nil, nil, -1, -1
 	fail := func(err *kerr.Error) {
 		r.Err, r.Leader, f.failed = err, s.leaderHint(r.PartitionRef), true
@@ -108,7 +116,7 @@ func (f *fetching) read(r *Read, done func()) {
 		return
 	}
 	if offset > p.End() {
-		// That error makes a consumer reset, so a deposed leader must not give it.
+		// That error makes a consumer reset, so neither a deposed leader nor a lagging follower may give it.
 		s.confirm(p, func(err *kerr.Error) {
 			switch {
 			case err != nil:
@@ -119,6 +127,11 @@ func (f *fetching) read(r *Read, done func()) {
 				f.read(r, done)
 			}
 		})
+		return
+	}
+	if r.Nearer = f.nearerReplica(p); r.Nearer != 0 {
+		f.last = true
+		done()
 		return
 	}
 	room := min(f.MaxBytes, maxFetchBytes) - f.bytes
@@ -160,13 +173,16 @@ func (f *fetching) watch() {
 	for i := range f.Reads {
 		r := &f.Reads[i]
 		r.Batches = nil // the next pass reads them again
-		p, err := f.service.lead(r.PartitionRef, r.LeaderEpoch)
+		p, err := f.source(r)
 		if err != nil || int64(p.End()) != r.EndOffset { // it changed while a read was at the disk
 			f.wakeSoon()
 			return
 		}
 		p.Watch(f)
 		f.watched = append(f.watched, p)
+		if e := f.service.engine; p.Epoch() < 0 && f.recheck == nil {
+			f.recheck = e.After(e.Timing().Election, f.wakeSoon)
+		}
 	}
 	f.watching = true
 }

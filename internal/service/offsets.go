@@ -9,7 +9,7 @@ import (
 	"github.com/quorlog/quorlog/internal/partition"
 )
 
-// confirm proves that this node still leads p, so that what it knows is not old news.
+// confirm proves that what p knows is not old news: a leader still leads, and a follower has caught up.
 func (s *Service) confirm(p *partition.Partition, done func(*kerr.Error)) {
 	epoch := p.Epoch()
 	p.Replica().Barrier(2*s.engine.Timing().Election, func(err error) {

@@ -6,7 +6,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/batch"
+	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/partition"
 )
 
@@ -75,7 +77,31 @@ func (w *pendingWrite) admit() *kerr.Error {
 		return kerr.MessageTooLarge
 	default:
 		w.minInSync = found.topic.Settings.MinInSync
+		return checkRecords(w.write, &found.topic.Settings, w.service.engine.UnixMilli())
+	}
+}
+
+func checkRecords(write *Write, settings *controller.Settings, now int64) *kerr.Error {
+	switch oldest, newest := write.Summary.Oldest, batch.Batch(write.Batch).MaxTimestamp(); {
+	case settings.Log.Compact && write.Summary.KeysMissing:
+		return kafkaerr.New(kerr.InvalidRecord, "the topic is compacted, so every record needs a key")
+	case settings.Log.LogAppendTime:
 		return nil
+	case newest > now && newest-now > settings.MaxAheadMs:
+		return kafkaerr.New(kerr.InvalidTimestamp,
+			"timestamp %d is more than %d ms (message.timestamp.after.max.ms) ahead of the broker's %d", newest, settings.MaxAheadMs, now)
+	case oldest < now-settings.MaxBehindMs:
+		return kafkaerr.New(kerr.InvalidTimestamp,
+			"timestamp %d is more than %d ms (message.timestamp.before.max.ms) behind the broker's %d", oldest, settings.MaxBehindMs, now)
+	default:
+		return nil
+	}
+}
+
+// Stamped is told the time that the partition gave the records.
+func (w *pendingWrite) Stamped(appendTime int64) {
+	if w.write != nil {
+		w.write.AppendTime = appendTime
 	}
 }
 

@@ -4,6 +4,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quorlog/quorlog/internal/batch"
+	"github.com/quorlog/quorlog/internal/controller"
 )
 
 // In the types below, an Err is nil on success. Otherwise it holds the code
@@ -75,15 +78,18 @@ type NewTopic struct {
 	Replicas   int16
 	Assignment [][]int32
 	Configs    map[string]string
+
+	// auto is set if a client only asked about the topic.
+	auto bool
 }
 
 // A CreatedTopic is the outcome of a NewTopic.
 type CreatedTopic struct {
 	TopicRef
-	Err        *kerr.Error
-	Partitions int32
-	Replicas   int16
-	Configs    map[string]string
+	Err         *kerr.Error
+	Partitions  int32
+	Replicas    int16
+	Description controller.Description
 }
 
 // A DeletedTopic is the outcome of a deletion.
@@ -105,11 +111,14 @@ type Produce struct {
 // A Write is one record batch for one partition, and its outcome.
 type Write struct {
 	PartitionRef
-	// Batch has passed batch.Validate. Its offset and epoch are stamped in place.
-	Batch []byte
+	// Batch has passed batch.Inspect, which gave Summary. It is stamped in place.
+	Batch   []byte
+	Summary batch.Summary
 
 	Err                     *kerr.Error
 	BaseOffset, StartOffset int64
+	// AppendTime is the records' time under LogAppendTime, and otherwise zero.
+	AppendTime int64
 	// Leader is set with NOT_LEADER_OR_FOLLOWER.
 	Leader Leader
 }
@@ -120,6 +129,8 @@ type Fetch struct {
 	Reads              []Read
 	MinBytes, MaxBytes int
 	MaxWait            time.Duration
+	// Rack is the client's, if it would read from a follower there.
+	Rack string
 }
 
 // A Read asks for a partition's batches, from the one that holds Offset.
@@ -134,6 +145,8 @@ type Read struct {
 	// Batches are whole record batches. They are shared: do not change them.
 	Batches                [][]byte
 	StartOffset, EndOffset int64
+	// Nearer, unless zero, is the follower to read from instead. There are then no batches.
+	Nearer int32
 	// Leader is set with NOT_LEADER_OR_FOLLOWER and FENCED_LEADER_EPOCH.
 	Leader Leader
 }

@@ -21,6 +21,8 @@ import (
 // A Service is one running broker, less its listeners for clients.
 type Service struct {
 	host *host.Host
+	// dir and rack are this node's.
+	dir, rack string
 
 	// The rest belongs to the engine's goroutine.
 	engine       *engine.Engine
@@ -35,11 +37,18 @@ type Service struct {
 
 // Start starts a node that Kafka clients reach at self.
 func Start(config host.Config, self Broker) (*Service, error) {
-	s := &Service{partitions: map[raft.GroupID]*partition.Partition{}}
+	s := &Service{dir: config.Engine.Store.FS.String(), rack: self.Rack, partitions: map[raft.GroupID]*partition.Partition{}}
 	s.controller = controller.New(func(node raft.NodeID) bool {
 		_, up := s.engine.Node(node)
 		return up
 	})
+	s.controller.Configured = func(group raft.GroupID, settings partition.Settings) {
+		if p := s.partitions[group]; p != nil {
+			p.Configure(settings)
+		}
+	}
+	// With racks, consumers read from followers, which must not wait a heartbeat to hear of a commit.
+	config.Engine.EagerCommit = self.Rack != ""
 	var err error
 	if config.Engine.Info, err = json.Marshal(self); err != nil {
 		return nil, err
@@ -80,6 +89,7 @@ func (a *app) Opened(r *engine.Replica) {
 		return
 	}
 	a.partitions[r.ID()] = partition.Open(r)
+	a.partitions[r.ID()].Configure(a.controller.SettingsOf(r.ID()))
 	changed := r.Changed
 	r.Changed = func() {
 		if changed(); r.Err() != nil && a.partitions[r.ID()] != nil && a.partitions[r.ID()].Replica() == r {
@@ -155,13 +165,17 @@ func (s *Service) lead(ref PartitionRef, clientEpoch int32) (*partition.Partitio
 	if found.replica == nil || found.replica.Epoch() < 0 {
 		return nil, kerr.NotLeaderForPartition
 	}
-	switch epoch := found.replica.Epoch(); {
+	return found.replica, checkEpoch(clientEpoch, found.replica.Epoch())
+}
+
+func checkEpoch(clientEpoch, epoch int32) *kerr.Error {
+	switch {
 	case clientEpoch < 0 || clientEpoch == epoch:
-		return found.replica, nil
+		return nil
 	case clientEpoch < epoch:
-		return nil, kerr.FencedLeaderEpoch
+		return kerr.FencedLeaderEpoch
 	default:
-		return nil, kerr.UnknownLeaderEpoch
+		return kerr.UnknownLeaderEpoch
 	}
 }
 

@@ -1,0 +1,31 @@
+package kafka
+
+// CreatePartitions, versions 0 to 3.
+//
+// Any node takes the request, and answers once the new partitions have leaders.
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/service"
+)
+
+func (c *connection) createPartitions(request *kmsg.CreatePartitionsRequest) (kmsg.Response, error) {
+	var asked []service.Alteration
+	for _, topic := range request.Topics {
+		growth := &controller.Growth{Partitions: topic.Count}
+		for _, assigned := range topic.Assignment {
+			growth.Assignment = append(growth.Assignment, assigned.Replicas)
+		}
+		asked = append(asked, service.Alteration{Resource: service.Resource{Type: kmsg.ConfigResourceTypeTopic, Name: topic.Topic}, Grow: growth})
+	}
+	outcomes, err := c.alter(asked, request.ValidateOnly, timeout(request.TimeoutMillis))
+	response := kmsg.NewPtrCreatePartitionsResponse()
+	for _, outcome := range outcomes {
+		response.Topics = append(response.Topics, kmsg.CreatePartitionsResponseTopic{
+			Topic: outcome.Name, ErrorCode: errorCode(outcome.Err), ErrorMessage: errorMessage(outcome.Err),
+		})
+	}
+	return response, err
+}
