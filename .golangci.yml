@@ -34,7 +34,7 @@ linters:
     rules:
       # Only the code that the simulator steps is kept from real time and global randomness.
       - linters: [forbidigo]
-        path-except: ^internal/(raft|store|engine|command|partition|controller)/
+        path-except: ^internal/(raft|store|engine|command|partition|controller|coordinator)/
       - linters: [forbidigo]
         path: _test\.go$
 

@@ -1,31 +1,43 @@
 package kafka
 
-// FindCoordinator, versions 0 to 4.
-//
-// There are no coordinators. The API is served because librdkafka takes version 0
-// as the sign that a broker knows lz4, and otherwise sends those batches plain.
+// FindCoordinator, versions 0 to 4, for groups only. Many keys from 4.
 
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/kafkaerr"
+	"github.com/quorlog/quorlog/internal/service"
 )
+
+const groupCoordinator = 0
 
 // errNoCoordinators is not COORDINATOR_NOT_AVAILABLE, which clients would retry
 // in silence for ever.
-var errNoCoordinators = kafkaerr.New(kerr.UnsupportedVersion,
-	"Quorlog has no consumer groups or transactions: assign partitions, and set no group.id or transactional.id")
+var errNoCoordinators = kafkaerr.New(kerr.UnsupportedVersion, "Quorlog has no transactions or share groups: set no transactional.id")
 
-func (*connection) findCoordinator(request *kmsg.FindCoordinatorRequest) (kmsg.Response, error) {
-	code, message := errNoCoordinators.Code, errorMessage(errNoCoordinators)
-	response := kmsg.NewPtrFindCoordinatorResponse()
-	response.ErrorCode, response.ErrorMessage, response.NodeID, response.Port = code, message, -1, -1
-	keys, _ := distinct(request.CoordinatorKeys, func(key string) string { return key })
-	for _, key := range keys {
-		response.Coordinators = append(response.Coordinators, kmsg.FindCoordinatorResponseCoordinator{
-			Key: key, NodeID: -1, Port: -1, ErrorCode: code, ErrorMessage: message,
+func (c *connection) findCoordinator(request *kmsg.FindCoordinatorRequest) (kmsg.Response, error) {
+	keys, _ := distinct(request.CoordinatorKeys, itself)
+	if request.Version < 4 {
+		keys = []string{request.CoordinatorKey}
+	}
+	var found []service.Coordinator
+	if request.CoordinatorType == groupCoordinator {
+		var err error
+		if found, err = c.backend.FindCoordinators(c.ctx, keys); err != nil {
+			return nil, err
+		}
+	}
+	r := kmsg.NewPtrFindCoordinatorResponse()
+	for i, key := range keys {
+		f := service.Coordinator{Broker: service.Broker{ID: -1, Port: -1}, Err: errNoCoordinators}
+		if found != nil {
+			f = found[i]
+		}
+		r.NodeID, r.Host, r.Port, r.ErrorCode, r.ErrorMessage = f.ID, f.Host, f.Port, errorCode(f.Err), errorMessage(f.Err)
+		r.Coordinators = append(r.Coordinators, kmsg.FindCoordinatorResponseCoordinator{
+			Key: key, NodeID: r.NodeID, Host: r.Host, Port: r.Port, ErrorCode: r.ErrorCode, ErrorMessage: r.ErrorMessage,
 		})
 	}
-	return response, nil
+	return r, nil
 }

@@ -1,0 +1,331 @@
+package group
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// A joiner waits for the next generation. A newcomer is written only with that
+// generation, so one that gives up before leaves nothing for others to wait for.
+type joiner struct {
+	profile
+	response *kmsg.JoinGroupResponse
+	// answer is nil for a client that has been promised an id, until expires.
+	answer  func(*kerr.Error)
+	expires raft.Time
+}
+
+// Join answers JoinGroup, which may take as long as a rebalance.
+func (n *Node) Join(client Client, r *kmsg.JoinGroupRequest, done func(*kmsg.JoinGroupResponse)) {
+	j := &joiner{response: kmsg.NewPtrJoinGroupResponse(), profile: profile{
+		id: r.MemberID, instance: orEmpty(r.InstanceID), clientID: client.shortID(), host: client.Host,
+		timeout: millis(r.SessionTimeoutMillis), rebalance: millis(r.RebalanceTimeoutMillis),
+	}}
+	if j.rebalance <= 0 { // as it is in version 0
+		j.rebalance = j.timeout
+	}
+	for _, offered := range r.Protocols[:min(len(r.Protocols), maxProtocols+1)] {
+		j.protocols = append(j.protocols, protocol{offered.Name, string(offered.Metadata)})
+	}
+	j.answer = func(err *kerr.Error) {
+		response := j.response
+		if err != nil {
+			response = kmsg.NewPtrJoinGroupResponse()
+			response.ErrorCode, response.Generation, response.MemberID = err.Code, -1, r.MemberID
+			if err == kerr.MemberIDRequired {
+				response.MemberID = j.id
+			}
+		}
+		done(response)
+	}
+	switch {
+	case r.Group == "":
+		j.answer(kerr.InvalidGroupID)
+	case j.timeout < minSession || j.timeout > maxSession:
+		j.answer(kerr.InvalidSessionTimeout)
+	case r.ProtocolType == "" || len(r.ProtocolType) > maxIDBytes || len(r.Protocols) == 0:
+		j.answer(kerr.InconsistentGroupProtocol)
+	default:
+		n.serve(&request{group: r.Group, answer: j.answer, decide: func(g *live) *kerr.Error { return g.join(j, r) }})
+	}
+}
+
+func millis(n int32) time.Duration { return time.Duration(n) * time.Millisecond }
+
+func (g *live) join(j *joiner, r *kmsg.JoinGroupRequest) *kerr.Error {
+	if g.phase != empty && (g.kind != classic || g.protocolType != r.ProtocolType) {
+		return kerr.InconsistentGroupProtocol
+	}
+	m, former, refusal := g.predecessor(j, r)
+	if refusal != nil {
+		return refusal
+	}
+	if j.id == "" {
+		j.id = g.newMemberID(cmp.Or(j.instance, j.clientID))
+	}
+	if refusal := g.admit(&j.profile, former); refusal != nil {
+		return refusal
+	}
+	if len(g.commonProtocols(&j.profile, former)) == 0 {
+		return kerr.InconsistentGroupProtocol
+	}
+	switch {
+	case m == nil && r.MemberID == "" && j.instance == "" && r.Version >= 4:
+		g.arrive(g.now())
+		g.park(&joiner{profile: profile{id: j.id}, expires: g.now() + j.timeout})
+		return kerr.MemberIDRequired
+	case m == nil:
+		g.arrive(g.now())
+		if former != nil && former.id != j.id {
+			g.unpark(former.id, kerr.FencedInstanceID)
+		}
+	case m.id != j.id:
+		if g.replace(m, j, r.Version) {
+			return nil
+		}
+	case slices.Equal(m.protocols, j.protocols) && (g.phase == completing || g.phase == stable && g.leader != m.id):
+		// It has missed an answer. Only a stable group's leader joins to ask for a rebalance.
+		g.setProfile(j.profile)
+		g.describeGeneration(j)
+		return nil
+	}
+	if g.phase == empty {
+		g.header = header{epoch: g.epoch, protocolType: r.ProtocolType}
+	}
+	g.park(j)
+	g.prepare()
+	g.advance()
+	return errParked
+}
+
+// predecessor returns the member that a join repeats or replaces, and the
+// profile that it does. A newcomer has no member, but may have joined before.
+func (g *live) predecessor(j *joiner, r *kmsg.JoinGroupRequest) (*member, *profile, *kerr.Error) {
+	m := g.static(j.instance)
+	switch waiting := g.joiners[j.id]; {
+	case j.id == "" && m == nil && j.instance != "":
+		for _, other := range g.joiners {
+			if other.instance == j.instance {
+				return nil, &other.profile, nil
+			}
+		}
+		return nil, nil, nil
+	case j.id == "" && m == nil:
+		return nil, nil, nil
+	case j.id == "":
+	case waiting != nil && g.member(j.id) == nil && waiting.instance == j.instance:
+		return nil, &waiting.profile, nil
+	default:
+		var refusal *kerr.Error
+		if m, refusal = g.identify(j.id, r.InstanceID); refusal != nil {
+			return nil, nil, refusal
+		}
+		j.instance = m.instance
+	}
+	if waiting := g.joiners[m.id]; waiting != nil {
+		return m, &waiting.profile, nil
+	}
+	return m, &m.profile, nil
+}
+
+// replace gives a static member's place to its next run, and reports whether
+// the group can do without a rebalance.
+func (g *live) replace(old *member, j *joiner, version int16) bool {
+	g.dismiss(old, kerr.FencedInstanceID)
+	g.remove(old)
+	g.setStanding(g.setProfile(j.profile), old.standing)
+	led := g.leader == old.id
+	if led {
+		h := g.header
+		h.leader = j.id
+		g.setHeader(h)
+	}
+	before, _ := g.classicTopics(&old.profile)
+	after, _ := g.classicTopics(&j.profile)
+	if g.phase != stable || g.chooseProtocol() != g.protocol || !slices.Equal(before, after) {
+		return false
+	}
+	g.describeGeneration(j)
+	if j.response.SkipAssignment = led; led && version < 9 {
+		// It cannot be told to lead without assigning, so it is not told that it leads.
+		j.response.LeaderID, j.response.Members = old.id, nil
+	}
+	return true
+}
+
+// classicTopics returns a member's subscription, if it is a Kafka consumer.
+func (r *roster) classicTopics(p *profile) (topics []string, known bool) {
+	metadata, _ := p.metadata(r.protocol)
+	if r.protocolType != consumerType || len(metadata) < 2 {
+		return nil, false
+	}
+	// Every version starts as version 0 does.
+	var subscription kmsg.ConsumerMemberMetadata
+	if subscription.ReadFrom(append([]byte{0, 0}, metadata[2:]...)) != nil {
+		return nil, false
+	}
+	slices.Sort(subscription.Topics)
+	return subscription.Topics, true
+}
+
+func (g *live) park(j *joiner) {
+	g.unpark(j.id, kerr.RebalanceInProgress)
+	if g.joiners == nil {
+		g.joiners = map[string]*joiner{}
+	}
+	g.joiners[j.id] = j
+	g.overlay.joinerBytes += j.size()
+	g.wake(g.now() + pulse)
+}
+
+// unpark ends a join, if one waits.
+func (g *live) unpark(id string, result *kerr.Error) {
+	if j := g.joiners[id]; j != nil {
+		delete(g.joiners, id)
+		if g.overlay.joinerBytes -= j.size(); j.answer != nil {
+			g.reply(j.answer, result)
+		}
+	}
+}
+
+func (g *live) forgetPromises() {
+	for id, j := range g.joiners {
+		if j.answer == nil && j.expires <= g.now() {
+			g.unpark(id, nil)
+		}
+	}
+}
+
+func (g *live) newcomers() (count int) {
+	for id := range g.joiners {
+		if g.member(id) == nil {
+			count++
+		}
+	}
+	return count
+}
+
+// candidates yields the newest profile of each member and newcomer, in no order.
+func (g *live) candidates(yield func(*profile) bool) {
+	for _, m := range g.members {
+		if g.joiners[m.id] == nil && !yield(&m.profile) {
+			return
+		}
+	}
+	for _, j := range g.joiners {
+		if j.answer != nil && !yield(&j.profile) {
+			return
+		}
+	}
+}
+
+// commonProtocols returns those of p's that all the candidates but one have too.
+func (g *live) commonProtocols(p, except *profile) (names []string) {
+	for _, offered := range p.protocols {
+		names = append(names, offered.name)
+	}
+	for other := range g.candidates {
+		names = slices.DeleteFunc(names, func(name string) bool {
+			_, has := other.metadata(name)
+			return !has && other != except
+		})
+	}
+	return names
+}
+
+// chooseProtocol lets each member vote for its favourite among those that all have.
+func (g *live) chooseProtocol() string {
+	names, votes := g.commonProtocols(&g.members[0].profile, nil), map[string]int{}
+	for _, m := range g.members {
+		if i := slices.IndexFunc(m.protocols, func(p protocol) bool { return slices.Contains(names, p.name) }); i >= 0 {
+			votes[m.protocols[i].name]++
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(names, func(a, b string) int { return votes[a] - votes[b] })
+}
+
+func (g *live) rebalanceTimeout() (longest time.Duration) {
+	for p := range g.candidates {
+		longest = max(longest, p.rebalance)
+	}
+	return longest
+}
+
+// prepare starts a rebalance, unless one is at its start.
+func (g *live) prepare() {
+	if g.phase == preparing {
+		return
+	}
+	for _, m := range g.members {
+		g.endSync(m, kerr.RebalanceInProgress)
+	}
+	h := g.header
+	h.phase, g.deadline = preparing, g.now()+g.rebalanceTimeout()
+	g.setHeader(h)
+}
+
+// completeJoin starts the next generation, once every member has joined or the time is up.
+func (g *live) completeJoin() {
+	absent := func(m *member) bool { return g.joiners[m.id] == nil }
+	if now := g.now(); now < g.deadline {
+		if slices.ContainsFunc(g.members, absent) {
+			g.wake(g.deadline)
+			return
+		}
+		if now < g.ends() {
+			g.wake(min(g.ends(), g.deadline))
+			return
+		}
+	}
+	for _, m := range slices.Clone(g.members) {
+		if absent(m) && m.instance == "" { // a static member keeps its place for its session
+			g.remove(m)
+		}
+	}
+	var joined []*joiner
+	for _, id := range slices.Sorted(maps.Keys(g.joiners)) {
+		if j := g.joiners[id]; j.answer != nil {
+			joined = append(joined, j)
+			g.setProfile(j.profile)
+		}
+	}
+	if g.deadline = g.now() + g.rebalanceTimeout(); len(g.members) == 0 {
+		g.becomeEmpty()
+	}
+	if len(joined) == 0 {
+		return
+	}
+	h := g.header
+	h.phase, h.epoch, h.protocol = completing, h.epoch+1, g.chooseProtocol()
+	if g.joiners[h.leader] == nil {
+		h.leader = joined[0].id
+	}
+	g.setHeader(h)
+	g.gathering = gathering{}
+	for _, j := range joined {
+		g.describeGeneration(j)
+		g.unpark(j.id, nil)
+	}
+}
+
+func (g *live) describeGeneration(j *joiner) {
+	r := j.response
+	r.Generation, r.ProtocolType, r.Protocol, r.LeaderID, r.MemberID = g.epoch, new(g.protocolType), new(g.protocol), g.leader, j.id
+	if j.id != g.leader {
+		return
+	}
+	for _, m := range g.members {
+		metadata, _ := m.metadata(g.protocol)
+		r.Members = append(r.Members, kmsg.JoinGroupResponseMember{MemberID: m.id, InstanceID: nullable(m.instance), ProtocolMetadata: []byte(metadata)})
+	}
+}

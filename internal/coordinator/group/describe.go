@@ -1,0 +1,176 @@
+package group
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/kafkaerr"
+)
+
+var (
+	kindNames  = [...]string{classic: "classic", consumer: "consumer"}
+	phaseNames = [...]string{empty: "Empty", preparing: "PreparingRebalance", completing: "CompletingRebalance", stable: "Stable"}
+
+	errNoGroup = kafkaerr.New(kerr.GroupIDNotFound, "the group does not exist")
+)
+
+// stateName is Kafka's word for how the group stands.
+func (r *roster) stateName() string {
+	switch {
+	case r.kind == classic || r.phase == empty:
+		return phaseNames[r.phase]
+	case r.epoch != r.assignedEpoch:
+		return "Assigning"
+	case slices.ContainsFunc(r.members, func(m *member) bool { return !r.reached(m) }):
+		return "Reconciling"
+	default:
+		return phaseNames[stable]
+	}
+}
+
+// List gives the groups of the coordinators that this node leads. Clients ask
+// every node, so it fails rather than let a coordinator with no leader go missing.
+func (n *Node) List(done func([]kmsg.ListGroupsResponseGroup, *kerr.Error)) {
+	var groups []kmsg.ListGroupsResponseGroup
+	var failure *kerr.Error
+	left := 1
+	end := func() {
+		if left--; left == 0 {
+			done(groups, failure)
+		}
+	}
+	for i, c := range n.coordinators {
+		record, exists := n.engine.Directory().Group(names[i])
+		switch leader := n.engine.Leadership(record.ID).Leader; {
+		case exists && leader == 0:
+			failure = kerr.CoordinatorLoadInProgress
+		case c != nil && leader == n.engine.Self().Node:
+			left++
+			c.replica.Barrier(holdElections*n.engine.Timing().Election, func(err error) {
+				if err != nil {
+					failure = kerr.CoordinatorLoadInProgress
+				}
+				for _, id := range slices.Sorted(maps.Keys(c.groups)) {
+					g := c.groups[id]
+					groups = append(groups, kmsg.ListGroupsResponseGroup{Group: id, ProtocolType: g.protocolType, GroupState: g.stateName(), GroupType: kindNames[g.kind]})
+				}
+				end()
+			})
+		}
+	}
+	end()
+}
+
+// Delete removes a group that has no members, and its offsets.
+func (n *Node) Delete(id string, done func(*kerr.Error)) {
+	n.serve(&request{group: id, answer: done, decide: func(g *live) *kerr.Error {
+		switch {
+		case !g.exists:
+			return errNoGroup
+		case g.phase != empty:
+			return kerr.NonEmptyGroup
+		}
+		g.erase()
+		return nil
+	}})
+}
+
+// Describe answers one group's part of DescribeGroups. It shows a consumer
+// group as if it were a classic one, for the tools that know no other kind.
+func (n *Node) Describe(id string, done func(kmsg.DescribeGroupsResponseGroup)) {
+	d := kmsg.NewDescribeGroupsResponseGroup()
+	n.serve(&request{
+		group: id, readOnly: true,
+		decide: func(g *live) *kerr.Error {
+			if !g.exists {
+				return errNoGroup
+			}
+			if d.State, d.ProtocolType = g.stateName(), g.protocolType; g.phase == stable {
+				d.Protocol = g.protocol
+			}
+			for _, m := range g.members {
+				d.Members = append(d.Members, g.describeAsClassic(m))
+			}
+			for _, id := range slices.Sorted(maps.Keys(g.joiners)) {
+				if j := g.joiners[id]; j.answer != nil && g.member(id) == nil {
+					d.Members = append(d.Members, g.describeAsClassic(&member{profile: j.profile}))
+				}
+			}
+			return nil
+		},
+		answer: func(err *kerr.Error) {
+			if err != nil {
+				d = kmsg.NewDescribeGroupsResponseGroup()
+				d.ErrorCode, d.ErrorMessage = err.Code, new(err.Description)
+			}
+			if d.Group = id; err == errNoGroup {
+				d.State = "Dead"
+			}
+			done(d)
+		},
+	})
+}
+
+func (g *live) describeAsClassic(m *member) kmsg.DescribeGroupsResponseGroupMember {
+	d := kmsg.DescribeGroupsResponseGroupMember{MemberID: m.id, InstanceID: nullable(m.instance), ClientID: m.clientID, ClientHost: m.host}
+	if g.kind == consumer {
+		var assignment kmsg.ConsumerMemberAssignment
+		for _, t := range g.named(m.assigned()).TopicPartitions {
+			assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: t.Topic, Partitions: t.Partitions})
+		}
+		d.ProtocolMetadata, d.MemberAssignment = (&kmsg.ConsumerMemberMetadata{Topics: m.topics}).AppendTo(nil), assignment.AppendTo(nil)
+	} else if g.phase == stable {
+		metadata, _ := m.metadata(g.protocol)
+		d.ProtocolMetadata, d.MemberAssignment = []byte(metadata), []byte(m.assignment)
+	}
+	return d
+}
+
+// named leaves out the topics that have been deleted.
+func (g *live) named(partitions []partition) (a kmsg.Assignment) {
+	for id, indexes := range byTopic(partitions) {
+		if topic := g.coordinator.node.topics.Topic("", id); topic != nil {
+			a.TopicPartitions = append(a.TopicPartitions, kmsg.AssignmentTopicPartition{TopicID: id, Topic: topic.Name, Partitions: indexes})
+		}
+	}
+	return a
+}
+
+// DescribeConsumer answers one group's part of ConsumerGroupDescribe. A classic
+// group is not found, which tells a client to try DescribeGroups.
+func (n *Node) DescribeConsumer(id string, done func(kmsg.ConsumerGroupDescribeResponseGroup)) {
+	const consumerMember = 1
+	d := kmsg.NewConsumerGroupDescribeResponseGroup()
+	n.serve(&request{
+		group: id, readOnly: true,
+		decide: func(g *live) *kerr.Error {
+			if !g.exists {
+				return errNoGroup
+			}
+			if g.kind != consumer {
+				return kafkaerr.New(kerr.GroupIDNotFound, "the group is a classic one")
+			}
+			d.State, d.Epoch, d.AssignmentEpoch, d.AssignorName = g.stateName(), g.epoch, g.assignedEpoch, cmp.Or(g.protocol, chooseAssignor(g.members))
+			for _, m := range g.members {
+				d.Members = append(d.Members, kmsg.ConsumerGroupDescribeResponseGroupMember{
+					MemberID: m.id, InstanceID: nullable(m.instance), RackID: nullable(m.rack), MemberEpoch: m.epoch,
+					ClientID: m.clientID, ClientHost: m.host, SubscribedTopics: m.topics, SubscribedTopicRegex: nullable(m.pattern),
+					Assignment: g.named(m.assigned()), TargetAssignment: g.named(m.target), MemberType: consumerMember,
+				})
+			}
+			return nil
+		},
+		answer: func(err *kerr.Error) {
+			if err != nil {
+				d = kmsg.NewConsumerGroupDescribeResponseGroup()
+				d.ErrorCode, d.ErrorMessage = err.Code, new(err.Description)
+			}
+			d.Group = id
+			done(d)
+		},
+	})
+}

@@ -1,0 +1,276 @@
+package group
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/wire"
+)
+
+// Commit answers OffsetCommit. A group's commits take effect in the order of the calls.
+func (n *Node) Commit(r *kmsg.OffsetCommitRequest, done func(*kmsg.OffsetCommitResponse)) {
+	response := &kmsg.OffsetCommitResponse{Topics: make([]kmsg.OffsetCommitResponseTopic, len(r.Topics))}
+	commit := &request{
+		group:  r.Group,
+		decide: func(g *live) *kerr.Error { return g.commit(r, response) },
+		answer: func(err *kerr.Error) {
+			for i := 0; err != nil && i < len(response.Topics); i++ {
+				for j := range response.Topics[i].Partitions {
+					response.Topics[i].Partitions[j].ErrorCode = err.Code
+				}
+			}
+			done(response)
+		},
+	}
+	for i, t := range r.Topics {
+		topic, answers := n.topics.Topic(t.Topic, t.TopicID), make([]kmsg.OffsetCommitResponseTopicPartition, len(t.Partitions))
+		for j, p := range t.Partitions {
+			answers[j].Partition, commit.blocked = p.Partition, commit.blocked || !has(topic, p.Partition)
+		}
+		response.Topics[i] = kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
+	}
+	if c := n.coordinators[indexOf(r.Group)]; commit.blocked && c != nil { // The partition may only be new.
+		n.refreshTopics(func() {
+			commit.blocked = false
+			c.replica.Touch()
+		})
+	}
+	n.serve(commit)
+}
+
+func has(topic *controller.Topic, index int32) bool {
+	return topic != nil && index >= 0 && int(index) < len(topic.Groups)
+}
+
+func (g *live) commit(r *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse) *kerr.Error {
+	if refusal := g.mayCommit(r); refusal != nil {
+		return refusal
+	}
+	c, o := g.coordinator, g.overlay
+	life := lifetime{since: c.wallTime()}
+	if r.Version <= 4 {
+		life.keep = max(r.RetentionTimeMillis, 0)
+	}
+	for i, t := range r.Topics {
+		topic, begun := c.node.topics.Topic(t.Topic, t.TopicID), false
+		for j, p := range t.Partitions {
+			committed := offset{offset: p.Offset, leaderEpoch: p.LeaderEpoch, metadata: orEmpty(p.Metadata)}
+			var refusal *kerr.Error
+			switch {
+			case topic == nil && r.Version >= 10:
+				refusal = kerr.UnknownTopicID
+			case !has(topic, p.Partition):
+				refusal = kerr.UnknownTopicOrPartition
+			case len(committed.metadata) > maxMetadataBytes:
+				refusal = kerr.OffsetMetadataTooLarge
+			case c.full() && g.grows(partition{topic.ID, p.Partition}, committed):
+				refusal = kerr.InvalidCommitOffsetSize
+			default:
+				if !begun {
+					o.records, begun = appendTopic(o.records, topic.ID, life), true
+				}
+				o.records = appendOffset(o.records, p.Partition, committed)
+			}
+			response.Topics[i].Partitions[j].ErrorCode = code(refusal)
+		}
+	}
+	return nil
+}
+
+func (g *live) grows(p partition, next offset) bool {
+	old, found := g.coordinator.offset(g.id, p)
+	return !found || len(next.metadata) > len(old.metadata)
+}
+
+func (s *state) offset(id string, p partition) (o offset, found bool) {
+	if g := s.groups[id]; g != nil {
+		o, found = g.offsets[p.topic][p.index]
+	}
+	return o, found
+}
+
+func (g *live) mayCommit(r *kmsg.OffsetCommitRequest) *kerr.Error {
+	switch {
+	case r.Generation < 0 && g.phase == empty: // an administrator, or a consumer that assigns for itself
+		return nil
+	case !g.exists && r.Version >= 9:
+		return kerr.GroupIDNotFound
+	case !g.exists:
+		return kerr.IllegalGeneration
+	case g.kind == classic:
+		_, refusal := g.current(r.MemberID, r.InstanceID, r.Generation)
+		if refusal == nil && g.phase == completing {
+			return kerr.RebalanceInProgress
+		}
+		return refusal
+	}
+	m := g.member(r.MemberID)
+	switch {
+	case m == nil:
+		return kerr.UnknownMemberID
+	case r.Version < 9:
+		return kerr.UnsupportedVersion
+	case r.Generation == m.epoch:
+		return nil
+	case r.Generation > m.epoch:
+		return kerr.StaleMemberEpoch
+	}
+	// A commit may cross the heartbeat that raises its member's epoch. It is
+	// good if the member has held its partitions all along.
+	for _, t := range r.Topics {
+		topic := g.coordinator.node.topics.Topic(t.Topic, t.TopicID)
+		for i := 0; topic != nil && i < len(t.Partitions); i++ {
+			if held, has := m.grant(partition{topic.ID, t.Partitions[i].Partition}); !has || held.since > r.Generation {
+				return kerr.StaleMemberEpoch
+			}
+		}
+	}
+	return nil
+}
+
+// Fetch answers one group's part of OffsetFetch, with every commit that has been acknowledged.
+func (n *Node) Fetch(r kmsg.OffsetFetchRequestGroup, done func(kmsg.OffsetFetchResponseGroup)) {
+	var c *Coordinator
+	fetch := &request{
+		group: r.Group, readOnly: true,
+		decide: func(g *live) *kerr.Error {
+			if c = g.coordinator; g.kind != consumer || (orEmpty(r.MemberID) == "" && r.MemberEpoch < 0) {
+				return nil
+			}
+			switch m := g.member(orEmpty(r.MemberID)); {
+			case m == nil:
+				return kerr.UnknownMemberID
+			case r.MemberEpoch > m.epoch:
+				return kerr.StaleMemberEpoch
+			}
+			return nil
+		},
+		answer: func(err *kerr.Error) {
+			response := kmsg.OffsetFetchResponseGroup{Group: r.Group, ErrorCode: code(err)}
+			if err == nil && r.Topics == nil {
+				response.Topics = c.read(r.Group, c.committedTopics(r.Group))
+			} else if err == nil {
+				response.Topics = c.read(r.Group, r.Topics)
+			}
+			done(response)
+		},
+	}
+	// With old topics, a name could stand for one that has been deleted.
+	n.refreshTopics(func() { n.serve(fetch) })
+}
+
+func (c *Coordinator) committedTopics(id string) (topics []kmsg.OffsetFetchRequestGroupTopic) {
+	if c.groups[id] == nil {
+		return nil
+	}
+	for topicID, indexes := range byTopic(c.groups[id].partitions()) {
+		if topic := c.node.topics.Topic("", topicID); topic != nil {
+			topics = append(topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic.Name, TopicID: topicID, Partitions: indexes})
+		}
+	}
+	slices.SortFunc(topics, func(a, b kmsg.OffsetFetchRequestGroupTopic) int { return cmp.Compare(a.Topic, b.Topic) })
+	return topics
+}
+
+// read gives each offset once, however often it is asked for.
+func (c *Coordinator) read(id string, topics []kmsg.OffsetFetchRequestGroupTopic) (answers []kmsg.OffsetFetchResponseGroupTopic) {
+	given := map[partition]bool{}
+	for _, t := range topics {
+		topic, answer := c.node.topics.Topic(t.Topic, t.TopicID), kmsg.OffsetFetchResponseGroupTopic{Topic: t.Topic, TopicID: t.TopicID}
+		for _, index := range t.Partitions {
+			found := kmsg.OffsetFetchResponseGroupTopicPartition{Partition: index, Offset: -1, LeaderEpoch: -1, Metadata: new("")}
+			if topic == nil && t.TopicID != uuid.Nil {
+				found.ErrorCode = kerr.UnknownTopicID.Code
+			} else if topic != nil {
+				p := partition{topic.ID, index}
+				if given[p] {
+					continue
+				}
+				if o, committed := c.offset(id, p); committed {
+					found.Offset, found.LeaderEpoch, *found.Metadata, given[p] = o.offset, o.leaderEpoch, o.metadata, true
+				}
+			}
+			answer.Partitions = append(answer.Partitions, found)
+		}
+		answers = append(answers, answer)
+	}
+	return answers
+}
+
+// DeleteOffsets answers OffsetDelete.
+func (n *Node) DeleteOffsets(r *kmsg.OffsetDeleteRequest, done func(*kmsg.OffsetDeleteResponse)) {
+	response := kmsg.NewPtrOffsetDeleteResponse()
+	deletion := &request{
+		group:  r.Group,
+		decide: func(g *live) *kerr.Error { return g.deleteOffsets(r, response) },
+		answer: func(err *kerr.Error) {
+			if err != nil {
+				response.ErrorCode, response.Topics = err.Code, nil
+			}
+			done(response)
+		},
+	}
+	n.refreshTopics(func() { n.serve(deletion) })
+}
+
+func (g *live) deleteOffsets(r *kmsg.OffsetDeleteRequest, response *kmsg.OffsetDeleteResponse) *kerr.Error {
+	switch {
+	case !g.exists:
+		return kerr.GroupIDNotFound
+	case g.phase != empty && g.protocolType != consumerType:
+		return kerr.NonEmptyGroup
+	}
+	inUse := g.topicsInUse()
+	for _, t := range r.Topics {
+		topic, answer := g.coordinator.node.topics.Topic(t.Topic, uuid.Nil), kmsg.OffsetDeleteResponseTopic{Topic: t.Topic}
+		var doomed []int32
+		for _, p := range t.Partitions {
+			var refusal *kerr.Error
+			switch {
+			case !has(topic, p.Partition):
+				refusal = kerr.UnknownTopicOrPartition
+			case inUse(topic):
+				refusal = kerr.GroupSubscribedToTopic
+			default:
+				doomed = append(doomed, p.Partition)
+			}
+			answer.Partitions = append(answer.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: code(refusal)})
+		}
+		if response.Topics = append(response.Topics, answer); len(doomed) > 0 {
+			g.dropOffsets(topic.ID, doomed)
+		}
+	}
+	return nil
+}
+
+func (g *live) dropOffsets(topic uuid.UUID, indexes []int32) {
+	o := g.overlay
+	o.records = appendTopic(o.records, topic, lifetime{})
+	for _, index := range indexes {
+		o.records = wire.AppendInt(append(o.records, recordNoOffset), index)
+	}
+}
+
+// topicsInUse tells which topics the members may be reading: every one, if that is not known.
+func (g *live) topicsInUse() func(*controller.Topic) bool {
+	names, ids, unknown := map[string]bool{}, map[uuid.UUID]bool{}, g.phase == preparing
+	if g.kind == consumer {
+		for _, s := range subscriptions(g.members, g.coordinator.node.topics) {
+			ids[s.topic] = true
+		}
+	} else {
+		for _, m := range g.members {
+			topics, known := g.classicTopics(&m.profile)
+			unknown = unknown || !known
+			for _, name := range topics {
+				names[name] = true
+			}
+		}
+	}
+	return func(topic *controller.Topic) bool { return unknown || names[topic.Name] || ids[topic.ID] }
+}

@@ -1,0 +1,45 @@
+package kafka
+
+// OffsetFetch, versions 1 to 10. Many groups from 8, member epochs from 9, topic ids from 10.
+//
+// Every offset is stable, since there are no transactions.
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/coordinator/group"
+)
+
+func (c *connection) offsetFetch(request *kmsg.OffsetFetchRequest) (_ kmsg.Response, err error) {
+	response := kmsg.NewPtrOffsetFetchResponse()
+	if request.Version >= 8 {
+		response.Groups, err = askEach(c, request.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }, (*group.Node).Fetch)
+		return response, err
+	}
+	question := kmsg.NewOffsetFetchRequestGroup()
+	if question.Group = request.Group; request.Topics != nil || request.Version < 2 { // null asks for all
+		question.Topics = []kmsg.OffsetFetchRequestGroupTopic{}
+	}
+	for _, t := range request.Topics {
+		question.Topics = append(question.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: t.Topic, Partitions: t.Partitions})
+	}
+	answer, err := askOnce(c, question, (*group.Node).Fetch)
+	for _, t := range answer.Topics {
+		topic := kmsg.OffsetFetchResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseTopicPartition(p))
+		}
+		response.Topics = append(response.Topics, topic)
+	}
+	if response.ErrorCode = answer.ErrorCode; answer.ErrorCode != 0 && request.Version < 2 {
+		// Version 1 has no error for the group as a whole.
+		for _, t := range request.Topics {
+			topic := kmsg.OffsetFetchResponseTopic{Topic: t.Topic}
+			for _, index := range t.Partitions {
+				topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseTopicPartition{Partition: index, Offset: -1, Metadata: new(""), ErrorCode: answer.ErrorCode})
+			}
+			response.Topics = append(response.Topics, topic)
+		}
+	}
+	return response, err
+}
