@@ -55,7 +55,7 @@ func (n *Node) ConsumerHeartbeat(client Client, r *kmsg.ConsumerGroupHeartbeatRe
 		answer(refusal)
 		return
 	}
-	if r.Topics != nil {
+	if r.Topics != nil || r.MemberEpoch == joining {
 		b.owned = []partition{}
 	}
 	for _, topic := range r.Topics {
