@@ -88,6 +88,21 @@ func (b Batch) Stamp(baseOffset int64, leaderEpoch int32) {
 	binary.BigEndian.PutUint32(b[leaderEpochAt:], uint32(leaderEpoch))
 }
 
+// StampTime gives every record the broker's time, for LogAppendTime.
+func (b Batch) StampTime(unixMilli int64) {
+	b.putAttributes(b.attributes() | appendTimeFlag)
+	b.putInt64(maxTimestampAt, unixMilli)
+	b.Seal()
+}
+
+// AppendTime returns the time that StampTime gave, or NoTimestamp.
+func (b Batch) AppendTime() int64 {
+	if b.attributes()&appendTimeFlag == 0 {
+		return NoTimestamp
+	}
+	return b.MaxTimestamp()
+}
+
 // Seal sets the length and the CRC to match the rest of the batch.
 func (b Batch) Seal() {
 	binary.BigEndian.PutUint32(b[lengthAt:], uint32(len(b)-leaderEpochAt))
@@ -111,6 +126,11 @@ func (b Batch) FirstAtOrAfter(timestamp int64) (offset, found int64, ok bool) {
 func (b Batch) codec() codec      { return codec(b.attributes() & codecMask) }
 func (b Batch) attributes() int16 { return b.int16At(attributesAt) }
 func (b Batch) checksum() uint32  { return crc32.Checksum(b[attributesAt:], castagnoli) }
+
+func (b Batch) putAttributes(attributes int16) {
+	binary.BigEndian.PutUint16(b[attributesAt:], uint16(attributes))
+}
+func (b Batch) putInt64(at int, value int64) { binary.BigEndian.PutUint64(b[at:], uint64(value)) }
 
 func (b Batch) int16At(at int) int16 { return int16(binary.BigEndian.Uint16(b[at:])) }
 func (b Batch) int32At(at int) int32 { return int32(binary.BigEndian.Uint32(b[at:])) }

@@ -84,7 +84,7 @@ func TestEveryCodecIsReadBack(t *testing.T) {
 		fields := fieldsWith(t, values...)
 		codec.apply(&fields)
 		b := batchtest.Encode(fields)
-		if err := batch.Validate(b, rules); err != nil {
+		if err := validate(b); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 		if got := batchtest.Values(b); !slices.EqualFunc(got, values, bytes.Equal) || got[1] != nil || got[2] == nil {

@@ -15,7 +15,7 @@ type Record struct {
 // next one is yielded, and the loop's body must not open another batch.
 func (b Batch) Records() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
-		_ = b.walk(yield) // Validate has seen that this succeeds.
+		_ = b.walk(func(record Record, _ []byte) bool { return yield(record) }) // Inspect has seen that this succeeds.
 	}
 }
 
@@ -26,7 +26,7 @@ const (
 )
 
 // walk decompresses and parses the records until visit returns false.
-func (b Batch) walk(visit func(Record) bool) error {
+func (b Batch) walk(visit func(record Record, encoded []byte) bool) error {
 	rest := []byte(b[HeaderBytes:])
 	if b.codec() != codecNone {
 		inflater := acquireInflater()
@@ -37,7 +37,9 @@ func (b Batch) walk(visit func(Record) bool) error {
 		}
 	}
 	baseOffset, firstTimestamp := b.BaseOffset(), b.int64At(firstTimestampAt)
+	appendTime := b.AppendTime() != NoTimestamp
 	for records := (cursor{bytes: rest}); records.left() > 0; {
+		begin := records.at
 		fields := cursor{bytes: records.field(false)}
 		fields.take(1) // The attributes are unused.
 		var record Record
@@ -53,7 +55,10 @@ func (b Batch) walk(visit func(Record) bool) error {
 		if fields.failed || headers != 0 || fields.left() > 0 {
 			return errMalformedRecord
 		}
-		if !visit(record) {
+		if appendTime {
+			record.Timestamp = b.MaxTimestamp()
+		}
+		if !visit(record, rest[begin:records.at]) {
 			break
 		}
 	}

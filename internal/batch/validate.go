@@ -1,28 +1,15 @@
 package batch
 
 import (
-	"encoding/binary"
 	"errors"
 	"math"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
-// maxTimeAhead is Kafka's default for message.timestamp.after.max.ms.
-const maxTimeAhead = time.Hour
-
 var errMalformedRecord = errors.New("a record's fields do not add up to its length")
-
-// Rules are what Validate needs to know beyond the bytes.
-type Rules struct {
-	// ProduceVersion is the version of the request. Zstd needs 7 or later.
-	ProduceVersion int16
-	// Now is the broker's time. No record may be more than an hour ahead of it.
-	Now time.Time
-}
 
 // A Summary is what a topic's settings may object to in a sound batch.
 type Summary struct {
@@ -30,17 +17,6 @@ type Summary struct {
 	KeysMissing bool
 	// Oldest is the least timestamp other than -1, or math.MaxInt64 if there is none.
 	Oldest int64
-}
-
-// Validate is Inspect, and a check of the time.
-func Validate(b []byte, rules Rules) *kerr.Error {
-	if _, err := Inspect(b, rules.ProduceVersion); err != nil {
-		return err
-	}
-	if newest := Batch(b).MaxTimestamp(); newest > rules.Now.Add(maxTimeAhead).UnixMilli() {
-		return kafkaerr.New(kerr.InvalidTimestamp, "timestamp %d is more than an hour ahead of the broker's %d", newest, rules.Now.UnixMilli())
-	}
-	return nil
 }
 
 // Inspect checks that b is exactly one batch that a producer may write and
@@ -101,7 +77,7 @@ func (b Batch) validateHeader(produceVersion int16) *kerr.Error {
 func (b Batch) validateRecords(summary *Summary) *kerr.Error {
 	summary.Oldest = math.MaxInt64
 	count, maxTimestamp, inOrder := int64(0), int64(math.MinInt64), true
-	err := b.walk(func(record Record) bool {
+	err := b.walk(func(record Record, _ []byte) bool {
 		inOrder = record.Offset == count
 		count++
 		if summary.KeysMissing = summary.KeysMissing || record.Key == nil; record.Timestamp != NoTimestamp {
@@ -121,7 +97,7 @@ func (b Batch) validateRecords(summary *Summary) *kerr.Error {
 		return kafkaerr.New(kerr.InvalidRecord, "the batch counts %d records but holds %d", b.Count(), count)
 	}
 	if maxTimestamp != b.MaxTimestamp() {
-		binary.BigEndian.PutUint64(b[maxTimestampAt:], uint64(maxTimestamp))
+		b.putInt64(maxTimestampAt, maxTimestamp)
 		b.Seal()
 	}
 	return nil

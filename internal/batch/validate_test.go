@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,7 +14,10 @@ import (
 	"github.com/quorlog/quorlog/internal/batch/batchtest"
 )
 
-var rules = batch.Rules{ProduceVersion: 7, Now: time.UnixMilli(2000)}
+func validate(b []byte) *kerr.Error {
+	_, err := batch.Inspect(b, 7)
+	return err
+}
 
 func sampleFields() kmsg.RecordBatch {
 	return kmsg.RecordBatch{
@@ -30,7 +32,7 @@ func sampleFields() kmsg.RecordBatch {
 
 func wantRefusal(t *testing.T, name string, b []byte, want *kerr.Error) {
 	t.Helper()
-	if err := batch.Validate(b, rules); err == nil || err.Code != want.Code || err.Description == want.Description {
+	if err := validate(b); err == nil || err.Code != want.Code || err.Description == want.Description {
 		t.Errorf("%s: got %v, want %s with its cause", name, err, want.Message)
 	}
 }
@@ -62,7 +64,6 @@ func TestBadHeadersAreRefused(t *testing.T) {
 		"delete horizon":    {func(f *fields) { f.Attributes = 0x40 }, kerr.InvalidRecord},
 		"negative sequence": {func(f *fields) { f.FirstSequence = -1 }, kerr.InvalidRecord},
 		"negative epoch":    {func(f *fields) { f.ProducerEpoch = -1 }, kerr.InvalidRecord},
-		"over an hour on":   {func(f *fields) { f.FirstTimestamp = 2000 + 3_600_000 - 19 }, kerr.InvalidTimestamp},
 	} {
 		f := sampleFields()
 		test.change(&f)
@@ -108,7 +109,7 @@ func TestBadRecordsAreRefusedInEveryCodec(t *testing.T) {
 			codec.apply(&fields)
 			if b := batchtest.Encode(fields); record != good {
 				wantRefusal(t, name+" in "+codecName, b, kerr.InvalidRecord)
-			} else if err := batch.Validate(b, rules); err != nil {
+			} else if err := validate(b); err != nil {
 				t.Errorf("%s: %v", codecName, err)
 			}
 		}
@@ -118,7 +119,7 @@ func TestBadRecordsAreRefusedInEveryCodec(t *testing.T) {
 func TestZstdNeedsVersionSeven(t *testing.T) {
 	fields := sampleFields()
 	codecs["zstd"].apply(&fields)
-	err := batch.Validate(batchtest.Encode(fields), batch.Rules{ProduceVersion: 6, Now: rules.Now})
+	_, err := batch.Inspect(batchtest.Encode(fields), 6)
 	if err == nil || err.Code != kerr.UnsupportedCompressionType.Code {
 		t.Errorf("got %v", err)
 	}
@@ -130,7 +131,7 @@ func TestMaxTimestampIsRepaired(t *testing.T) {
 		codec.apply(&fields)
 		want := batchtest.Encode(fields)
 		for _, fields.MaxTimestamp = range []int64{-1, 1020, 1030, 1 << 60} {
-			if b := batchtest.Encode(fields); batch.Validate(b, rules) != nil || !bytes.Equal(b, want) {
+			if b := batchtest.Encode(fields); validate(b) != nil || !bytes.Equal(b, want) {
 				t.Errorf("%s: max timestamp %d became %d", name, fields.MaxTimestamp, b.MaxTimestamp())
 			}
 		}
@@ -139,7 +140,7 @@ func TestMaxTimestampIsRepaired(t *testing.T) {
 
 func TestAPlainBatchTakesNoAllocation(t *testing.T) {
 	b := batchtest.Encode(sampleFields())
-	if allocations := testing.AllocsPerRun(100, func() { _ = batch.Validate(b, rules) }); allocations != 0 {
+	if allocations := testing.AllocsPerRun(100, func() { _ = validate(b) }); allocations != 0 {
 		t.Errorf("%v allocations", allocations)
 	}
 }
@@ -154,10 +155,10 @@ func FuzzValidate(f *testing.F) {
 	decompressor := kgo.DefaultDecompressor()
 	f.Fuzz(func(t *testing.T, data []byte) {
 		b := batch.Batch(slices.Clone(data))
-		if batch.Validate(b, rules) != nil && len(b) >= batch.HeaderBytes {
+		if validate(b) != nil && len(b) >= batch.HeaderBytes {
 			b.Seal() // Or the checksum would stop nearly every input.
 		}
-		if batch.Validate(b, rules) != nil {
+		if validate(b) != nil {
 			return
 		}
 		fetched, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{},
@@ -173,7 +174,7 @@ func BenchmarkValidate(b *testing.B) {
 	plain := batchtest.New(-1, -1, -1, 0, slices.Repeat([][]byte{make([]byte, 1024)}, 64)...)
 	b.SetBytes(int64(len(plain)))
 	for b.Loop() {
-		if err := batch.Validate(plain, rules); err != nil {
+		if err := validate(plain); err != nil {
 			b.Fatal(err)
 		}
 	}

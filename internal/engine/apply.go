@@ -42,6 +42,8 @@ type MachineOptions struct {
 	OnDisk bool
 	// RetainLog keeps the log behind snapshots, and gives it to new replicas.
 	RetainLog bool
+	// Keeper, if set, says how much of a retained log is to be kept.
+	Keeper Keeper
 	// SnapshotAfterBytes, if set, replaces the one in Limits.
 	SnapshotAfterBytes int
 	// SnapshotFrom holds snapshots back until the replay reaches this index,

@@ -43,7 +43,7 @@ func (r *Replica) voterClocks(clocks []int64) (_ []int64, majority int) {
 	for _, m := range voters {
 		if m == e.self {
 			clocks = append(clocks, e.UnixMilli())
-		} else if l := e.findLink(m.Node); l != nil && l.up {
+		} else if l := e.findLink(m.Node); l != nil && l.up && e.now-l.heard <= e.options.Timing.Election {
 			clocks = append(clocks, l.unixMilli)
 		}
 	}
@@ -54,13 +54,29 @@ func (r *Replica) voterClocks(clocks []int64) (_ []int64, majority int) {
 // a majority of the voters'. No expiry may be ordered otherwise.
 func (r *Replica) ClockAgrees() bool {
 	var room [8]int64
-	clocks, missing := r.voterClocks(room[:0])
+	clocks, majority := r.voterClocks(room[:0])
+	return agreeing(clocks, r.engine.UnixMilli()) >= majority
+}
+
+func agreeing(clocks []int64, with int64) (count int) {
 	for _, clock := range clocks {
-		if skew := clock - r.engine.UnixMilli(); max(skew, -skew) <= MaxClockSkew.Milliseconds() {
-			missing--
+		if max(clock-with, with-clock) <= MaxClockSkew.Milliseconds() {
+			count++
 		}
 	}
-	return missing <= 0
+	return count
+}
+
+// StampMilli returns the time to put in an entry, where a wrong one would
+// outlive its leader: this node's own, unless it is seen to be outvoted.
+func (r *Replica) StampMilli() int64 {
+	var room [8]int64
+	clocks, majority := r.voterClocks(room[:0])
+	own, common := r.engine.UnixMilli(), r.MajorityMilli()
+	if (own >= common && agreeing(clocks, own) >= majority) || agreeing(clocks, common) < majority {
+		return own
+	}
+	return common
 }
 
 // MajorityMilli returns the latest wall time that a majority of the voters are
@@ -74,4 +90,11 @@ func (r *Replica) MajorityMilli() int64 {
 	}
 	slices.Sort(clocks)
 	return clocks[len(clocks)-majority]
+}
+
+// checkClock runs at each tick.
+func (l *link) checkClock() {
+	if skew := time.Duration(l.unixMilli-l.engine.UnixMilli()) * time.Millisecond; l.up && skew.Abs() > MaxClockSkew {
+		l.warn("a peer's clock differs from this node's, and the one that is wrong expires nothing: set the clocks", "ahead", skew)
+	}
 }

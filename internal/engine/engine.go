@@ -44,6 +44,7 @@ type Engine struct {
 	heartbeat Timer
 	disk      diskQueue
 	snapshots snapshotQueue
+	rewrites  rewriteQueue
 	handover  *handover
 	stats     Stats
 }
@@ -114,7 +115,7 @@ func (e *Engine) Advance(now raft.Time) {
 func (e *Engine) Flush() {
 	e.fireTimers()
 	e.watchDisk()
-	for len(e.dirty) > 0 || e.changed || e.resumeCongested() || e.snapshots.resumeWaiting() {
+	for len(e.dirty) > 0 || e.changed || e.resumeCongested() || e.snapshots.resumeWaiting() || e.rewrites.resumeWaiting() {
 		for i := 0; i < len(e.dirty); i++ {
 			e.dirty[i].flush()
 		}

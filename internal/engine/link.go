@@ -134,6 +134,7 @@ func (l *link) beat() {
 		l.lose()
 	}
 	l.ping()
+	l.checkClock()
 	l.engine.sayIfEmpty(l)
 }
 

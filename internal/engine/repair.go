@@ -107,7 +107,7 @@ func (r *Replica) advanceRepair() {
 func (r *Replica) repairSnapshot(peer *link) {
 	e, base := r.engine, r.raft.Log().Base.Index
 	switch {
-	case r.machine != nil && r.applied >= r.snapshot.Index:
+	case r.machine != nil && r.applied >= r.snapshot.Index && !r.rewrites():
 		r.taker.needed = true
 		r.Touch()
 	case base == 0 && !r.busy && (r.machineOptions.Inline || e.now-r.repair.since > patientRepairElections*e.options.Timing.Election):
@@ -117,7 +117,7 @@ func (r *Replica) repairSnapshot(peer *link) {
 		r.raft.Compact(&raft.Snapshot{}, 0)
 		r.Touch()
 	default:
-		r.borrowSnapshot(peer, max(base, 1))
+		r.borrowSnapshot(peer, max(r.leastSubstitute(), 1))
 	}
 }
 
@@ -128,8 +128,8 @@ func (r *Replica) repairEntries(peer *link, span store.Span, snapshotDamaged boo
 		return
 	}
 	if trimmed := min(span.Through, r.repair.trimmedBy); trimmed >= span.From && !snapshotDamaged {
-		if r.Trim(trimmed); r.snapshot.Index < trimmed {
-			r.borrowSnapshot(peer, trimmed)
+		if r.Trim(r.trimmable(trimmed)); min(r.snapshot.Index, r.trimmable(trimmed)) < trimmed {
+			r.borrowSnapshot(peer, max(trimmed, r.snapshot.Index+1))
 		}
 	}
 	span.From, span.Through = max(span.From, log.Base.Index+1), min(span.Through, log.Last)

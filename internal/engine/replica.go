@@ -42,6 +42,7 @@ type Replica struct {
 	outgoing []*outgoingSnapshot
 	incoming *incomingSnapshot
 	repair   repairer
+	keeping  keeping
 }
 
 func (e *Engine) openReplica(id raft.GroupID, stored raft.Stored) *Replica {
@@ -153,6 +154,7 @@ func (r *Replica) flush() {
 		return
 	}
 	r.settleWaiters()
+	r.trimRedundant()
 	r.advanceReads()
 	if r.Changed != nil {
 		r.Changed()

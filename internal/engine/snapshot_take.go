@@ -103,6 +103,8 @@ func (r *Replica) advanceSnapshot() {
 	case r.applied == r.snapshot.Index && !r.Damage().Snapshot:
 		t.served, t.asked, t.needed = t.asked, nil, false
 		r.compact(nil)
+	case r.applied > max(r.snapshot.Index, r.raft.Commit()): // a later leader sent an older snapshot, and the log is yet to come
+	case r.rewriteMustWait():
 	case queue.taking < maxConcurrentSnapshots:
 		r.takeSnapshot()
 	case !t.queued:
@@ -128,6 +130,10 @@ func (r *Replica) takeSnapshot() {
 			t.answer(fmt.Errorf("snapshot: %w", err))
 		}
 		r.afterWorker()
+	}
+	if r.rewrites() {
+		r.rewrite(at, finish)
+		return
 	}
 	var write func(io.Writer) error
 	var err error
@@ -168,7 +174,7 @@ func (e *Engine) writeSnapshot(id raft.GroupID, at raft.Position, write func(io.
 
 // improvedBy reports whether a snapshot at index should replace the latest.
 func (r *Replica) improvedBy(index raft.Index) bool {
-	return index > r.snapshot.Index || (r.Damage().Snapshot && index >= r.raft.Log().Base.Index)
+	return index > r.snapshot.Index || (r.Damage().Snapshot && index >= r.leastSubstitute())
 }
 
 func (r *Replica) recordSnapshot() {

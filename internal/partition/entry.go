@@ -6,47 +6,142 @@ import (
 
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/wire"
 )
 
-// An entry's payload is a record batch behind a short prefix.
+// An entry's payload is an order, or a record batch behind a little-endian tally.
 //
-//	0      1                 9
-//	+------+-----------------+--------------+
-//	| type | newest time yet | record batch |
-//	+------+-----------------+--------------+
-//
-// The time, little-endian, is the greatest timestamp in this batch or any
-// before it. It never falls, so the log can be searched by it.
+//	0      1        9          17      25
+//	+------+--------+----------+-------+--------------+
+//	| type | newest | appended | total | record batch |
+//	+------+--------+----------+-------+--------------+
 const (
 	typeBatch   = 1
-	prefixBytes = 9
+	typeOrder   = 2
+	prefixBytes = 25
 )
 
-type batchEntry []byte
+// A tally sums up the log as far as some batch, so that the log can be searched by time or size.
+type tally struct {
+	age
+	// total is the bytes of this batch and all before it.
+	total int64
+}
 
-func makePrefix(newest int64) (prefix [prefixBytes]byte) {
+// An age is what decides when a batch falls due.
+type age struct {
+	// newest is the greatest timestamp in this batch or any before it. A batch
+	// with no timestamp counts with the time at which it was appended.
+	newest int64
+	// appended is the leader's wall time. It may fall, but still no earlier batch was appended later.
+	appended int64
+}
+
+func (t tally) with(b batch.Batch, now int64) tally {
+	timestamp := b.MaxTimestamp()
+	if timestamp < 0 {
+		timestamp = now
+	}
+	return tally{age: age{newest: max(t.newest, timestamp), appended: now}, total: t.total + int64(len(b))}
+}
+
+func (t tally) prefix() (prefix [prefixBytes]byte) {
 	prefix[0] = typeBatch
-	binary.LittleEndian.PutUint64(prefix[1:], uint64(newest))
+	binary.LittleEndian.PutUint64(prefix[1:], uint64(t.newest))
+	binary.LittleEndian.PutUint64(prefix[9:], uint64(t.appended))
+	binary.LittleEndian.PutUint64(prefix[17:], uint64(t.total))
 	return prefix
 }
 
-// batchIn returns nil for Raft's own entries.
+type batchEntry []byte
+
+// batchIn returns nil for orders and for Raft's own entries.
 func batchIn(entry raft.Entry) batchEntry {
-	if entry.Kind() != raft.KindData {
-		return nil
-	}
-	return entry.Payload()
-}
-
-// BatchIn returns the record batch in one of a partition's data entries.
-func BatchIn(entry raft.Entry) batch.Batch { return batchIn(entry).batch() }
-
-func (e batchEntry) check() error {
-	if len(e) < prefixBytes+batch.HeaderBytes || e[0] != typeBatch {
-		return fmt.Errorf("an entry of %d bytes is of no type known to this release", len(e))
+	if e := entry.Payload(); entry.Kind() == raft.KindData && len(e) >= prefixBytes+batch.HeaderBytes && e[0] == typeBatch {
+		return e
 	}
 	return nil
 }
 
-func (e batchEntry) newest() int64      { return int64(binary.LittleEndian.Uint64(e[1:])) }
+// BatchIn returns the record batch in one of a partition's entries, or nil.
+func BatchIn(entry raft.Entry) batch.Batch {
+	if e := batchIn(entry); e != nil {
+		return e.batch()
+	}
+	return nil
+}
+
 func (e batchEntry) batch() batch.Batch { return batch.Batch(e[prefixBytes:]) }
+
+// end returns the offset after the batch.
+func (e batchEntry) end() Offset { return Offset(e.batch().LastOffset()) + 1 }
+
+func (e batchEntry) tally() tally {
+	at := func(i int) int64 { return int64(binary.LittleEndian.Uint64(e[i:])) }
+	return tally{age: age{newest: at(1), appended: at(9)}, total: at(17)}
+}
+
+// A cut is a place between two batches.
+type cut struct {
+	// offset is the first after the cut. Only DeleteRecords puts it inside a batch.
+	offset Offset
+	// index is an entry through which the log has nothing at or after offset.
+	index raft.Index
+	// total is the tally at index, or less.
+	total int64
+	// next is the age of the batch after the cut, or older.
+	next age
+}
+
+func appendCut(b []byte, c cut) []byte {
+	b = wire.AppendInt(wire.AppendInt(wire.AppendInt(b, c.offset), c.index), c.total)
+	return wire.AppendInt(wire.AppendInt(b, c.next.newest), c.next.appended)
+}
+
+func readCut(r *wire.Reader) cut {
+	return cut{
+		offset: wire.Int[Offset](r), index: wire.Int[raft.Index](r), total: wire.Int[int64](r),
+		next: age{newest: wire.Int[int64](r), appended: wire.Int[int64](r)},
+	}
+}
+
+// A Reason says what an order does, and why.
+type Reason uint8
+
+// The reasons.
+const (
+	// Requested deletes the records before the cut, as a client asked.
+	Requested Reason = iota + 1
+	// Expired deletes the records before the cut, for their age or the partition's size.
+	Expired
+	// Compaction removes each record before the cut that has a later one of its key there.
+	Compaction
+)
+
+// An Order is a leader's decision to remove records.
+type Order struct {
+	Reason Reason
+	// At is the wall time by which the leader judged.
+	At int64
+	// TombstonesBefore is the offset before which a Compaction removes tombstones too.
+	TombstonesBefore Offset
+	cut              cut
+}
+
+// Before returns the first offset that the order leaves alone.
+func (o Order) Before() Offset { return o.cut.offset }
+
+func (o Order) encode() []byte {
+	return appendCut(wire.AppendInt(wire.AppendInt([]byte{typeOrder, byte(o.Reason)}, o.At), o.TombstonesBefore), o.cut)
+}
+
+// OrderIn returns the order in a data entry that holds no batch.
+func OrderIn(entry raft.Entry) (Order, error) {
+	r := wire.NewReader(entry.Payload())
+	kind := wire.Int[uint8](r)
+	o := Order{Reason: wire.Int[Reason](r), At: wire.Int[int64](r), TombstonesBefore: wire.Int[Offset](r), cut: readCut(r)}
+	if kind != typeOrder || o.Reason < Requested || o.Reason > Compaction || r.Err() != nil {
+		return o, fmt.Errorf("an entry of %d bytes is of no type known to this release", len(entry.Payload()))
+	}
+	return o, nil
+}

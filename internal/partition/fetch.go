@@ -1,8 +1,11 @@
 package partition
 
 import (
+	"cmp"
+
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store"
 )
 
 // A bookmark says that the batch at offset is the first at or after index.
@@ -41,9 +44,10 @@ func (b *bookmarks) add(mark bookmark) {
 	b.marks[b.next], b.next = mark, (b.next+1)%maxBookmarks
 }
 
-// Fetch calls done, perhaps at once, with committed batches from the one that
-// holds offset, which must be between Start and End. They fit in maxBytes,
-// though if atLeastOne is set the first need not.
+// Fetch calls done, perhaps at once, with committed batches from the first that
+// reaches offset, which must be between Start and End. They fit in maxBytes,
+// though if atLeastOne is set the first need not. Compaction leaves gaps in and
+// between batches. After an error other than damage, the client should ask again.
 func (p *Partition) Fetch(offset Offset, maxBytes int, atLeastOne bool, done func([][]byte, error)) {
 	if offset == p.end {
 		p.bookmarks.add(bookmark{offset: offset, index: p.replica.Applied() + 1})
@@ -52,17 +56,41 @@ func (p *Partition) Fetch(offset Offset, maxBytes int, atLeastOne bool, done fun
 		done(nil, nil)
 		return
 	}
-	f := &fetch{partition: p, through: p.replica.Applied(), room: maxBytes, atLeastOne: atLeastOne, done: done}
-	if index, known := p.bookmarks.find(offset); known {
+	f := &fetch{partition: p, offset: offset, room: maxBytes, atLeastOne: atLeastOne, done: done}
+	if offset >= p.tombstonesBefore {
+		f.locate()
+		return
+	}
+	// A replica that was away may still hold a value whose tombstone is due to
+	// go. Whoever read the one from it could then miss the other.
+	p.whenCurrent(func(err error) {
+		if err == nil && p.cleaned.clean.offset < p.tombstonesBefore {
+			err = ErrBehind
+		}
+		if err != nil {
+			done(nil, err)
+		} else {
+			f.locate()
+		}
+	})
+}
+
+func (f *fetch) locate() {
+	p := f.partition
+	if f.through = p.replica.Applied(); !p.whole() {
+		f.done(nil, ErrBehind)
+		return
+	}
+	if index, known := p.bookmarks.find(f.offset); known {
 		f.readFrom(index)
 		return
 	}
-	p.search(func(e batchEntry) (reached, exact bool) {
-		reached = Offset(e.batch().LastOffset()) >= offset
-		return reached, reached && Offset(e.batch().BaseOffset()) <= offset
-	}, func(found raft.Entry, err error) {
-		if err != nil {
-			done(nil, err)
+	p.search(func(_ raft.Entry, e batchEntry) (reached, exact bool) {
+		reached = e.end() > f.offset
+		return reached, reached && Offset(e.batch().BaseOffset()) <= f.offset
+	}, func(_, found raft.Entry, err error) {
+		if found == nil {
+			f.done(nil, cmp.Or(err, store.ErrTrimmed))
 		} else {
 			f.readFrom(found.Index())
 		}
@@ -71,6 +99,7 @@ func (p *Partition) Fetch(offset Offset, maxBytes int, atLeastOne bool, done fun
 
 type fetch struct {
 	partition  *Partition
+	offset     Offset
 	through    raft.Index
 	room       int
 	atLeastOne bool
@@ -80,8 +109,12 @@ type fetch struct {
 }
 
 func (f *fetch) readFrom(index raft.Index) {
-	r := f.partition.replica
-	for f.next.index = index; f.next.index <= f.through && r.Err() == nil; {
+	p, r := f.partition, f.partition.replica
+	if f.offset < p.start.offset { // it was deleted during the search
+		f.done(nil, store.ErrTrimmed)
+		return
+	}
+	for f.next.index = max(index, p.start.index+1); f.next.index > p.clean.index && f.next.index <= f.through && r.Err() == nil; {
 		entries := r.Raft().Cached(f.next.index, f.through, max(f.room, 0))
 		if entries == nil {
 			break
@@ -95,7 +128,7 @@ func (f *fetch) readFrom(index raft.Index) {
 		f.finish()
 		return
 	}
-	r.Read(f.next.index, f.through, max(f.room, 0), func(entries raft.Entries, err error) {
+	p.read(f.next.index, f.through, max(f.room, 0), func(entries raft.Entries, err error) {
 		switch {
 		case err != nil:
 			f.done(nil, err)
@@ -127,20 +160,4 @@ func (f *fetch) finish() {
 		f.partition.bookmarks.add(f.next)
 	}
 	f.done(f.batches, nil)
-}
-
-// FindTime calls done, perhaps at once, with the first batch that has a record
-// at or after timestamp, or with nil.
-func (p *Partition) FindTime(timestamp int64, done func(batch.Batch, error)) {
-	if p.end == p.Start() || timestamp > p.newest {
-		done(nil, nil)
-		return
-	}
-	p.search(func(e batchEntry) (reached, exact bool) { return e.newest() >= timestamp, false }, func(found raft.Entry, err error) {
-		if err != nil {
-			done(nil, err)
-		} else {
-			done(batchIn(found).batch(), nil)
-		}
-	})
 }

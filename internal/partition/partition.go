@@ -13,6 +13,10 @@ type Partition struct {
 	replica *engine.Replica
 	state
 	settings Settings
+	storage
+	// alarm is set for when an order or a snapshot next falls due.
+	alarm   *engine.Timer
+	alarmAt raft.Time
 	// overlay is set while the replica leads and has applied its term's start.
 	overlay *overlay
 
@@ -41,9 +45,9 @@ type heldRequest struct {
 
 // Open makes a replica the partition's.
 func Open(replica *engine.Replica) *Partition {
-	p := &Partition{replica: replica, state: newState()}
-	replica.Changed, replica.NameEntries = p.changed, p.nameEntries
-	replica.Attach(p, engine.MachineOptions{Inline: true, RetainLog: true})
+	p := &Partition{replica: replica, state: newState(), storage: storage{cleaned: nothingCleaned}}
+	replica.Changed, replica.NameEntries, replica.Received = p.changed, p.nameEntries, p.received
+	replica.Attach(p, engine.MachineOptions{Inline: true, RetainLog: true, Keeper: p})
 	return p
 }
 
@@ -60,7 +64,7 @@ func (p *Partition) Epoch() int32 {
 }
 
 // Start returns the first offset that is kept.
-func (p *Partition) Start() Offset { return 0 }
+func (p *Partition) Start() Offset { return p.start.offset }
 
 // End returns the offset after the last committed record.
 func (p *Partition) End() Offset { return p.end }
@@ -74,14 +78,15 @@ func (p *Partition) EpochAt(offset Offset) int32 { return p.epochAt(offset) }
 // EpochEnd answers Kafka's OffsetForLeaderEpoch, on a leader.
 func (p *Partition) EpochEnd(epoch int32) (int32, Offset) { return p.epochEnd(epoch) }
 
-// NewestTimestamp returns the greatest timestamp of any record, or NoTimestamp.
-func (p *Partition) NewestTimestamp() int64 { return p.newest }
-
 // Apply implements engine.Machine.
 func (p *Partition) Apply(entries raft.Entries) error {
 	for entry := range entries.All() {
+		start := p.start.offset
 		if err := p.apply(entry); err != nil {
 			return err
+		}
+		if p.overlay != nil && p.start.offset != start {
+			p.overlay.deletedAt = entry.Index()
 		}
 		if e := batchIn(entry); e != nil {
 			p.news += len(e.batch())
@@ -91,9 +96,9 @@ func (p *Partition) Apply(entries raft.Entries) error {
 	return nil
 }
 
-// Snapshot implements engine.Machine. It holds no records: those stay in the log.
+// Snapshot implements engine.Machine. It is for a partition with nothing compacted, whose records are all in the log.
 func (p *Partition) Snapshot() (func(io.Writer) error, error) {
-	return engine.WriteBytes(p.encode()), nil
+	return engine.WriteBytes(append(p.encode(), make([]byte, sizeBytes)...)), nil
 }
 
 // Restore implements engine.Machine.
@@ -126,6 +131,7 @@ func (p *Partition) changed() {
 	}
 	if p.overlay == nil && p.replica.Leading() != 0 {
 		p.overlay = newOverlay(p.replica.Leading(), &p.state)
+		p.overlay.deletedAt = p.replica.Applied()
 	}
 	if news := p.news; news > 0 || stale {
 		p.news = 0
@@ -133,7 +139,14 @@ func (p *Partition) changed() {
 			w.Grew(news, stale)
 		}
 	}
-	p.release()
+	if p.release(); p.replica.Err() != nil {
+		p.alarm.Stop()
+		return
+	}
+	if p.save(); p.serving() {
+		p.plan()
+		p.tellLaggards()
+	}
 }
 
 // serving is false until changed has made the overlay for this very term.

@@ -14,14 +14,15 @@ import (
 // the committed state and dies with the term, so a truncated log leaves
 // nothing to roll back.
 type overlay struct {
-	term      raft.Term
-	end       Offset
-	newest    int64
+	term raft.Term
+	end  Offset
+	tally
 	producers map[int64]producer
+	planner
 }
 
 func newOverlay(term raft.Term, committed *state) *overlay {
-	return &overlay{term: term, end: committed.end, newest: committed.newest, producers: map[int64]producer{}}
+	return &overlay{term: term, end: committed.end, tally: committed.tally, producers: map[int64]producer{}}
 }
 
 // committed drops a producer once the state beneath has caught up with it.
@@ -38,6 +39,12 @@ type Write interface {
 	// Written gives the outcome. REQUEST_TIMED_OUT means that it is unknown,
 	// and any other error that this attempt is certainly not in the log.
 	Written(base Offset, err *kerr.Error)
+}
+
+// A StampedWrite is given its batch's LogAppendTime, if it has one, just before Written.
+type StampedWrite interface {
+	Write
+	Stamped(appendTime int64)
 }
 
 // Produce appends a batch, unless it repeats one of its producer's last five.
@@ -65,8 +72,8 @@ func (p *Partition) produce(w Write) {
 		if !inFlight {
 			sender = p.producers.byID[id]
 		}
-		if offset, repeated := sender.repeats(b); repeated {
-			p.replica.Await(&appended{write: w, offset: offset, repeated: true})
+		if sent, repeated := sender.repeats(b); repeated {
+			p.replica.Await(&appended{write: w, offset: sent.offset, appendTime: sent.appendTime, repeated: true})
 			return
 		}
 		if refusal := sender.admit(b, p.producers.forgetful); refusal != nil {
@@ -75,14 +82,18 @@ func (p *Partition) produce(w Write) {
 		}
 	}
 	b.Stamp(int64(o.end), int32(o.term))
-	newest := max(o.newest, b.MaxTimestamp())
-	prefix := makePrefix(newest)
+	now := p.replica.StampMilli()
+	if p.settings.LogAppendTime {
+		b.StampTime(now)
+	}
+	tally := o.with(b, now)
+	prefix := tally.prefix()
 	if _, err := p.replica.Append(prefix[:], b); err != nil {
 		w.Written(-1, refusalFor(err))
 		return
 	}
-	p.replica.Await(&appended{write: w, offset: o.end})
-	o.end, o.newest = o.end+Offset(b.Count()), newest
+	p.replica.Await(&appended{write: w, offset: o.end, appendTime: b.AppendTime()})
+	o.end, o.tally = o.end+Offset(b.Count()), tally
 	if id >= 0 {
 		o.producers[id] = sender.with(b)
 	}
@@ -102,14 +113,18 @@ func refusalFor(err error) *kerr.Error {
 }
 
 type appended struct {
-	write    Write
-	offset   Offset
-	repeated bool
+	write      Write
+	offset     Offset
+	appendTime int64
+	repeated   bool
 }
 
 func (a *appended) Ended(err error) {
 	switch {
 	case err == nil:
+		if w, wanted := a.write.(StampedWrite); wanted && a.appendTime != NoTimestamp {
+			w.Stamped(a.appendTime)
+		}
 		a.write.Written(a.offset, nil)
 	case errors.Is(err, engine.ErrNotCommitted) && !a.repeated:
 		a.write.Written(-1, kerr.NotLeaderForPartition)

@@ -34,6 +34,8 @@ type producer struct {
 type sentBatch struct {
 	first, last int32
 	offset      Offset
+	// appendTime is NoTimestamp unless the batch was given LogAppendTime.
+	appendTime int64
 }
 
 func (p producer) with(b batch.Batch) producer {
@@ -41,19 +43,19 @@ func (p producer) with(b batch.Batch) producer {
 		p = producer{epoch: b.ProducerEpoch()}
 	}
 	copy(p.recent[1:], p.recent[:])
-	p.recent[0] = sentBatch{first: b.BaseSequence(), last: b.LastSequence(), offset: Offset(b.BaseOffset())}
+	p.recent[0] = sentBatch{first: b.BaseSequence(), last: b.LastSequence(), offset: Offset(b.BaseOffset()), appendTime: b.AppendTime()}
 	p.count = min(p.count+1, rememberedBatches)
 	return p
 }
 
-// repeats returns the offset that b got when it was first sent, if it was.
-func (p producer) repeats(b batch.Batch) (Offset, bool) {
+// repeats returns what b got when it was first sent, if it was.
+func (p producer) repeats(b batch.Batch) (sentBatch, bool) {
 	for _, sent := range p.recent[:p.count] {
 		if p.epoch == b.ProducerEpoch() && sent.first == b.BaseSequence() && sent.last == b.LastSequence() {
-			return sent.offset, true
+			return sent, true
 		}
 	}
-	return 0, false
+	return sentBatch{}, false
 }
 
 // admit checks that b is the producer's next batch.

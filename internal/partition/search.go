@@ -3,7 +3,6 @@ package partition
 import (
 	"errors"
 
-	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
 )
@@ -11,23 +10,34 @@ import (
 // probeBytes is enough to pass over a run of Raft's own entries in one read.
 const probeBytes = 4 << 10
 
-var errNotInLog = errors.New("the partition's state names a batch that its log lacks")
-
 // A search bisects the applied log for the first batch that has reached some
 // goal. Every later batch must have reached it too.
 type search struct {
-	replica   *engine.Replica
+	partition *Partition
 	low, high raft.Index
-	test      func(batchEntry) (reached, exact bool)
-	found     raft.Entry
+	// stride, unless it is zero, bounds how far past low the next probe goes.
+	stride raft.Index
+	test   goal
+	// passed is the last batch that fell short.
+	passed, found raft.Entry
 	// skipped is the damage that was passed over, in which the goal may lie.
 	skipped []*store.DamageError
-	done    func(raft.Entry, error)
+	done    func(passed, found raft.Entry, err error)
 }
 
-func (p *Partition) search(test func(batchEntry) (reached, exact bool), done func(raft.Entry, error)) {
-	s := &search{replica: p.replica, low: p.replica.Raft().Log().Base.Index + 1, high: p.replica.Applied(), test: test, done: done}
+// A goal is exact if the batch is known to be the first to reach it.
+type goal func(raft.Entry, batchEntry) (reached, exact bool)
+
+// search calls done with the batches on either side of the goal. Either may be nil.
+func (p *Partition) search(test goal, done func(passed, found raft.Entry, err error)) {
+	s := &search{partition: p, low: p.start.index + 1, high: p.replica.Applied(), test: test, done: done}
 	// Readers often start at the beginning, so that is tried first.
+	s.probe(s.low, s.low)
+}
+
+// searchNear is search from an index on, for a goal that is likely to be close to it.
+func (p *Partition) searchNear(from raft.Index, test goal, done func(passed, found raft.Entry, err error)) {
+	s := &search{partition: p, low: from, high: p.replica.Applied(), stride: 1, test: test, done: done}
 	s.probe(s.low, s.low)
 }
 
@@ -35,13 +45,14 @@ func (s *search) bisect() {
 	switch {
 	case s.low <= s.high:
 		middle := s.low + (s.high-s.low)/2
+		if s.stride > 0 && s.found == nil && s.stride < middle-s.low {
+			middle, s.stride = s.low+s.stride, 4*s.stride
+		}
 		s.probe(middle, middle)
 	case s.mayBeDamaged() != nil:
-		s.done(nil, s.mayBeDamaged())
-	case s.found == nil:
-		s.done(nil, errNotInLog)
+		s.done(nil, nil, s.mayBeDamaged())
 	default:
-		s.done(s.found, nil)
+		s.done(s.passed, s.found, nil)
 	}
 }
 
@@ -57,23 +68,23 @@ func (s *search) mayBeDamaged() *store.DamageError {
 
 // probe judges by the first batch at or after middle. There is none before from.
 func (s *search) probe(middle, from raft.Index) {
-	if from > s.high {
+	if from = max(from, s.partition.start.index+1); from > s.high {
 		s.high = middle - 1
 		s.bisect()
 		return
 	}
-	s.replica.Read(from, s.high, probeBytes, func(entries raft.Entries, err error) {
+	s.partition.read(from, s.high, probeBytes, func(entries raft.Entries, err error) {
 		if damage := (*store.DamageError)(nil); errors.As(err, &damage) && damage.Through >= from {
 			s.skipped = append(s.skipped, damage)
 			s.probe(middle, damage.Through+1)
 			return
 		}
 		if err != nil {
-			s.done(nil, err)
+			s.done(nil, nil, err)
 			return
 		}
 		for entry := range entries.All() {
-			if e := batchIn(entry); e != nil {
+			if e := batchIn(entry); e != nil && entry.Index() <= s.high {
 				s.narrow(middle, entry, e)
 				return
 			}
@@ -83,13 +94,13 @@ func (s *search) probe(middle, from raft.Index) {
 }
 
 func (s *search) narrow(middle raft.Index, entry raft.Entry, e batchEntry) {
-	switch reached, exact := s.test(e); {
+	switch reached, exact := s.test(entry, e); {
 	case exact:
 		s.found, s.high, s.skipped = entry, 0, nil
 	case reached:
 		s.found, s.high = entry, middle-1
 	default:
-		s.low = entry.Index() + 1
+		s.passed, s.low = entry, entry.Index()+1
 	}
 	s.bisect()
 }

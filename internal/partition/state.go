@@ -1,12 +1,14 @@
 package partition
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"sort"
 
+	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/wire"
 )
@@ -15,12 +17,14 @@ import (
 type Offset int64
 
 // NoTimestamp is the time of a partition that has no record.
-const NoTimestamp = -1
+const NoTimestamp = batch.NoTimestamp
 
 // state is what the committed entries add up to.
 type state struct {
-	end       Offset
-	newest    int64
+	end Offset
+	// tally is the last batch's.
+	tally
+	bounds
 	epochs    []epochStart
 	producers producers
 }
@@ -33,7 +37,7 @@ type epochStart struct {
 }
 
 func newState() state {
-	return state{newest: NoTimestamp, producers: producers{byID: map[int64]producer{}}}
+	return state{tally: tally{age: age{newest: NoTimestamp}}, producers: producers{byID: map[int64]producer{}}}
 }
 
 // apply checks no sequence: the leader did, and a replica that judged for
@@ -49,12 +53,29 @@ func (s *state) apply(entry raft.Entry) error {
 		return nil
 	}
 	e := batchIn(entry)
-	if err := e.check(); err != nil {
+	if e == nil {
+		order, err := OrderIn(entry)
+		if err == nil {
+			s.applyOrder(order, entry.Index())
+		}
 		return err
 	}
-	s.end, s.newest = Offset(e.batch().LastOffset())+1, e.newest()
+	for _, c := range [...]*cut{&s.start, &s.clean} {
+		if c.offset == s.end {
+			c.next = e.tally().age
+		}
+	}
+	s.end, s.tally = e.end(), e.tally()
 	s.producers.record(e.batch())
 	return nil
+}
+
+// forgetEpochs drops the epochs that end at or before the start.
+func (s *state) forgetEpochs() {
+	for len(s.epochs) > 1 && s.epochs[1].start <= s.start.offset {
+		s.epochs = s.epochs[1:]
+	}
+	s.epochs[0].start = s.start.offset
 }
 
 // epochAt returns the epoch in which offset was, or will be, written.
@@ -79,11 +100,15 @@ func (s *state) epochEnd(epoch int32) (int32, Offset) {
 	}
 }
 
-const snapshotVersion = 1
-
-// encode gives equal bytes for equal states.
+// encode returns the head of a snapshot. Equal states give equal bytes.
 func (s *state) encode() []byte {
-	b := wire.AppendInt(wire.AppendInt([]byte{snapshotVersion}, s.end), s.newest)
+	fields := s.encodeFields()
+	return append(binary.LittleEndian.AppendUint32([]byte{snapshotVersion}, uint32(len(fields))), fields...)
+}
+
+func (s *state) encodeFields() []byte {
+	b := wire.AppendInt(wire.AppendInt(nil, s.end), s.newest)
+	b = appendBounds(wire.AppendInt(wire.AppendInt(b, s.appended), s.total), s.bounds)
 	b = wire.AppendList(b, s.epochs, func(b []byte, e epochStart) []byte {
 		return wire.AppendInt(wire.AppendInt(b, e.epoch), e.start)
 	})
@@ -92,21 +117,27 @@ func (s *state) encode() []byte {
 		p := s.producers.byID[id]
 		b = wire.AppendInt(wire.AppendInt(b, id), p.epoch)
 		return wire.AppendList(b, p.recent[:p.count], func(b []byte, sent sentBatch) []byte {
-			return wire.AppendInt(wire.AppendInt(wire.AppendInt(b, sent.first), sent.last), sent.offset)
+			b = wire.AppendInt(wire.AppendInt(wire.AppendInt(b, sent.first), sent.last), sent.offset)
+			return wire.AppendInt(b, sent.appendTime-NoTimestamp) // so that none takes one byte
 		})
 	})
 }
 
 func decodeState(snapshot io.Reader) (state, error) {
-	encoded, err := io.ReadAll(snapshot)
+	var head [1 + sizeBytes]byte
+	if _, err := io.ReadFull(snapshot, head[:]); err != nil {
+		return state{}, err
+	}
+	if head[0] != snapshotVersion {
+		return state{}, fmt.Errorf("partition snapshot version %d is not known to this release", head[0])
+	}
+	encoded, err := io.ReadAll(io.LimitReader(snapshot, int64(binary.LittleEndian.Uint32(head[1:]))))
 	if err != nil {
 		return state{}, err
 	}
 	r, s := wire.NewReader(encoded), newState()
-	if version := wire.Int[int](r); version != snapshotVersion {
-		return s, fmt.Errorf("partition snapshot version %d is not known to this release", version)
-	}
 	s.end, s.newest = wire.Int[Offset](r), wire.Int[int64](r)
+	s.appended, s.total, s.bounds = wire.Int[int64](r), wire.Int[int64](r), readBounds(r)
 	s.epochs = wire.List(r, func(r *wire.Reader) epochStart {
 		return epochStart{epoch: wire.Int[int32](r), start: wire.Int[Offset](r)}
 	})
@@ -114,7 +145,10 @@ func decodeState(snapshot io.Reader) (state, error) {
 	for n := wire.Int[int](r); n > 0 && r.Err() == nil; n-- {
 		id, p := wire.Int[int64](r), producer{epoch: wire.Int[int16](r)}
 		p.count = copy(p.recent[:], wire.List(r, func(r *wire.Reader) sentBatch {
-			return sentBatch{first: wire.Int[int32](r), last: wire.Int[int32](r), offset: wire.Int[Offset](r)}
+			return sentBatch{
+				first: wire.Int[int32](r), last: wire.Int[int32](r), offset: wire.Int[Offset](r),
+				appendTime: wire.Int[int64](r) + NoTimestamp,
+			}
 		}))
 		s.producers.byID[id] = p
 	}

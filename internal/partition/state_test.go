@@ -23,7 +23,7 @@ func commit(t *testing.T, s *state, term raft.Term, b batch.Batch) {
 	entry := raft.AppendEntry(nil, raft.Position{Term: term}, raft.KindNoop)
 	if b != nil {
 		b.Stamp(int64(s.end), int32(term))
-		prefix := makePrefix(b.MaxTimestamp())
+		prefix := s.with(b, 2000).prefix()
 		entry = raft.AppendEntry(nil, raft.Position{Term: term}, raft.KindData, prefix[:], b)
 	}
 	if err := s.apply(entry.First()); err != nil {

@@ -145,6 +145,9 @@ func (r *run) insist(order func(n *Node, done func(error))) {
 func (r *run) createTopic() {
 	r.names++
 	topic := r.NewTopic(fmt.Sprint("topic", r.names), pick(r.World, 1, 1, 1, 1, 1, 2, 2, 2, 2, 2, 3, 16), r.minVoters+r.rand.IntN(min(len(r.nodes), 5)-r.minVoters+1))
+	if r.rand.IntN(4) > 0 {
+		topic.Configs = r.drawConfigs()
+	}
 	r.insist(func(n *Node, done func(error)) {
 		n.CreateTopic(topic, func(groups []raft.GroupID, err error) {
 			for _, group := range groups {

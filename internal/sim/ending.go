@@ -79,6 +79,7 @@ func (r *run) progressWithAll() {
 			return r.nodes[0].Up() && r.nodes[0].Engine().Directory().IsDeleted(group) || r.agrees(group)
 		})
 	}
+	r.awaitRemovals()
 	r.Await("every group to fall quiet", progressLimit, func() bool {
 		return !slices.ContainsFunc(r.nodes, func(n *Node) bool {
 			return !n.Up() || slices.ContainsFunc(n.process.watched, func(watched *watchedReplica) bool { return !watched.quiet })

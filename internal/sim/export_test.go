@@ -1,12 +1,50 @@
 package sim
 
-import "github.com/quorlog/quorlog/internal/engine"
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store"
+)
 
 // OpenAlone returns the error of opening a stopped node's disk with no list of peers.
 func (n *Node) OpenAlone() error {
 	p := newProcess(n)
-	options := engine.Options{Network: (*endpoint)(p), App: (*app)(p)}
+	options := engine.Options{UnixMilli: n.world.UnixMilli, Network: (*endpoint)(p), App: (*app)(p)}
 	options.Store.FS, options.Store.Node, options.Store.Runner, options.Store.Rand = n.disk, n.ID, (*runner)(p), n.world.rand
 	_, err := engine.Open(options)
 	return err
 }
+
+// OccupyRewriters keeps the node from compacting until resume is called, as two
+// long compactions of other groups would.
+func (n *Node) OccupyRewriters() (resume func()) {
+	var keepers []*stalledKeeper
+	for i := range 2 {
+		name, keeper := fmt.Sprint("stalled/", i), &stalledKeeper{}
+		n.Do(func(e *engine.Engine) {
+			e.CreateGroup(name, engine.Plan{Voters: []raft.NodeID{n.ID}}, false, time.Second, func(error) {
+				record, _ := e.Directory().Group(name)
+				r := e.Replica(record.ID)
+				r.Attach(n.Partition(record.ID), engine.MachineOptions{Inline: true, RetainLog: true, Keeper: keeper})
+				e.After(200*time.Millisecond, func() { r.Snapshot(func(error) {}) })
+			})
+		})
+		n.world.Await("a rewrite to stall", 5*time.Second, func() bool { return keeper.done != nil })
+		keepers = append(keepers, keeper)
+	}
+	return func() {
+		for _, keeper := range keepers {
+			n.Do(func(*engine.Engine) { keeper.done(store.ErrTrimmed) })
+		}
+	}
+}
+
+type stalledKeeper struct{ done func(error) }
+
+func (*stalledKeeper) Redundant() raft.Index                   { return 0 }
+func (*stalledKeeper) Rewrites() bool                          { return true }
+func (k *stalledKeeper) Rewrite(_ io.Writer, done func(error)) { k.done = done }

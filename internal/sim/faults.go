@@ -41,7 +41,7 @@ var faults = []fault{
 	func(r *run, n *Node) { r.partition(func() { r.cutOneSide(n) }) },
 	func(r *run, _ *Node) { r.partition(r.split) },
 	func(r *run, _ *Node) { r.promisesToBreak = 3 },
-	(*run).huntLeaders,
+	(*run).huntLeaders, (*run).stepWall,
 	(*run).wipe, (*run).rot, (*run).rot, (*run).fill, (*run).rollBack,
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/quorlog/quorlog/internal/command"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/partition"
@@ -31,6 +33,9 @@ type history struct {
 	// acknowledged is an index that a read must now reach.
 	acknowledged raft.Index
 
+	// topic is set for a partition.
+	topic     uuid.UUID
+	removals  removalHistory
 	records   recordHistory
 	commands  commandHistory
 	consumers groupHistory

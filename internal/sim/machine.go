@@ -7,7 +7,6 @@ import (
 	"io"
 
 	"github.com/quorlog/quorlog/internal/engine"
-	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
@@ -31,7 +30,7 @@ func (m *checkedMachine) Apply(entries raft.Entries) error {
 			w.violate("matching logs", "group %d: node %d applies other bytes at %v", h.id, r.process.node.ID, entry.Position())
 		}
 		if r.partition != nil && entry.Kind() == raft.KindData {
-			w.noteBatch(h, entry.Index(), partition.BatchIn(entry))
+			w.noteData(h, entry)
 		}
 	}
 	err := m.Machine.Apply(entries)

@@ -85,6 +85,7 @@ func (n *Node) Start() {
 		_, up := p.engine.Node(node)
 		return up
 	})
+	p.controller.Configured = p.configure
 	options := engine.Options{
 		Store: w.config.Store, Network: (*endpoint)(p), App: (*app)(p), Extension: p.controller,
 		Peers: map[raft.NodeID]string{}, Address: fmt.Sprint("node-", n.ID), Info: []byte{byte(n.ID)},

@@ -18,6 +18,8 @@ type process struct {
 	engine     *engine.Engine
 	controller *controller.Controller
 	watched    []*watchedReplica
+	// reconfigured is set when settings may have changed in this turn.
+	reconfigured bool
 
 	started, skew  time.Duration
 	inTurn, exited bool
@@ -147,13 +149,14 @@ func (a *app) Opened(r *engine.Replica) {
 	case watched.openCoordinator():
 	case strings.Contains(p.engine.Directory().Groups[r.ID()].Name, "/"):
 		watched.partition = partition.Open(r)
+		watched.partition.Configure(p.controller.SettingsOf(r.ID()))
 	default:
 		watched.openCommands()
 	}
 	r.Intercept(func(m engine.Machine) engine.Machine { return &checkedMachine{Machine: m, watched: watched} })
 }
 
-func (*app) Changed() {}
+func (a *app) Changed() { (*process)(a).noteSettings() }
 
 func (p *process) find(group raft.GroupID) *watchedReplica {
 	i := slices.IndexFunc(p.watched, func(w *watchedReplica) bool { return w.replica.ID() == group && w.replica.Err() == nil })

@@ -2,10 +2,12 @@ package sim
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
@@ -16,8 +18,10 @@ type producer struct {
 	group    raft.GroupID
 	id       int64
 	sequence int32
-	window   []*pendingBatch
-	target   *Node
+	// keys is how many different ones it writes.
+	keys   int
+	window []*pendingBatch
+	target *Node
 	// connection counts the times that it has started over.
 	connection int
 	resending  bool
@@ -32,7 +36,7 @@ type pendingBatch struct {
 func (r *run) startProducers(group raft.GroupID) {
 	for range 1 + r.rand.IntN(2) {
 		r.producerIDs++
-		p := &producer{run: r, group: group, id: r.producerIDs, target: pick(r.World, r.nodes...)}
+		p := &producer{run: r, group: group, id: r.producerIDs, keys: pick(r.World, 3, 10, 50), target: pick(r.World, r.nodes...)}
 		if r.rand.IntN(4) == 0 {
 			p.id = -1
 		}
@@ -51,6 +55,12 @@ func (p *producer) offer() {
 		return
 	}
 	b := &pendingBatch{Batch: Batch{Producer: p.id, Sequence: p.sequence, Records: 1 + r.rand.IntN(3), Padding: r.padding()}}
+	for range min(b.Records, r.rand.IntN(16)) {
+		b.Keys = append(b.Keys, fmt.Sprint(pick(r.World, "", "", "", "-"), "k", r.rand.IntN(p.keys)))
+	}
+	if r.rand.IntN(20) == 0 {
+		b.Timestamp = pick(r.World, batch.NoTimestamp, 1, r.UnixMilli()-2000)
+	}
 	if len(p.window) == 0 {
 		p.heard = r.now
 	}

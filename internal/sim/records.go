@@ -2,12 +2,15 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"sort"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/batch/batchtest"
@@ -19,17 +22,28 @@ import (
 // maxWriteBytes bounds a simulated client's batch or command.
 const maxWriteBytes = 4 << 10
 
+// openTurnMilli is how old the time of a turn that is still open can be.
+const openTurnMilli = 2
+
 // recordHistory is a partition's committed batches, and what producers were told.
 type recordHistory struct {
 	batches   []committedBatch
 	next      map[int64]int32
 	attempts  []*Attempt
 	lastIndex raft.Index
+	byKey     map[string][]keyedRecord
 }
 
 type committedBatch struct {
 	batch.Batch
 	index raft.Index
+	// notBefore is the earliest time at which its leader can have thought that it came.
+	notBefore int64
+}
+
+type keyedRecord struct {
+	offset    int64
+	tombstone bool
 }
 
 // An Attempt is one sending of a batch. A retry has the same sequence and
@@ -38,10 +52,13 @@ type Attempt struct {
 	Ended  bool
 	Offset partition.Offset
 	Err    *kerr.Error
+	// AppendTime is zero unless the batch was given one.
+	AppendTime int64
 
 	world     *World
 	history   *history
 	batch     batch.Batch
+	sent      int64
 	committed bool
 	then      func(*Attempt)
 }
@@ -52,6 +69,36 @@ type Batch struct {
 	Sequence int32
 	// Records is 1 if it is not set, and Padding is added to the first.
 	Records, Padding int
+	// Keys are those of the first records. One that starts with "-" is a tombstone for the rest of it.
+	Keys []string
+	// Timestamp is the first record's. If it is zero, one is drawn from the coming second.
+	Timestamp int64
+}
+
+// encode names the attempt in the batch's last four bytes.
+func (b Batch) encode(attempt int) batch.Batch {
+	records, name := make([]kmsg.Record, max(b.Records, len(b.Keys), 1)), binary.BigEndian.AppendUint32(nil, uint32(attempt))
+	for i := range records {
+		record := &records[i]
+		if record.OffsetDelta, record.Value = int32(i), name; i == 0 {
+			record.Value = append(name[:4:4], make([]byte, b.Padding)...)
+		}
+		if b.Timestamp != batch.NoTimestamp {
+			record.TimestampDelta64 = int64(i)
+		}
+		if i < len(b.Keys) {
+			key, deleted := strings.CutPrefix(b.Keys[i], "-")
+			if record.Key = []byte(key); deleted {
+				record.Value = nil
+			}
+		}
+	}
+	last := &records[len(records)-1]
+	last.Headers = []kmsg.Header{{Value: name}}
+	return batchtest.Encode(kmsg.RecordBatch{
+		Magic: 2, ProducerID: b.Producer, FirstSequence: b.Sequence, FirstTimestamp: b.Timestamp, MaxTimestamp: b.Timestamp + last.TimestampDelta64,
+		NumRecords: int32(len(records)), LastOffsetDelta: last.OffsetDelta, Records: batchtest.EncodeRecords(records...),
+	})
 }
 
 // Produce sends a batch to this node's replica of a partition. The attempt
@@ -62,10 +109,8 @@ func (n *Node) Produce(group raft.GroupID, b Batch) *Attempt {
 
 func (n *Node) produce(group raft.GroupID, b Batch, then func(*Attempt)) *Attempt {
 	w, h := n.world, n.world.history(group)
-	values := make([][]byte, max(b.Records, 1))
-	values[0] = append(binary.BigEndian.AppendUint32(nil, uint32(len(h.records.attempts))), make([]byte, b.Padding)...)
-	timestamp := w.now.Milliseconds() + w.rand.Int64N(1000)
-	a := &Attempt{world: w, history: h, batch: batchtest.New(b.Producer, 0, b.Sequence, timestamp, values...), then: then}
+	b.Timestamp = cmp.Or(b.Timestamp, w.UnixMilli()+w.rand.Int64N(1000))
+	a := &Attempt{world: w, history: h, batch: b.encode(len(h.records.attempts)), sent: w.UnixMilli(), then: then}
 	h.records.attempts = append(h.records.attempts, a)
 	n.Do(func(*engine.Engine) {
 		if p := n.Partition(group); p != nil {
@@ -79,6 +124,9 @@ func (n *Node) produce(group raft.GroupID, b Batch, then func(*Attempt)) *Attemp
 
 // Batch implements partition.Write.
 func (a *Attempt) Batch() batch.Batch { return a.batch }
+
+// Stamped implements partition.StampedWrite.
+func (a *Attempt) Stamped(appendTime int64) { a.AppendTime = appendTime }
 
 func (a *Attempt) refused() bool { return a.Err != nil && !errors.Is(a.Err, kerr.RequestTimedOut) }
 
@@ -95,6 +143,9 @@ func (a *Attempt) Written(offset partition.Offset, err *kerr.Error) {
 		repeat := found.Batch != nil && b.ProducerID() >= 0 && found.ProducerID() == b.ProducerID() && found.BaseSequence() == b.BaseSequence()
 		if found.Batch == nil || found.BaseOffset() != int64(offset) || (!repeat && !bytes.Equal(found.Batch, b)) {
 			w.violate("acknowledged stays, at its offset", "group %d: producer %d, sequence %d is not at %d", h.id, b.ProducerID(), b.BaseSequence(), offset)
+		}
+		if a.AppendTime != max(found.AppendTime(), 0) {
+			w.violate("acknowledged stays, at its offset", "group %d: offset %d has the time %d, not %d", h.id, offset, found.AppendTime(), a.AppendTime)
 		}
 		if h.acknowledged = max(h.acknowledged, found.index); !a.committed {
 			w.Reached["retry given its first offset"]++
@@ -138,76 +189,32 @@ func (w *World) Batches(group raft.GroupID) (batches []batch.Batch) {
 // noteBatch checks a batch when the first replica applies it.
 func (w *World) noteBatch(group *history, index raft.Index, b batch.Batch) {
 	h := &group.records
-	if index <= h.lastIndex {
-		return
+	if h.next == nil {
+		h.next, h.byKey = map[int64]int32{}, map[string][]keyedRecord{}
 	}
 	if b.BaseOffset() != h.end() {
 		w.violate("offsets have no gap or overlap", "group %d: offset %d follows %d", group.id, b.BaseOffset(), h.end()-1)
 	}
-	a := h.attempts[binary.BigEndian.Uint32(batchtest.Values(b)[0])]
+	a := h.attempts[binary.BigEndian.Uint32(b[len(b)-4:])]
 	if a.committed || a.refused() {
 		w.violate("not committed never appears", "group %d: offset %d was refused, or is there twice", group.id, b.BaseOffset())
 	}
 	if id := b.ProducerID(); id >= 0 {
-		if h.next == nil {
-			h.next = map[int64]int32{}
-		}
 		if b.BaseSequence() != h.next[id] {
 			w.violate("each producer batch once, in order", "group %d: producer %d has sequence %d where %d is due", group.id, id, b.BaseSequence(), h.next[id])
 		}
 		h.next[id] = b.LastSequence() + 1
 	}
-	a.committed, h.lastIndex, h.batches = true, index, append(h.batches, committedBatch{Batch: b, index: index})
-}
-
-// fetchAndCheck reads somewhere in a partition, by offset and by time.
-func (r *watchedReplica) fetchAndCheck() {
-	w, p, h := r.process.node.world, r.partition, &r.history.records
-	if p.End() == 0 {
-		return
-	}
-	offset := w.rand.Int64N(int64(p.End()))
-	failed := func(err error) bool { return err != nil && r.readFailed(err) }
-	var next func(offset int64, times int)
-	next = func(offset int64, times int) {
-		p.Fetch(partition.Offset(offset), w.rand.IntN(2*maxWriteBytes), true, func(batches [][]byte, err error) {
-			if failed(err) {
-				return
-			}
-			for i, got := range batches {
-				if want := h.search(offset) + i; want >= len(h.batches) || !bytes.Equal(got, h.batches[want].Batch) {
-					w.violate("reads see what is committed", "group %d: batch %d of a fetch at %d is wrong", r.history.id, i, offset)
-				}
-			}
-			if len(batches) == 0 {
-				w.violate("reads see what is committed", "group %d: nothing at offset %d", r.history.id, offset)
-			}
-			w.Reached["fetch"]++
-			if after := batch.Batch(batches[len(batches)-1]).LastOffset() + 1; times > 0 && after < int64(p.End()) && r.replica.Err() == nil {
-				next(after, times-1)
-			}
-		})
-	}
-	next(offset, 2)
-	timestamp := h.at(offset).MaxTimestamp()
-	p.FindTime(timestamp, func(got batch.Batch, err error) {
-		for _, want := range h.batches {
-			if want.MaxTimestamp() >= timestamp {
-				if !failed(err) && !bytes.Equal(got, want.Batch) {
-					w.violate("reads see what is committed", "group %d: the wrong batch for time %d", r.history.id, timestamp)
-				}
-				return
-			}
+	for record := range b.Records() {
+		if key := string(record.Key); record.Key != nil {
+			h.byKey[key] = append(h.byKey[key], keyedRecord{offset: record.Offset, tombstone: record.Value == nil})
 		}
-	})
-}
-
-// readFailed checks that a read had a reason to fail.
-func (r *watchedReplica) readFailed(err error) bool {
-	if n := r.process.node; r.replica.Err() == nil && !n.mayStop && !n.damaged && r.replica.Raft().Role() == raft.Leader {
-		n.world.violate("reads see what is committed", "group %d on node %d: %v", r.history.id, n.ID, err)
 	}
-	return true
+	added := committedBatch{Batch: b, index: index, notBefore: a.sent - openTurnMilli}
+	if w.wallsErred {
+		added.notBefore = 0
+	}
+	a.committed, h.batches = true, append(h.batches, added)
 }
 
 // barrierAndCheck makes a linearizable read.

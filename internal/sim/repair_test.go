@@ -50,21 +50,16 @@ func TestDamagedTailIsOverwrittenJustAsItsRepairIsDue(t *testing.T) {
 
 func TestDamageAcrossItsOwnSnapshotIsMadeUpForByAPeers(t *testing.T) {
 	playOften(t, scrubbed(3), func(s *script) {
-		snapshot := func(n *sim.Node) {
-			n.Do(func(e *engine.Engine) { e.Replica(s.group).Snapshot(func(error) {}) })
-			s.RunFor(time.Second)
-		}
 		s.writeBulk(1, 5)
-		snapshot(s.Node(3))
+		s.Node(3).Do(func(e *engine.Engine) { e.Replica(s.group).Snapshot(func(error) {}) })
 		s.writeBulk(1, 5)
-		for _, n := range s.Nodes()[:2] {
-			snapshot(n)
-			n.Do(func(e *engine.Engine) { e.Replica(s.group).Trim(s.raft(n.ID).Commit()) })
-		}
 		s.Isolate(3)
+		s.want("the start", s.deleteBefore(1, 9), "9")
 		for offset := 2; offset < 8; offset++ {
 			s.damage(3, offset)
 		}
+		s.Node(3).CutPower()
+		s.Node(3).Start()
 		s.RunFor(3 * time.Second)
 		s.Heal()
 		s.awaitRepair(3)

@@ -97,6 +97,7 @@ func newRun(seed uint64) *run {
 			BatchBytes:             pick(w, 100, 1<<10, 16<<10),
 			SnapshotAfterBytes:     pick(w, 2<<10, 16<<10, 1<<20),
 			SnapshotBytesPerSecond: pick(w, 1<<20, 100<<20),
+			RewriteBytes:           pick(w, 300, 2<<10, 1<<20),
 			WriteTimeout:           pick(w, 3*time.Second, 30*time.Second),
 		},
 		Store: store.Options{
@@ -148,6 +149,7 @@ func (r *run) begin() {
 		r.createCommandGroup()
 	}
 	r.beginGroups()
+	r.beginRemovals()
 	for _, n := range r.nodes {
 		r.After(r.between(time.Millisecond, 200*time.Millisecond), n.Start)
 	}
@@ -168,7 +170,7 @@ func (r *run) begin() {
 }
 
 func (r *run) read(watched *watchedReplica) {
-	if watched.barrierAndCheck(); watched.partition != nil && watched.partition.Epoch() >= 0 {
+	if watched.barrierAndCheck(); watched.partition != nil {
 		watched.fetchAndCheck()
 	}
 }
@@ -190,5 +192,6 @@ func (r *run) calm() {
 		n.Pause(false)
 		n.StallDisk(false)
 		n.Fill(-1)
+		n.SetWallError(0)
 	}
 }

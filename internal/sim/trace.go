@@ -86,6 +86,10 @@ func (w *World) describe() string {
 			fmt.Fprintf(&s, "  group %d: %v term=%d log=%v..%v durable=%d commit=%d applied=%d quiet=%t err=%v; %v\n",
 				r.ID(), protocol.Role(), protocol.Term(), protocol.Log().Base.Position, protocol.Log().End(),
 				protocol.Durable(), protocol.Commit(), r.Applied(), protocol.IsQuiet(), r.Err(), protocol.Config())
+			if p := watched.partition; p != nil {
+				fmt.Fprintf(&s, "    offsets=%d..%d snapshot=%d cleaning=%t ordered=%+v damage=%v\n",
+					p.Start(), p.End(), r.LatestSnapshot().Index, p.Cleaning(), watched.removedHere(), r.Damage())
+			}
 		}
 	}
 	return s.String()

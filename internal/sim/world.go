@@ -39,6 +39,8 @@ type World struct {
 	trace        trace
 	workload     *Workload
 	largestWrite int
+	// wallsErred is set once any wall clock has been wrong.
+	wallsErred bool
 	// These let a fault strike at the worst moment. They must not change anything at once.
 	onElection func(winner *Node, group raft.GroupID)
 	onPromise  func(n *Node, afterTruncation bool)

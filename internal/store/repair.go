@@ -55,7 +55,7 @@ func (s *Store) planPatches(g *group, entries raft.Entries) (pieces []piece) {
 	for _, r := range selectRuns(entries, func(at raft.Position) bool {
 		return g.nextDamage(at.Index).From <= at.Index && g.stored.Log.Holds(at)
 	}) {
-		pieces = append(pieces, s.planPieces(g.id, segment{}, []run{r})...)
+		pieces = append(pieces, s.planPieces(g.id, segment{}, []run{r}, s.segmentBytes)...)
 		if p := &pieces[len(pieces)-1]; !p.closed() {
 			p.close(nil, s.disk.sector)
 		}

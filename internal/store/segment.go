@@ -39,6 +39,10 @@ const (
 	// spansPerSegment sets the size of a span. A segment of many small pieces closes early, at twice this.
 	spansPerSegment = 1024
 	minSpanBytes    = 256
+	// A log's first two segments close at firstSegmentBytes, and each later pair at twice the size of the last.
+	firstSegmentBytes = 4 << 20
+	// minTrimmedBytes is the least size at which a segment closes for being partly trimmed.
+	minTrimmedBytes = 256 << 10
 )
 
 func (seg *segment) closed() bool { return seg.indexAt > 0 }
@@ -80,11 +84,17 @@ type piece struct {
 
 // planTail lays out the whole tail of g at the end of its segments. It changes nothing in g.
 func (s *Store) planTail(g *group) []piece {
-	return s.planPieces(g.id, g.log.openSegment(), g.log.tail.list)
+	// Space is freed a segment at a time, so a short log has short segments,
+	// and one that is partly trimmed grows no further.
+	open, limit := g.log.openSegment(), min(firstSegmentBytes<<min(len(g.log.segments)/2, 8), s.segmentBytes)
+	if open.first <= g.stored.Log.Base.Index && open.bytes >= minTrimmedBytes {
+		limit = min(limit, int(open.bytes))
+	}
+	return s.planPieces(g.id, open, g.log.tail.list, limit)
 }
 
 // planPieces lays out runs behind open, which may be zero. A gap starts a new file.
-func (s *Store) planPieces(g raft.GroupID, open segment, list []run) []piece {
+func (s *Store) planPieces(g raft.GroupID, open segment, list []run, segmentBytes int) []piece {
 	var (
 		pieces    []piece
 		p         *piece
@@ -101,8 +111,8 @@ func (s *Store) planPieces(g raft.GroupID, open segment, list []run) []piece {
 				pieces = append(pieces, s.startPiece(g, open, rest.First().Index()))
 				p = &pieces[len(pieces)-1]
 			}
-			rest = p.take(rest, spanBytes, int64(s.segmentBytes))
-			if p.bytes >= int64(s.segmentBytes) || len(open.spans)+len(p.spans) >= 2*spansPerSegment {
+			rest = p.take(rest, spanBytes, int64(segmentBytes))
+			if p.bytes >= int64(segmentBytes) || len(open.spans)+len(p.spans) >= 2*spansPerSegment {
 				p.close(open.spans, s.disk.sector)
 				p, open = nil, segment{}
 			}

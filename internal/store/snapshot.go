@@ -137,6 +137,9 @@ func (s *Store) OpenSnapshot(id raft.GroupID) *SnapshotReader {
 // Snapshot returns the snapshot that r reads.
 func (r *SnapshotReader) Snapshot() raft.Snapshot { return r.snapshot }
 
+// SkipReadAhead suits r to a single read at a random place.
+func (r *SnapshotReader) SkipReadAhead() { r.aheadBlocks = 1 }
+
 // ReadAt implements io.ReaderAt. It blocks, and any goroutine may call it.
 func (r *SnapshotReader) ReadAt(b []byte, offset int64) (n int, err error) {
 	if offset < 0 {

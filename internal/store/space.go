@@ -29,6 +29,19 @@ func (s *Store) Full() bool {
 	return s.space.waiting > 0 || s.fills.starved || s.spaceIsLow()
 }
 
+// Space returns the disk's size and room as last measured, or zero if the system does not say.
+func (s *Store) Space() vfs.Space {
+	if s.space.TotalBytes == math.MaxInt64 {
+		return vfs.Space{}
+	}
+	return s.space.Space
+}
+
+// FreeBytes returns the room that will be left once all that is staged is written.
+func (s *Store) FreeBytes() int64 {
+	return s.space.FreeBytes - s.space.written - int64(s.staged.bytes+s.tailBytes)
+}
+
 func (s *Store) spaceIsLow() bool {
 	reserve := int64(s.options.ReserveBytes)
 	if reserve == 0 {
@@ -37,7 +50,7 @@ func (s *Store) spaceIsLow() bool {
 	if s.space.low {
 		reserve += reserve / 4
 	}
-	return s.space.FreeBytes-s.space.written-int64(s.staged.bytes+s.tailBytes) < reserve
+	return s.FreeBytes() < reserve
 }
 
 // measureSpace returns the space on a disk. One that does not say counts as endless, until a write fails.

@@ -1,0 +1,202 @@
+package partition
+
+import (
+	"io"
+
+	"github.com/quorlog/quorlog/internal/batch"
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store"
+)
+
+const (
+	// keyOverheadBytes is what the map spends on a key beside its bytes.
+	keyOverheadBytes = 56
+	minChunkBytes    = 8 << 10
+)
+
+// A cleaner builds a snapshot from the one before and the log. It reads a chunk
+// at a time on the engine's goroutine, and looks into it on a worker.
+//
+// It remembers whole keys, so no two can be confused. If those of the dirty
+// records fit in memory, one pass finds each key's last offset and a second
+// writes. Otherwise it takes a window of as many records as do fit, strikes out
+// the keys that come again later, writes the window, and takes the next.
+type cleaner struct {
+	replica *engine.Replica
+	source  *cleaned
+	file    *store.SnapshotReader
+	start   cut
+	out     cleanedWriter
+	done    func(error)
+
+	lastOffsets map[string]int64
+	keyBytes    int
+	// windowed is set if a key that lastOffsets lacks has a later record, rather than none.
+	windowed bool
+	err      error
+}
+
+// Rewrite implements engine.Keeper.
+func (p *Partition) Rewrite(to io.Writer, done func(error)) {
+	head := p.encode()
+	c := &cleaner{
+		replica: p.replica, file: p.replica.OpenSnapshot(), start: p.start, done: done, lastOffsets: map[string]int64{},
+		out: cleanedWriter{to: to, cleaned: cleaned{
+			clean: p.clean, tombstonesBefore: p.tombstonesBefore, firstTombstone: noTombstone, begin: int64(len(head)),
+		}},
+	}
+	c.work(func() {
+		if _, c.err = to.Write(head); c.err == nil {
+			c.source, c.err = nothingCleaned, nil
+			if bytes := c.file.Snapshot().Bytes; bytes > 0 {
+				c.source, c.err = readCleaned(c.file, bytes)
+			}
+		}
+	}, c.begin)
+}
+
+// work calls job on a worker, and then next unless the cleaning has failed.
+func (c *cleaner) work(job, next func()) {
+	c.replica.Engine().Run(job, func() {
+		switch {
+		case c.err != nil:
+			c.end(c.err)
+		case c.replica.Err() != nil:
+			c.end(c.replica.Err())
+		case c.replica.LatestSnapshot() != c.file.Snapshot(): // a leader has sent another
+			c.end(store.ErrTrimmed)
+		default:
+			next()
+		}
+	})
+}
+
+func (c *cleaner) end(err error) {
+	c.file.Close()
+	c.done(err)
+}
+
+func (c *cleaner) firstDirty() raft.Index { return max(c.source.clean.index, c.start.index) + 1 }
+
+func (c *cleaner) begin() {
+	first, last := c.start.index+1, c.out.clean.index
+	c.scan(c.firstDirty(), last, c.remember, func(next raft.Index) {
+		switch c.windowed = next <= last; {
+		case !c.windowed:
+			c.scan(first, last, c.write, c.takeWindow)
+		case first == c.firstDirty():
+			c.writeWindow(first, next)
+		default:
+			c.takeWindow(first)
+		}
+	})
+}
+
+func (c *cleaner) takeWindow(from raft.Index) {
+	if from > c.out.clean.index {
+		c.work(func() { c.err = c.out.finish() }, func() { c.end(nil) })
+		return
+	}
+	c.work(func() { clear(c.lastOffsets) }, func() {
+		c.keyBytes = 0
+		c.scan(from, c.out.clean.index, c.remember, func(next raft.Index) { c.writeWindow(from, next) })
+	})
+}
+
+func (c *cleaner) writeWindow(from, next raft.Index) {
+	c.scan(max(next, c.firstDirty()), c.out.clean.index, c.strike, func(raft.Index) {
+		c.scan(from, next-1, c.write, c.takeWindow)
+	})
+}
+
+// scan has a worker visit the batches that are kept, until visit returns false.
+// Then it calls done with the first index that it has not visited.
+func (c *cleaner) scan(from, through raft.Index, visit func(raft.Entry, batchEntry) bool, done func(next raft.Index)) {
+	if from > through {
+		done(from)
+		return
+	}
+	chunkBytes, more := max(c.replica.Engine().Limits().BatchBytes, minChunkBytes), true
+	visitAll := func(entries raft.Entries) {
+		for entry := range entries.All() {
+			if from = min(entry.Index(), through) + 1; entry.Index() > through {
+				return
+			}
+			if e := batchIn(entry); e != nil && e.end() > c.start.offset {
+				if more = visit(entry, e); !more {
+					return
+				}
+			}
+		}
+	}
+	next := func() {
+		if more {
+			c.scan(from, through, visit, done)
+		} else {
+			done(from)
+		}
+	}
+	if from <= c.source.clean.index {
+		c.work(func() {
+			var entries raft.Entries
+			entries, c.err = c.source.read(c.file, from, chunkBytes)
+			visitAll(entries)
+		}, next)
+		return
+	}
+	c.replica.Read(from, through, chunkBytes, func(entries raft.Entries, err error) {
+		c.err = err
+		c.work(func() { visitAll(entries) }, next)
+	})
+}
+
+func (c *cleaner) remember(_ raft.Entry, e batchEntry) (more bool) {
+	for record := range e.batch().Records() {
+		if known := len(c.lastOffsets); record.Key != nil {
+			if c.lastOffsets[string(record.Key)] = record.Offset; len(c.lastOffsets) > known {
+				c.keyBytes += len(record.Key) + keyOverheadBytes
+			}
+		}
+	}
+	return c.keyBytes < c.replica.Engine().Limits().RewriteBytes
+}
+
+func (c *cleaner) strike(_ raft.Entry, e batchEntry) (more bool) {
+	for record := range e.batch().Records() {
+		if record.Key != nil {
+			delete(c.lastOffsets, string(record.Key))
+		}
+	}
+	return len(c.lastOffsets) > 0
+}
+
+// write keeps the last batch even if it is emptied, since a consumer moves on
+// only past batches that it is given, and must be able to reach the end.
+func (c *cleaner) write(entry raft.Entry, e batchEntry) (more bool) {
+	var kept batch.Batch
+	if kept, c.err = e.batch().Filter(c.keeps); c.err == nil && (kept.Count() > 0 || e.end() == c.out.clean.offset) {
+		c.err = c.out.writeBatch(entry.Position(), e.tally().age, kept)
+	}
+	return c.err == nil
+}
+
+// keeps spares records with no key, which were written before the topic was compacted.
+func (c *cleaner) keeps(record batch.Record) bool {
+	if record.Key == nil {
+		return true
+	}
+	if last, known := c.lastOffsets[string(record.Key)]; last > record.Offset || (!known && c.windowed) {
+		return false
+	}
+	if record.Value != nil {
+		return true
+	}
+	if Offset(record.Offset) < c.out.tombstonesBefore {
+		return false
+	}
+	if c.out.firstTombstone == noTombstone {
+		c.out.firstTombstone = Offset(record.Offset)
+	}
+	return true
+}

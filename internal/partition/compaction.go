@@ -1,0 +1,116 @@
+package partition
+
+import (
+	"math"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// rewriteBytesPerSecond bounds how often a snapshot is rewritten, whatever the settings ask.
+const rewriteBytesPerSecond = 16 << 20
+
+// restedAt returns when the latest compaction is long enough ago for its size.
+func (p *Partition) restedAt() raft.Time {
+	return p.loadedAt + time.Duration(p.cleanBytes()/(rewriteBytesPerSecond/1000))*time.Millisecond
+}
+
+func (p *Partition) cleanBytes() int64 {
+	if !p.compacted() {
+		return 0
+	}
+	return p.cleaned.total
+}
+
+// worthwhileBytes returns how much must be dirty to make up MinDirtyRatio.
+func (p *Partition) worthwhileBytes() int64 {
+	clean, ratio := float64(p.cleanBytes()), p.settings.MinDirtyRatio
+	switch {
+	case clean == 0:
+		return 1
+	case ratio >= 1:
+		return never
+	default:
+		return int64(min(max(math.Ceil(clean*ratio/(1-ratio)), 1), never/2))
+	}
+}
+
+// dirtyDue returns when the dirty records may be worth compacting, and when they must be regardless.
+func (p *Partition) dirtyDue() (worthwhile, overdue int64) {
+	s, dirty := p.settings, p.dirty()
+	if dirty.offset == p.end {
+		return never, never
+	}
+	bytes, since := p.total-dirty.total, p.appendedBy(dirty.next)
+	cleanable := after(since, max(s.MinCompactionLagMs, 0))
+	overdue = max(after(since, s.MaxCompactionLagMs), cleanable)
+	switch {
+	case bytes < p.worthwhileBytes():
+		return never, overdue
+	case s.SegmentBytes >= 0 && bytes >= s.SegmentBytes:
+		return max(cleanable, p.overlay.ripeAt), overdue
+	default:
+		return max(cleanable, p.overlay.ripeAt, after(since, s.SegmentMs)), overdue
+	}
+}
+
+// tombstonesDue returns when the first tombstone has been compacted for DeleteRetentionMs.
+func (p *Partition) tombstonesDue() int64 {
+	if first := p.cleaned.firstTombstone; p.compacted() && first != noTombstone {
+		for _, c := range p.cleanings {
+			if c.end > first {
+				return after(c.at, p.settings.DeleteRetentionMs)
+			}
+		}
+	}
+	return never
+}
+
+func (p *Partition) compactionDue() int64 {
+	worthwhile, overdue := p.dirtyDue()
+	return min(worthwhile, overdue, p.tombstonesDue())
+}
+
+func (p *Partition) weighCompaction(now int64, done func(*Order)) {
+	order, tombstones := &Order{Reason: Compaction, At: now, cut: p.clean}, p.tombstonesDue() <= now
+	for _, c := range p.cleanings {
+		if after(c.at, p.settings.DeleteRetentionMs) <= now {
+			order.TombstonesBefore = c.end
+		}
+	}
+	leaveDirty := func() {
+		if tombstones {
+			done(order)
+		} else {
+			done(nil)
+		}
+	}
+	worthwhile, overdue := p.dirtyDue()
+	if min(worthwhile, overdue) > now {
+		leaveDirty()
+		return
+	}
+	o, dirty, needed, lag := p.overlay, p.dirty(), p.worthwhileBytes(), p.settings.MinCompactionLagMs
+	if lag <= 0 {
+		order.cut = p.cutAtEnd()
+		done(order)
+		return
+	}
+	p.searchNear(dirty.index+1, func(_ raft.Entry, e batchEntry) (reached, exact bool) {
+		return after(p.appendedBy(e.tally().age), lag) > now, false
+	}, func(passed, found raft.Entry, err error) {
+		if c := p.cutBetween(passed, found); err == nil && passed != nil && (overdue <= now || tombstones || c.total-dirty.total >= needed) {
+			order.cut = c
+			done(order)
+			return
+		}
+		p.searchNear(dirty.index+1, func(_ raft.Entry, e batchEntry) (reached, exact bool) {
+			return e.tally().total-dirty.total >= needed, false
+		}, func(_, found raft.Entry, _ error) {
+			if found != nil {
+				o.ripeAt = after(p.appendedBy(batchIn(found).tally().age), lag)
+			}
+			leaveDirty()
+		})
+	})
+}
