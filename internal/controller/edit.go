@@ -92,7 +92,9 @@ func (e *editing) editBroker(edit Edit) Edited {
 		in = clusterScope
 	}
 	next, outcome := e.revise(in, e.Broker(edit.Broker).Editable, edit, e.editedBrokers[edit.Broker] != nil)
-	if next != nil {
+	if outcome.Err != nil { // Kafka keeps INVALID_CONFIG for topics.
+		outcome.Err = kafkaerr.New(kerr.InvalidRequest, "%s", outcome.Err.Description)
+	} else if next != nil {
 		e.editedBrokers[edit.Broker] = &Broker{ID: edit.Broker, Editable: *next}
 	}
 	return outcome

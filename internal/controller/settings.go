@@ -35,7 +35,9 @@ type setting struct {
 	fixedBecause string
 	// nullOnBroker is set where Kafka takes the default from another name, or has none.
 	nullOnBroker bool
-	doc          string
+	// hours is that other name, which is read-only and gives the default in hours.
+	hours string
+	doc   string
 }
 
 const (
@@ -58,7 +60,7 @@ var settings = []setting{
 		apply: func(s *Settings, v string) { s.Log.Delete, s.Log.Compact = listHas(v, "delete"), listHas(v, "compact") },
 		doc:   "delete drops old records, and compact keeps the last record of each key. With neither, everything is kept.",
 	}, {
-		topic: "retention.ms", broker: "log.retention.ms", fallback: week, nullOnBroker: true, values: longFrom(-1),
+		topic: "retention.ms", broker: "log.retention.ms", fallback: week, nullOnBroker: true, hours: "log.retention.hours", values: longFrom(-1),
 		apply: func(s *Settings, v string) { s.Log.RetentionMs = millis(v) },
 		doc:   "How long the delete policy keeps records, or -1 for ever.",
 	}, {
@@ -66,7 +68,7 @@ var settings = []setting{
 		apply: func(s *Settings, v string) { s.Log.RetentionBytes = max(number(v), -1) },
 		doc:   "How much of a partition the delete policy keeps, or -1 for all.",
 	}, {
-		topic: "segment.ms", broker: "log.roll.ms", fallback: week, nullOnBroker: true, values: longFrom(1),
+		topic: "segment.ms", broker: "log.roll.ms", fallback: week, nullOnBroker: true, hours: "log.roll.hours", values: longFrom(1),
 		apply: func(s *Settings, v string) { s.Log.SegmentMs = millis(v) },
 		doc:   "How long the newest records may be spared from cleaning.",
 	}, {
@@ -149,7 +151,7 @@ var settings = []setting{
 	{topic: "file.delete.delay.ms", broker: "log.segment.delete.delay.ms", fallback: "60000", values: longFrom(0)},
 	{topic: "index.interval.bytes", broker: "log.index.interval.bytes", fallback: "4096", values: intIn(0, math.MaxInt32)},
 	{topic: "segment.index.bytes", broker: "log.index.size.max.bytes", fallback: "10485760", values: intIn(4, math.MaxInt32)},
-	{topic: "segment.jitter.ms", broker: "log.roll.jitter.ms", fallback: "0", nullOnBroker: true, values: longFrom(0)},
+	{topic: "segment.jitter.ms", broker: "log.roll.jitter.ms", fallback: "0", nullOnBroker: true, hours: "log.roll.jitter.hours", values: longFrom(0)},
 	{topic: "preallocate", broker: "log.preallocate", fallback: "false", values: boolean},
 	{topic: "compression.gzip.level", broker: "compression.gzip.level", fallback: "-1", values: gzipLevel},
 	{topic: "compression.lz4.level", broker: "compression.lz4.level", fallback: "9", values: intIn(1, 17)},

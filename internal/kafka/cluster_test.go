@@ -23,8 +23,12 @@ type cluster struct {
 }
 
 func startCluster(t *testing.T, nodes int) cluster {
+	return startConfigured(t, broker.ClusterConfig{Nodes: nodes})
+}
+
+func startConfigured(t *testing.T, config broker.ClusterConfig) cluster {
 	t.Parallel()
-	started, err := broker.Start(broker.ClusterConfig{Nodes: nodes})
+	started, err := broker.Start(config)
 	if err != nil {
 		t.Fatal(err)
 	}

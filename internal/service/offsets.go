@@ -5,7 +5,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/partition"
 )
 
@@ -41,42 +40,30 @@ func (s *Service) ListOffsets(_ context.Context, queries []OffsetQuery) error {
 				if q.Err = err; err != nil {
 					done()
 				} else {
-					s.listOffset(p, q, done)
+					listOffset(p, q, done)
 				}
 			})
 		}, finish)
 	})
 }
 
-func (s *Service) listOffset(p *partition.Partition, q *OffsetQuery, done func()) {
-	timestamp := q.Timestamp
-	switch timestamp {
-	case Latest:
-		q.Offset, q.FoundEpoch = int64(p.End()), p.Epoch()
-		done()
-		return
-	case Earliest:
-		q.Offset, q.FoundEpoch = int64(p.Start()), p.EpochAt(p.Start())
-		done()
-		return
-	case MaxTimestamp:
-		timestamp = p.NewestTimestamp()
-	}
-	p.FindTime(timestamp, func(b batch.Batch, err error) {
-		if err != nil {
+func listOffset(p *partition.Partition, q *OffsetQuery, done func()) {
+	answer := func(found partition.Found, err error) {
+		if q.Offset, q.FoundTimestamp, q.FoundEpoch = found.Offset, found.Timestamp, found.Epoch; err != nil {
 			q.Err = readFailure(err)
 		}
-		if b == nil {
-			done()
-			return
-		}
-		// The batch may have to be decompressed, which is no work for the engine's goroutine.
-		s.engine.Run(func() {
-			if offset, found, ok := b.FirstAtOrAfter(timestamp); ok {
-				q.Offset, q.FoundTimestamp, q.FoundEpoch = offset, found, b.LeaderEpoch()
-			}
-		}, done)
-	})
+		done()
+	}
+	switch q.Timestamp {
+	case Latest:
+		answer(partition.Found{Offset: int64(p.End()), Timestamp: -1, Epoch: p.Epoch()}, nil)
+	case Earliest:
+		answer(partition.Found{Offset: int64(p.Start()), Timestamp: -1, Epoch: p.EpochAt(p.Start())}, nil)
+	case MaxTimestamp:
+		p.NewestOffset(answer)
+	default:
+		p.OffsetAt(q.Timestamp, answer)
+	}
 }
 
 // EpochEnds finds where leader epochs end.

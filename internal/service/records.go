@@ -73,6 +73,9 @@ type StoredReplica struct {
 func (s *Service) DescribeLogDir(context.Context) (dir LogDir, err error) {
 	err = s.call(func(finish func()) {
 		dir = LogDir{Path: s.dir, TotalBytes: -1, FreeBytes: -1}
+		if space := s.engine.Space(); space.TotalBytes > 0 {
+			dir.TotalBytes, dir.FreeBytes = space.TotalBytes, space.FreeBytes
+		}
 		for _, topic := range s.controller.Topics() {
 			for i, group := range topic.Groups {
 				if p := s.partitions[group]; p != nil {
