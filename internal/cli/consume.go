@@ -9,7 +9,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
+
+// pollPause is how long records are waited for before it is asked whether any are left.
+const pollPause = 200 * time.Millisecond
 
 type consumeOptions struct {
 	clientOptions
@@ -106,15 +110,16 @@ func (o *consumeOptions) read(ctx context.Context, topic string, wanted map[int3
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: offsets}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()), // fail rather than skip or repeat
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), // a partition may end in one
+		kgo.KeepControlRecords(),    // a partition may end in one
+		kgo.FetchMaxWait(pollPause), // dropEmptied waits behind it
 	)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 
-	for left := o.count; left > 0 && len(wanted) > 0; {
-		patience, cancel := context.WithTimeout(ctx, o.timeout)
+	for left, progressed := o.count, time.Now(); left > 0 && len(wanted) > 0; {
+		patience, cancel := context.WithTimeout(ctx, pollPause)
 		fetches := client.PollFetches(patience)
 		cancel()
 		var finished []int32
@@ -127,6 +132,8 @@ func (o *consumeOptions) read(ctx context.Context, topic string, wanted map[int3
 			if open && r.Offset >= s.end-1 {
 				delete(wanted, r.Partition)
 				finished = append(finished, r.Partition)
+			} else if open {
+				wanted[r.Partition] = span{r.Offset + 1, s.end}
 			}
 		}
 		if len(finished) > 0 { // each call copies all that is paused
@@ -140,13 +147,45 @@ func (o *consumeOptions) read(ctx context.Context, topic string, wanted map[int3
 			return nil
 		case ctx.Err() != nil:
 			return errInterrupted
-		case errors.Is(err, context.DeadlineExceeded):
-			if !o.follow {
-				return o.stalled()
-			}
-		case err != nil:
+		case err != nil && !errors.Is(err, context.DeadlineExceeded):
 			return topicError(topic, err, "")
+		case o.follow, err == nil, dropEmptied(ctx, client, topic, wanted):
+			progressed = time.Now()
+		case time.Since(progressed) > o.timeout:
+			return o.stalled()
 		}
 	}
 	return nil
+}
+
+// dropEmptied removes spans whose last records compaction has taken, and reports
+// whether there were any. A poll would pass over those in silence.
+func dropEmptied(ctx context.Context, client *kgo.Client, topic string, spans map[int32]span) (dropped bool) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	detail, err := lookUpTopic(ctx, kadm.NewClient(client), topic)
+	if err != nil {
+		return false
+	}
+	for partition, s := range spans {
+		for s.start < s.end {
+			read := kmsg.NewFetchRequestTopicPartition()
+			read.Partition, read.FetchOffset, read.PartitionMaxBytes = partition, s.start, 64<<10
+			request := kmsg.NewPtrFetchRequest()
+			request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, TopicID: detail.ID, Partitions: []kmsg.FetchRequestTopicPartition{read}}}
+			response, err := request.RequestWith(ctx, client.Broker(int(detail.Partitions[partition].Leader)))
+			if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+				return dropped
+			}
+			options := kgo.ProcessFetchPartitionOpts{Offset: s.start, Topic: topic, Partition: partition}
+			found, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+			if found.Err != nil || next <= s.start || (len(found.Records) > 0 && found.Records[0].Offset < s.end) {
+				return dropped
+			}
+			s.start = next
+		}
+		delete(spans, partition)
+		dropped = true
+	}
+	return dropped
 }

@@ -12,12 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const (
-	// groupSession is how long a consume that was killed holds up the next.
-	groupSession = 10 * time.Second
-	// groupPause is how often the other members' progress is looked at.
-	groupPause = 200 * time.Millisecond
-)
+// groupSession is how long a consume that was killed holds up the next.
+const groupSession = 10 * time.Second
 
 // A groupReader prints records as a member of a group.
 type groupReader struct {
@@ -36,7 +32,7 @@ type groupReader struct {
 func (o *consumeOptions) readInGroup(ctx context.Context, topic string, spans map[int32]span, out *recordPrinter) error {
 	options := []kgo.Opt{
 		kgo.ConsumerGroup(o.group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
-		kgo.SessionTimeout(groupSession), kgo.HeartbeatInterval(time.Second),
+		kgo.SessionTimeout(groupSession), kgo.HeartbeatInterval(time.Second), kgo.FetchMaxWait(pollPause),
 		kgo.Balancers(kgo.CooperativeStickyBalancer(), kgo.RangeBalancer(), kgo.RoundRobinBalancer()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.AdjustFetchOffsetsFn(func(_ context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
@@ -71,7 +67,7 @@ func (o *consumeOptions) readInGroup(ctx context.Context, topic string, spans ma
 
 func (g *groupReader) run(ctx context.Context) error {
 	for progressed := time.Now(); g.count > 0 && (g.follow || len(g.unread) > 0); {
-		patience, cancel := context.WithTimeout(ctx, groupPause)
+		patience, cancel := context.WithTimeout(ctx, pollPause)
 		fetches := g.client.PollFetches(patience)
 		cancel()
 		if err := g.print(ctx, fetches); err != nil {
@@ -85,7 +81,7 @@ func (g *groupReader) run(ctx context.Context) error {
 			return errInterrupted
 		case err != nil && !errors.Is(err, context.DeadlineExceeded):
 			return groupError(g.group, err)
-		case g.follow, err == nil, g.catchUp(ctx):
+		case g.follow, err == nil, g.catchUp(ctx), dropEmptied(ctx, g.client, g.topic, g.unread):
 			progressed = time.Now()
 		case time.Since(progressed) > g.timeout:
 			return fmt.Errorf("group %q has made no progress in %v: check its other members with 'quorlog group describe', "+

@@ -31,7 +31,7 @@ func groupAPIs() []api {
 		newAPI(kmsg.OffsetCommit, 2, 10, maxRequestBytes, (*connection).admitOffsetCommit),
 		newAPI(kmsg.OffsetFetch, 1, 10, maxRequestBytes, inTurn((*connection).offsetFetch)),
 		newAPI(kmsg.FindCoordinator, 0, 4, maxRequestBytes, inTurn((*connection).findCoordinator)),
-		newAPI(kmsg.JoinGroup, 0, 9, maxRequestBytes, fromClient((*group.Node).Join)),
+		newAPI(kmsg.JoinGroup, 0, 9, maxRequestBytes, (*connection).admitJoin),
 		newAPI(kmsg.Heartbeat, 0, 4, maxRequestBytes, toCoordinator((*group.Node).Heartbeat)),
 		newAPI(kmsg.LeaveGroup, 0, 5, maxRequestBytes, toCoordinator((*group.Node).Leave)),
 		newAPI(kmsg.SyncGroup, 0, 5, maxRequestBytes, toCoordinator((*group.Node).Sync)),
@@ -39,7 +39,7 @@ func groupAPIs() []api {
 		newAPI(kmsg.ListGroups, 0, 5, maxRequestBytes, inTurn((*connection).listGroups)),
 		newAPI(kmsg.DeleteGroups, 0, 2, maxRequestBytes, inTurn((*connection).deleteGroups)),
 		newAPI(kmsg.OffsetDelete, 0, 0, maxRequestBytes, toCoordinator((*group.Node).DeleteOffsets)),
-		newAPI(kmsg.ConsumerGroupHeartbeat, 0, 1, maxRequestBytes, fromClient((*group.Node).ConsumerHeartbeat)),
+		newAPI(kmsg.ConsumerGroupHeartbeat, 0, 1, maxRequestBytes, (*connection).admitConsumerHeartbeat),
 		newAPI(kmsg.ConsumerGroupDescribe, 0, 1, maxRequestBytes, inTurn((*connection).consumerGroupDescribe)),
 	}
 }
@@ -49,16 +49,40 @@ func toCoordinator[Q kmsg.Request, R kmsg.Response](ask func(*group.Node, Q, fun
 	return inTurn(func(c *connection, request Q) (kmsg.Response, error) { return askOnce(c, request, ask) })
 }
 
-// fromClient is toCoordinator for the requests that say who a member is.
-func fromClient[Q kmsg.Request, R kmsg.Response](ask func(*group.Node, group.Client, Q, func(R))) func(*connection, *call) error {
-	return func(c *connection, call *call) error {
-		header := kbin.Reader{Src: call.frame.bytes}
-		client := group.Client{ID: orEmpty(header.NullableString())}
-		if address, isTCP := c.socket.RemoteAddr().(*net.TCPAddr); isTCP {
-			client.Host = "/" + address.IP.String() // as Kafka has it
-		}
-		return toCoordinator(func(n *group.Node, request Q, done func(R)) { ask(n, client, request, done) })(c, call)
+// client says who has sent a call.
+func (c *connection) client(call *call) group.Client {
+	header := kbin.Reader{Src: call.frame.bytes}
+	client := group.Client{ID: orEmpty(header.NullableString())}
+	if address, isTCP := c.socket.RemoteAddr().(*net.TCPAddr); isTCP {
+		client.Host = "/" + address.IP.String() // as Kafka has it
 	}
+	return client
+}
+
+func (c *connection) admitConsumerHeartbeat(call *call) error {
+	client := c.client(call)
+	return toCoordinator(func(n *group.Node, request *kmsg.ConsumerGroupHeartbeatRequest, done func(*kmsg.ConsumerGroupHeartbeatResponse)) {
+		n.ConsumerHeartbeat(client, request, done)
+	})(c, call)
+}
+
+// admitJoin gives the call's memory back once the coordinator has its own copy.
+// Otherwise the joins that wait could fill the budget, and keep out the very
+// ones that they wait for.
+func (c *connection) admitJoin(call *call) error {
+	client := c.client(call)
+	return inTurn(func(c *connection, request *kmsg.JoinGroupRequest) (kmsg.Response, error) {
+		answered := make(chan *kmsg.JoinGroupResponse, 1)
+		if _, err := askOnce(c, request, func(n *group.Node, request *kmsg.JoinGroupRequest, copied func(struct{})) {
+			n.Join(client, request, func(response *kmsg.JoinGroupResponse) { answered <- response })
+			copied(struct{}{})
+		}); err != nil {
+			return nil, err
+		}
+		*request, call.frame = kmsg.JoinGroupRequest{}, nil
+		c.refund(call, call.costBytes)
+		return await(c, answered)
+	})(c, call)
 }
 
 func askOnce[Q, R any](c *connection, question Q, ask func(*group.Node, Q, func(R))) (answer R, err error) {
@@ -66,6 +90,10 @@ func askOnce[Q, R any](c *connection, question Q, ask func(*group.Node, Q, func(
 	if !c.backend.WithGroups(func(n *group.Node) { ask(n, question, func(r R) { answered <- r }) }) {
 		return answer, errNodeStopped
 	}
+	return await(c, answered)
+}
+
+func await[R any](c *connection, answered <-chan R) (answer R, err error) {
 	select {
 	case answer = <-answered:
 		return answer, nil

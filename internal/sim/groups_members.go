@@ -134,7 +134,7 @@ func (m *groupMember) giveUp() {
 
 // rejoin handles the classic protocol's errors.
 func (m *groupMember) rejoin(api string, code int16) {
-	switch kerr.ErrorForCode(code) {
+	switch kerr.TypedErrorForCode(code) {
 	case kerr.UnknownMemberID, kerr.FencedInstanceID: // the latter by a join of its own, or of its last run, that came late
 		m.group.run.Reached["consumer put out"]++
 		m.id = ""
@@ -240,7 +240,7 @@ func (m *groupMember) beat() {
 
 func (m *groupMember) beaten(r *kmsg.ConsumerGroupHeartbeatResponse) {
 	g := m.group
-	switch kerr.ErrorForCode(r.ErrorCode) {
+	switch kerr.TypedErrorForCode(r.ErrorCode) {
 	case nil:
 	case kerr.UnknownMemberID, kerr.FencedMemberEpoch, kerr.FencedInstanceID, kerr.UnreleasedInstanceID:
 		g.run.Reached["consumer put out"]++

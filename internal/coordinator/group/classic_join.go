@@ -22,16 +22,17 @@ type joiner struct {
 	expires raft.Time
 }
 
-// Join answers JoinGroup, which may take as long as a rebalance.
-func (n *Node) Join(client Client, r *kmsg.JoinGroupRequest, done func(*kmsg.JoinGroupResponse)) {
+// Join answers JoinGroup, which may take as long as a rebalance. It keeps nothing of the request but copies.
+func (n *Node) Join(client Client, whole *kmsg.JoinGroupRequest, done func(*kmsg.JoinGroupResponse)) {
+	r := &kmsg.JoinGroupRequest{Version: whole.Version, Group: whole.Group, MemberID: whole.MemberID, InstanceID: whole.InstanceID, ProtocolType: whole.ProtocolType}
 	j := &joiner{response: kmsg.NewPtrJoinGroupResponse(), profile: profile{
 		id: r.MemberID, instance: orEmpty(r.InstanceID), clientID: client.shortID(), host: client.Host,
-		timeout: millis(r.SessionTimeoutMillis), rebalance: millis(r.RebalanceTimeoutMillis),
+		timeout: millis(whole.SessionTimeoutMillis), rebalance: millis(whole.RebalanceTimeoutMillis),
 	}}
 	if j.rebalance <= 0 { // as it is in version 0
 		j.rebalance = j.timeout
 	}
-	for _, offered := range r.Protocols[:min(len(r.Protocols), maxProtocols+1)] {
+	for _, offered := range whole.Protocols[:min(len(whole.Protocols), maxProtocols+1)] {
 		j.protocols = append(j.protocols, protocol{offered.Name, string(offered.Metadata)})
 	}
 	j.answer = func(err *kerr.Error) {
@@ -50,7 +51,7 @@ func (n *Node) Join(client Client, r *kmsg.JoinGroupRequest, done func(*kmsg.Joi
 		j.answer(kerr.InvalidGroupID)
 	case j.timeout < minSession || j.timeout > maxSession:
 		j.answer(kerr.InvalidSessionTimeout)
-	case r.ProtocolType == "" || len(r.ProtocolType) > maxIDBytes || len(r.Protocols) == 0:
+	case r.ProtocolType == "" || len(r.ProtocolType) > maxIDBytes || len(j.protocols) == 0:
 		j.answer(kerr.InconsistentGroupProtocol)
 	default:
 		n.serve(&request{group: r.Group, answer: j.answer, decide: func(g *live) *kerr.Error { return g.join(j, r) }})

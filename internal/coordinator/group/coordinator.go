@@ -78,7 +78,9 @@ func (c *Coordinator) Restore(_ raft.Position, snapshot io.Reader) (func() error
 	}, err
 }
 
-func (c *Coordinator) serving() bool { return c.overlay != nil && c.overlay.term == c.replica.Leading() }
+func (c *Coordinator) serving() bool {
+	return c.overlay != nil && c.overlay.term == c.replica.Leading()
+}
 
 func (c *Coordinator) changed() {
 	if o := c.overlay; o != nil && !c.serving() {
