@@ -109,20 +109,6 @@ func (b Batch) Seal() {
 	binary.BigEndian.PutUint32(b[crcAt:], b.checksum())
 }
 
-// FirstAtOrAfter returns the offset and the time of the first record whose time
-// is timestamp or later. It decompresses the batch if it must.
-func (b Batch) FirstAtOrAfter(timestamp int64) (offset, found int64, ok bool) {
-	if b.MaxTimestamp() < timestamp {
-		return -1, -1, false
-	}
-	for record := range b.Records() {
-		if record.Timestamp >= timestamp {
-			return record.Offset, record.Timestamp, true
-		}
-	}
-	return -1, -1, false
-}
-
 func (b Batch) codec() codec      { return codec(b.attributes() & codecMask) }
 func (b Batch) attributes() int16 { return b.int16At(attributesAt) }
 func (b Batch) checksum() uint32  { return crc32.Checksum(b[attributesAt:], castagnoli) }

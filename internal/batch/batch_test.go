@@ -43,18 +43,3 @@ func TestLastSequenceWraps(t *testing.T) {
 		}
 	}
 }
-
-func TestFirstAtOrAfterFollowsOffsetOrder(t *testing.T) {
-	for name, codec := range codecs {
-		fields := sampleFields()
-		codec.apply(&fields)
-		b := batchtest.Encode(fields)
-		b.Stamp(100, 1)
-		// The records' times are 1010, 1030 and 1020.
-		for at, want := range map[int64][2]int64{0: {100, 1010}, 1010: {100, 1010}, 1011: {101, 1030}, 1020: {101, 1030}, 1030: {101, 1030}, 1031: {-1, -1}} {
-			if offset, found, ok := b.FirstAtOrAfter(at); [2]int64{offset, found} != want || ok != (want[0] >= 0) {
-				t.Errorf("%s at %d: got %d, %d, %t; want %v", name, at, offset, found, ok, want)
-			}
-		}
-	}
-}

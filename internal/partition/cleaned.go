@@ -76,6 +76,9 @@ func (c *cleaned) read(file io.ReaderAt, from raft.Index, maxBytes int) (raft.En
 
 // readCleaned reads the summary of a snapshot of so many bytes. It blocks.
 func readCleaned(file io.ReaderAt, bytes int64) (*cleaned, error) {
+	if bytes == 0 {
+		return nothingCleaned, nil
+	}
 	var size [sizeBytes]byte
 	if _, err := file.ReadAt(size[:], bytes-sizeBytes); err != nil {
 		return nil, err

@@ -9,19 +9,15 @@ import (
 	"github.com/quorlog/quorlog/internal/store"
 )
 
-const (
-	// keyOverheadBytes is what the map spends on a key beside its bytes.
-	keyOverheadBytes = 56
-	minChunkBytes    = 8 << 10
-)
+const minChunkBytes = 8 << 10
 
 // A cleaner builds a snapshot from the one before and the log. It reads a chunk
 // at a time on the engine's goroutine, and looks into it on a worker.
 //
-// It remembers whole keys, so no two can be confused. If those of the dirty
-// records fit in memory, one pass finds each key's last offset and a second
-// writes. Otherwise it takes a window of as many records as do fit, strikes out
-// the keys that come again later, writes the window, and takes the next.
+// If the keys of the dirty records fit in memory, one pass finds the last offset
+// of each and a second writes. Otherwise it takes a window of as many records as
+// do fit, looks for their keys in the dirty records after it, writes the window,
+// and takes the next.
 type cleaner struct {
 	replica *engine.Replica
 	source  *cleaned
@@ -29,29 +25,28 @@ type cleaner struct {
 	start   cut
 	out     cleanedWriter
 	done    func(error)
-
-	lastOffsets map[string]int64
-	keyBytes    int
-	// windowed is set if a key that lastOffsets lacks has a later record, rather than none.
-	windowed bool
-	err      error
+	keys    *keyTable
+	err     error
 }
 
 // Rewrite implements engine.Keeper.
 func (p *Partition) Rewrite(to io.Writer, done func(error)) {
 	head := p.encode()
 	c := &cleaner{
-		replica: p.replica, file: p.replica.OpenSnapshot(), start: p.start, done: done, lastOffsets: map[string]int64{},
+		replica: p.replica, file: p.replica.OpenSnapshot(), start: p.start, keys: newKeyTable(),
 		out: cleanedWriter{to: to, cleaned: cleaned{
 			clean: p.clean, tombstonesBefore: p.tombstonesBefore, firstTombstone: noTombstone, begin: int64(len(head)),
 		}},
 	}
+	c.done = func(err error) {
+		if err == nil {
+			p.noteFinished(c.source.clean.offset, c.out.clean.offset)
+		}
+		done(err)
+	}
 	c.work(func() {
-		if _, c.err = to.Write(head); c.err == nil {
-			c.source, c.err = nothingCleaned, nil
-			if bytes := c.file.Snapshot().Bytes; bytes > 0 {
-				c.source, c.err = readCleaned(c.file, bytes)
-			}
+		if c.source, c.err = readCleaned(c.file, c.file.Snapshot().Bytes); c.err == nil {
+			_, c.err = to.Write(head)
 		}
 	}, c.begin)
 }
@@ -82,8 +77,8 @@ func (c *cleaner) firstDirty() raft.Index { return max(c.source.clean.index, c.s
 func (c *cleaner) begin() {
 	first, last := c.start.index+1, c.out.clean.index
 	c.scan(c.firstDirty(), last, c.remember, func(next raft.Index) {
-		switch c.windowed = next <= last; {
-		case !c.windowed:
+		switch {
+		case next > last:
 			c.scan(first, last, c.write, c.takeWindow)
 		case first == c.firstDirty():
 			c.writeWindow(first, next)
@@ -98,14 +93,13 @@ func (c *cleaner) takeWindow(from raft.Index) {
 		c.work(func() { c.err = c.out.finish() }, func() { c.end(nil) })
 		return
 	}
-	c.work(func() { clear(c.lastOffsets) }, func() {
-		c.keyBytes = 0
+	c.work(c.keys.clear, func() {
 		c.scan(from, c.out.clean.index, c.remember, func(next raft.Index) { c.writeWindow(from, next) })
 	})
 }
 
 func (c *cleaner) writeWindow(from, next raft.Index) {
-	c.scan(max(next, c.firstDirty()), c.out.clean.index, c.strike, func(raft.Index) {
+	c.scan(max(next, c.firstDirty()), c.out.clean.index, c.update, func(raft.Index) {
 		c.scan(from, next-1, c.write, c.takeWindow)
 	})
 }
@@ -153,22 +147,20 @@ func (c *cleaner) scan(from, through raft.Index, visit func(raft.Entry, batchEnt
 
 func (c *cleaner) remember(_ raft.Entry, e batchEntry) (more bool) {
 	for record := range e.batch().Records() {
-		if known := len(c.lastOffsets); record.Key != nil {
-			if c.lastOffsets[string(record.Key)] = record.Offset; len(c.lastOffsets) > known {
-				c.keyBytes += len(record.Key) + keyOverheadBytes
-			}
+		if record.Key != nil {
+			c.keys.put(record.Key, record.Offset)
 		}
 	}
-	return c.keyBytes < c.replica.Engine().Limits().RewriteBytes
+	return c.keys.bytes() < c.replica.Engine().Limits().RewriteBytes
 }
 
-func (c *cleaner) strike(_ raft.Entry, e batchEntry) (more bool) {
+func (c *cleaner) update(_ raft.Entry, e batchEntry) (more bool) {
 	for record := range e.batch().Records() {
 		if record.Key != nil {
-			delete(c.lastOffsets, string(record.Key))
+			c.keys.update(record.Key, record.Offset)
 		}
 	}
-	return len(c.lastOffsets) > 0
+	return true
 }
 
 // write keeps the last batch even if it is emptied, since a consumer moves on
@@ -186,7 +178,7 @@ func (c *cleaner) keeps(record batch.Record) bool {
 	if record.Key == nil {
 		return true
 	}
-	if last, known := c.lastOffsets[string(record.Key)]; last > record.Offset || (!known && c.windowed) {
+	if c.keys.last(record.Key) > record.Offset {
 		return false
 	}
 	if record.Value != nil {

@@ -54,12 +54,35 @@ func (p *Partition) dirtyDue() (worthwhile, overdue int64) {
 	}
 }
 
+// noteFinished records that the records between two offsets have been compacted here for the first time.
+func (p *Partition) noteFinished(from, end Offset) {
+	finished := map[Offset]raft.Time{}
+	for _, c := range p.cleanings {
+		if from < c.end && c.end <= end {
+			finished[c.end] = p.replica.Engine().Now()
+		} else if at, known := p.finished[c.end]; known {
+			finished[c.end] = at
+		}
+	}
+	p.finished = finished
+}
+
+// horizon returns when a cleaning's tombstones may go. Their time runs from when
+// it ended here, since until then a consumer could read the values that they delete.
+func (p *Partition) horizon(c cleaning) int64 {
+	if at, known := p.finished[c.end]; known {
+		e := p.replica.Engine()
+		c.at = max(c.at, e.UnixMilli()-(e.Now()-at).Milliseconds())
+	}
+	return after(c.at, p.settings.DeleteRetentionMs)
+}
+
 // tombstonesDue returns when the first tombstone has been compacted for DeleteRetentionMs.
 func (p *Partition) tombstonesDue() int64 {
 	if first := p.cleaned.firstTombstone; p.compacted() && first != noTombstone {
 		for _, c := range p.cleanings {
 			if c.end > first {
-				return after(c.at, p.settings.DeleteRetentionMs)
+				return p.horizon(c)
 			}
 		}
 	}
@@ -74,7 +97,7 @@ func (p *Partition) compactionDue() int64 {
 func (p *Partition) weighCompaction(now int64, done func(*Order)) {
 	order, tombstones := &Order{Reason: Compaction, At: now, cut: p.clean}, p.tombstonesDue() <= now
 	for _, c := range p.cleanings {
-		if after(c.at, p.settings.DeleteRetentionMs) <= now {
+		if p.horizon(c) <= now {
 			order.TombstonesBefore = c.end
 		}
 	}

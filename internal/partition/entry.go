@@ -30,19 +30,22 @@ type tally struct {
 
 // An age is what decides when a batch falls due.
 type age struct {
-	// newest is the greatest timestamp in this batch or any before it. A batch
-	// with no timestamp counts with the time at which it was appended.
+	// newest is the greatest timestamp in the batch. In a tally, those before it count too.
 	newest int64
 	// appended is the leader's wall time. It may fall, but still no earlier batch was appended later.
 	appended int64
 }
 
-func (t tally) with(b batch.Batch, now int64) tally {
-	timestamp := b.MaxTimestamp()
-	if timestamp < 0 {
-		timestamp = now
+// ageOf dates a batch with no timestamp by when it was appended.
+func ageOf(b batch.Batch, appended int64) age {
+	if b.MaxTimestamp() < 0 {
+		return age{newest: appended, appended: appended}
 	}
-	return tally{age: age{newest: max(t.newest, timestamp), appended: now}, total: t.total + int64(len(b))}
+	return age{newest: b.MaxTimestamp(), appended: appended}
+}
+
+func (t tally) with(b batch.Batch, now int64) tally {
+	return tally{age: age{newest: max(t.newest, ageOf(b, now).newest), appended: now}, total: t.total + int64(len(b))}
 }
 
 func (t tally) prefix() (prefix [prefixBytes]byte) {
@@ -80,6 +83,9 @@ func (e batchEntry) tally() tally {
 	at := func(i int) int64 { return int64(binary.LittleEndian.Uint64(e[i:])) }
 	return tally{age: age{newest: at(1), appended: at(9)}, total: at(17)}
 }
+
+// age returns that of the batch alone.
+func (e batchEntry) age() age { return ageOf(e.batch(), e.tally().appended) }
 
 // A cut is a place between two batches.
 type cut struct {

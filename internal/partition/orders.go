@@ -79,7 +79,8 @@ func (p *Partition) isDue(wall int64, notBefore raft.Time) bool {
 	if wall == never {
 		return false
 	}
-	if wall > e.UnixMilli() {
+	// The other voters' clocks are known only as of their last heartbeat.
+	if wall = after(wall, 2*e.Timing().Heartbeat.Milliseconds()); wall > e.UnixMilli() {
 		notBefore = max(notBefore, e.Now()+time.Duration(min(wall-e.UnixMilli(), longestSleep.Milliseconds()))*time.Millisecond)
 	}
 	if notBefore > e.Now() {
@@ -155,12 +156,13 @@ func (p *Partition) cutBetween(passed, found raft.Entry) cut {
 	c := p.start
 	if passed != nil {
 		e := batchIn(passed)
-		if c.offset, c.index, c.next = e.end(), passed.Index(), e.tally().age; passed.Index() > p.clean.index {
+		c.next = age{newest: NoTimestamp, appended: e.tally().appended}
+		if c.offset, c.index = e.end(), passed.Index(); passed.Index() > p.clean.index {
 			c.total = e.tally().total
 		}
 	}
 	if found != nil {
-		c.next = batchIn(found).tally().age
+		c.next = batchIn(found).age()
 	}
 	return c
 }

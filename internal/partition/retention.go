@@ -59,9 +59,7 @@ func (p *Partition) weighExpiry(now int64, done func(*Order)) {
 		}
 		return settings.RetentionBytes - p.bytesAfter(entry.Index(), batchIn(entry).tally().total)
 	}
-	p.searchNear(p.start.index+1, func(entry raft.Entry, e batchEntry) (reached, exact bool) {
-		return e.end() > p.start.offset && p.expiresAt(e.tally().age) > now && room(entry) > 0, false
-	}, func(passed, found raft.Entry, err error) {
+	conclude := func(passed, found raft.Entry, err error) {
 		if err != nil || p.basis() != judged {
 			done(nil)
 			return
@@ -71,9 +69,43 @@ func (p *Partition) weighExpiry(now int64, done func(*Order)) {
 			return
 		}
 		if found != nil {
-			o.oldest, o.sizeDue = batchIn(found).tally().age, after(p.total, max(room(found), 0))
+			o.oldest, o.sizeDue = batchIn(found).age(), after(p.total, max(room(found), 0))
 		}
 		done(nil)
+	}
+	p.searchNear(p.start.index+1, func(entry raft.Entry, e batchEntry) (reached, exact bool) {
+		return e.end() > p.start.offset && p.expiresAt(e.tally().age) > now && room(entry) > 0, false
+	}, func(passed, found raft.Entry, err error) {
+		if found != nil && p.expiresAt(batchIn(found).age()) <= now {
+			p.passExpired(found, found.Index()+1, p.replica.Applied(), now, conclude)
+		} else {
+			conclude(passed, found, err)
+		}
+	})
+}
+
+// passExpired reads on to the first batch that has not expired. It is for when
+// the tallies carry the time of a record that has been removed, which may lie
+// far ahead.
+func (p *Partition) passExpired(passed raft.Entry, from, through raft.Index, now int64, done func(passed, found raft.Entry, err error)) {
+	if from > through {
+		done(passed, nil, nil)
+		return
+	}
+	p.read(from, through, p.replica.Engine().Limits().BatchBytes, func(entries raft.Entries, err error) {
+		if err != nil {
+			done(passed, nil, nil)
+			return
+		}
+		for entry := range entries.All() {
+			if e := batchIn(entry); e != nil && p.expiresAt(e.age()) > now {
+				done(passed, entry, nil)
+				return
+			} else if e != nil {
+				passed = entry
+			}
+		}
+		p.passExpired(passed, entries.Last().Index()+1, through, now, done)
 	})
 }
 

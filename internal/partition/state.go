@@ -62,7 +62,7 @@ func (s *state) apply(entry raft.Entry) error {
 	}
 	for _, c := range [...]*cut{&s.start, &s.clean} {
 		if c.offset == s.end {
-			c.next = e.tally().age
+			c.next = e.age()
 		}
 	}
 	s.end, s.tally = e.end(), e.tally()

@@ -22,6 +22,9 @@ type storage struct {
 	// readers wait for the summary of a newer snapshot.
 	readers []func(error)
 
+	// finished says when this run carried out each of the state's cleanings, by its end.
+	finished map[Offset]raft.Time
+
 	// saving is set while a snapshot is asked for. The next is not, until saveAfter.
 	saving    bool
 	saveAfter raft.Time
@@ -141,8 +144,11 @@ func (p *Partition) save() {
 	}
 	p.saving = true
 	step(func(err error) {
-		if p.saving = false; err != nil { // as on a full disk, which failed attempts must mostly leave alone
-			p.saveAfter = e.Now() + e.Timing().Election/2 + min(4*(e.Now()-began), 10*e.Timing().Election)
+		if p.saving = false; err != nil {
+			p.saveAfter = e.Now() + e.Timing().Election/2
+		}
+		if errors.Is(err, store.ErrDiskFull) { // each attempt fills the disk for a moment
+			p.saveAfter += 4 * (e.Now() - began)
 		}
 		r.Touch()
 	})

@@ -180,7 +180,7 @@ func TestNewReplicaOfACompactedPartition(t *testing.T) {
 	config := inSegments(3)
 	config.Limits.BatchBytes = 500
 	playOften(t, config, func(s *script) {
-		s.place(3, engine.Outsider)
+		s.want("the error of removing", s.place(3, engine.Outsider), nil)
 		s.write(1, sim.Batch{Producer: 7, Keys: []string{"k0"}})
 		s.writeKeys(1, 20, 3)
 		s.compactEagerly()
@@ -188,7 +188,7 @@ func TestNewReplicaOfACompactedPartition(t *testing.T) {
 		s.configure(1, "segment.ms=3600000")
 		s.writeKeys(1, 2, 3)
 		s.Node(1).Do(func(e *engine.Engine) { e.Replica(s.group).Snapshot(func(error) {}) })
-		s.place(3, engine.Voter)
+		s.want("the error of adding", s.place(3, engine.Voter), nil)
 		s.transfer(s.group, 3)
 		s.want("the snapshots installed", s.Node(3).Engine().Stats().SnapshotsInstalled, 1)
 		s.wantContent("k2@18 k0@19 k1@20 k0@21 k1@22")
@@ -227,6 +227,20 @@ func TestReplicaThatIsElectedBeforeItHasCompactedServesNoDeletedKey(t *testing.T
 		s.write(3, put("new"))
 		resume()
 		s.wantContent("kept@1 new@3")
+	})
+}
+
+func TestTombstonesTimeRunsFromWhenASlowCompactionEnds(t *testing.T) {
+	play(t, 1, inSegments(1), func(s *script) {
+		s.write(1, put("gone"))
+		s.write(1, put("-gone"))
+		resume := s.Node(1).OccupyRewriters()
+		s.compactEagerly("delete.retention.ms=3000")
+		s.RunFor(10 * time.Second)
+		s.want("the content", s.content(1), "gone@0 -gone@1")
+		resume()
+		s.wantContent("-gone@1")
+		s.wantContent("")
 	})
 }
 

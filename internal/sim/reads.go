@@ -8,7 +8,6 @@ import (
 
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/partition"
-	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
 )
 
@@ -175,7 +174,7 @@ func (r *watchedReplica) lookUpAndCheck(timestamp int64, greatest bool) {
 func (r reading) checkFailure(err error) {
 	n := r.process.node
 	switch {
-	case r.replica.Err() != nil || n.mayStop || n.damaged || r.replica.Raft().Role() != raft.Leader:
+	case r.replica.Err() != nil || n.mayStop || n.damaged || r.partition.Epoch() < 0:
 	case errors.Is(err, store.ErrTrimmed) && (r.removedHere() != r.ordered || r.done != r.ordered):
 	case errors.Is(err, partition.ErrBehind) && r.done != r.removedHere():
 		n.world.Reached["read refused until a deleted key is gone"]++

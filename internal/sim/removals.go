@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
 )
@@ -121,12 +122,13 @@ func (w *World) noteData(h *history, entry raft.Entry) {
 func (h *recordHistory) expired(s partition.Settings, at int64, before, after removed) bool {
 	left := int64(0)
 	for _, b := range slices.Backward(h.batches[h.search(before.start):]) {
-		tooOld := s.RetentionMs >= 0 && b.MaxTimestamp()+s.RetentionMs <= at
-		if b.MaxTimestamp() == partition.NoTimestamp {
-			tooOld = s.RetentionMs >= 0 && b.notBefore+s.RetentionMs <= at
+		young := func(record batch.Record) bool {
+			if record.Timestamp == batch.NoTimestamp {
+				record.Timestamp = b.notBefore
+			}
+			return s.RetentionMs < 0 || record.Timestamp+s.RetentionMs > at
 		}
-		// A batch that compaction has taken whole may go along with those around it.
-		if b.BaseOffset() < after.start && !tooOld && (s.RetentionBytes < 0 || left < s.RetentionBytes) && len(h.kept(b, before)) > 0 {
+		if b.BaseOffset() < after.start && (s.RetentionBytes < 0 || left < s.RetentionBytes) && slices.ContainsFunc(h.kept(b, before), young) {
 			return false
 		}
 		left += int64(len(b.Batch))

@@ -127,6 +127,19 @@ func TestOldAndUndatedRecordsCanStillBeRead(t *testing.T) {
 	})
 }
 
+func TestRecordFromTheFutureHoldsNoneBackOnceItIsDeleted(t *testing.T) {
+	play(t, 1, inSegments(1), func(s *script) {
+		s.configure(1, "retention.ms=3000")
+		for _, ahead := range []time.Duration{time.Hour, 0, 0, 0, 10 * time.Second} {
+			s.write(1, s.dated(ahead))
+		}
+		s.RunFor(5 * time.Second)
+		s.want("the start", s.deleteBefore(1, 1), 1)
+		s.awaitStart(1, 4, 2*time.Second)
+		s.awaitStart(1, 5, 10*time.Second)
+	})
+}
+
 func TestSizeLimitKeepsJustEnough(t *testing.T) {
 	play(t, 1, inSegments(3), func(s *script) {
 		s.writeBulk(1, 400)
@@ -180,7 +193,7 @@ func TestLeaderWithAWrongClockExpiresNothing(t *testing.T) {
 		s.write(1, anonymous)
 		s.Node(1).SetWallError(365 * 24 * time.Hour)
 		a := s.send(1, sim.Batch{Producer: 7})
-		s.outcome(a)
+		s.want("the error", s.outcome(a), (*kerr.Error)(nil))
 		s.want("whether the time given is the majority's", (time.Duration(s.UnixMilli()-a.AppendTime)*time.Millisecond).Abs() < time.Second, true)
 		s.RunFor(35 * time.Second)
 		s.want("the start", s.partition(1).Start(), 0)
@@ -192,7 +205,7 @@ func TestLeaderWithAWrongClockExpiresNothing(t *testing.T) {
 		s.Node(1).SetWallError(0)
 		s.awaitStart(1, 2, 2*time.Second)
 		retry := s.send(1, sim.Batch{Producer: 7})
-		s.outcome(retry)
+		s.want("the error", s.outcome(retry), (*kerr.Error)(nil))
 		s.want("the time given to a retry", retry.AppendTime, a.AppendTime)
 	})
 }
