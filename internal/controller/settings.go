@@ -70,11 +70,11 @@ var settings = []setting{
 	}, {
 		topic: "segment.ms", broker: "log.roll.ms", fallback: week, nullOnBroker: true, hours: "log.roll.hours", values: longFrom(1),
 		apply: func(s *Settings, v string) { s.Log.SegmentMs = millis(v) },
-		doc:   "How long the newest records may be spared from cleaning.",
+		doc:   "Compaction waits until the new records are this old, or as large as segment.bytes.",
 	}, {
 		topic: "segment.bytes", broker: "log.segment.bytes", fallback: "1073741824", values: intIn(1<<20, math.MaxInt32),
 		apply: func(s *Settings, v string) { s.Log.SegmentBytes = number(v) },
-		doc:   "How many of the newest bytes may be spared from cleaning.",
+		doc:   "Compaction waits until the new records are this large, or as old as segment.ms.",
 	}, {
 		topic: "delete.retention.ms", broker: "log.cleaner.delete.retention.ms", fallback: "86400000", values: longFrom(0),
 		apply: func(s *Settings, v string) { s.Log.DeleteRetentionMs = millis(v) },

@@ -98,6 +98,7 @@ func TestDeleteRecordsAtEveryVersion(t *testing.T) {
 		wantEqual(t, "within a batch", w.deleteRecords(version, topic.Name, end-1).LowWatermark, end-1)
 		wantEqual(t, "backwards", w.deleteRecords(version, topic.Name, 0).LowWatermark, end-1)
 		wantEqual(t, "earliest", w.startOffset(topic), end-1)
+		wantEqual(t, "earliest local", w.listOffset(8, topic, service.EarliestLocal).Offset, end-1)
 		wantEqual(t, "by time", w.listOffset(7, topic, 0).Offset, end-1)
 		wantCode(t, "a deleted offset", w.fetch(fetchRequest(13, topic, 0, end-2)).ErrorCode, kerr.OffsetOutOfRange)
 		wantEqual(t, "a fetch's start", w.fetch(fetchRequest(13, topic, 0, end-1)).LogStartOffset, end-1)

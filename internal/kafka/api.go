@@ -32,7 +32,7 @@ func servedAPIs() []api {
 	return append([]api{
 		newAPI(kmsg.Produce, 3, 13, maxProduceBytes, (*connection).admitProduce),
 		newAPI(kmsg.Fetch, 4, 18, maxRequestBytes, (*connection).admitFetch),
-		newAPI(kmsg.ListOffsets, 1, 7, maxRequestBytes, inTurn((*connection).listOffsets)),
+		newAPI(kmsg.ListOffsets, 1, 8, maxRequestBytes, inTurn((*connection).listOffsets)),
 		newAPI(kmsg.Metadata, 0, 13, maxRequestBytes, inTurn((*connection).metadata)),
 		newAPI(kmsg.ApiVersions, 0, 4, maxRequestBytes, (*connection).admitAPIVersions),
 		newAPI(kmsg.CreateTopics, 2, 7, maxRequestBytes, inTurn((*connection).createTopics)),

@@ -71,7 +71,7 @@ func (e *fetchEncoder) partition(read service.Read) {
 		e.length(-1)
 	}
 	if version >= 11 {
-		e.int32(cmp.Or(read.Nearer, -1)) // Preferred read replica.
+		e.int32(cmp.Or(read.Instead, -1)) // Preferred read replica.
 	}
 	e.length(fetchedBytes(read)) // Never null: librdkafka refuses that.
 	for _, batch := range read.Batches {

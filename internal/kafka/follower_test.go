@@ -21,7 +21,7 @@ func startRacks(t *testing.T, leadersRack string) (c cluster, leader, follower *
 	topic = leader.createOn("events", []int32{1, 2, 3})
 	leader.wantWritten(topic, plainBatch("a"), 0)
 	eventually(t, "the follower to serve", func() bool {
-		return follower.fetch(rackFetch(13, "b", topic, 0, 0)).HighWatermark == 1 && len(leader.describe(topic).Partitions[0].ISR) == 3
+		return len(follower.fetch(rackFetch(13, "b", topic, 0, 0)).RecordBatches) > 0 && len(leader.describe(topic).Partitions[0].ISR) == 3
 	})
 	return c, leader, follower, topic
 }
@@ -80,14 +80,17 @@ func TestFollowerServesNothingUncommitted(t *testing.T) {
 	c := startConfigured(t, broker.ClusterConfig{Nodes: 4, Racks: []string{"a", "b", "c", "d"}})
 	leader, follower := c.dial(1), c.dial(2)
 	topic := leader.createOn("events", []int32{1, 2, 3, 4})
-	eventually(t, "the follower to serve", func() bool { return follower.fetch(rackFetch(13, "b", topic, 0, 0)).ErrorCode == 0 })
+	eventually(t, "the follower to serve", func() bool {
+		answer := follower.fetch(rackFetch(13, "b", topic, 0, 0))
+		return answer.ErrorCode == 0 && answer.PreferredReadReplica == -1
+	})
 	c.Isolate(3)
 	c.Isolate(4)
 	leader.send(produceRequest(9, topic, plainBatch("on two of four")))
 	eventually(t, "the leader to give up", func() bool {
 		answer := follower.fetch(rackFetch(13, "b", topic, 50*time.Millisecond, 0))
 		wantEqual(t, "bytes served", len(answer.RecordBatches), 0)
-		return answer.ErrorCode == kerr.NotLeaderForPartition.Code
+		return answer.ErrorCode != 0 || answer.PreferredReadReplica == 1
 	})
 }
 
@@ -108,8 +111,15 @@ func TestCutOffFollowerSendsConsumersBack(t *testing.T) {
 	follower.send(parked)
 	c.Isolate(2)
 	leader.wantWritten(topic, plainBatch("b"), 1)
-	wantCode(t, "an offset that it lacks", ahead.fetch(rackFetch(13, "b", topic, 0, 2)).ErrorCode, kerr.NotLeaderForPartition)
-	wantCode(t, "a parked fetch", receive[*kmsg.FetchResponse](follower, parked).Topics[0].Partitions[0].ErrorCode, kerr.NotLeaderForPartition)
+	if lacking := ahead.fetch(rackFetch(13, "b", topic, 0, 2)); lacking.PreferredReadReplica != 1 {
+		wantCode(t, "an offset that it lacks", lacking.ErrorCode, kerr.NotLeaderForPartition)
+	}
+	for _, answer := range []kmsg.FetchResponseTopicPartition{
+		receive[*kmsg.FetchResponse](follower, parked).Topics[0].Partitions[0], ahead.fetch(rackFetch(13, "b", topic, time.Minute, 2)),
+	} {
+		wantCode(t, "once it knows", answer.ErrorCode, nil)
+		wantEqual(t, "the replica to read from", answer.PreferredReadReplica, 1)
+	}
 	poll("b", 1)
 	wantEqual(t, "in sync", slices.Contains(leader.describe(topic).Partitions[0].ISR, 2), false)
 

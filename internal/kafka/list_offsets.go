@@ -1,6 +1,7 @@
 package kafka
 
-// ListOffsets, versions 1 to 7. The record with the latest time from 7.
+// ListOffsets, versions 1 to 8. The record with the latest time from 7, and the
+// earliest local one, which is the earliest, from 8.
 //
 // Later versions are for tiered storage.
 
@@ -31,7 +32,8 @@ func (c *connection) listOffsets(request *kmsg.ListOffsetsRequest) (kmsg.Respons
 			switch {
 			case mentions[ref] > 1:
 				answer.ErrorCode = kerr.InvalidRequest.Code
-			case partition.Timestamp < service.MaxTimestamp, partition.Timestamp == service.MaxTimestamp && request.Version < 7:
+			case partition.Timestamp < service.EarliestLocal, partition.Timestamp == service.EarliestLocal && request.Version < 8,
+				partition.Timestamp == service.MaxTimestamp && request.Version < 7:
 				answer.ErrorCode = kerr.UnsupportedVersion.Code
 			default:
 				answers = append(answers, answer)

@@ -111,6 +111,14 @@ func (f *fetching) read(r *Read, done func()) {
 	}
 	offset := partition.Offset(r.Offset)
 	r.StartOffset, r.EndOffset = int64(p.Start()), int64(p.End())
+	sendTo := func(node int32) {
+		r.Instead, f.last = node, true
+		done()
+	}
+	if leader := s.wayBack(p); leader != 0 {
+		sendTo(leader)
+		return
+	}
 	if offset < p.Start() {
 		fail(kerr.OffsetOutOfRange)
 		return
@@ -129,9 +137,8 @@ func (f *fetching) read(r *Read, done func()) {
 		})
 		return
 	}
-	if r.Nearer = f.nearerReplica(p); r.Nearer != 0 {
-		f.last = true
-		done()
+	if follower := f.nearerReplica(p); follower != 0 {
+		sendTo(follower)
 		return
 	}
 	room := min(f.MaxBytes, maxFetchBytes) - f.bytes

@@ -57,7 +57,7 @@ func listOffset(p *partition.Partition, q *OffsetQuery, done func()) {
 	switch q.Timestamp {
 	case Latest:
 		answer(partition.Found{Offset: int64(p.End()), Timestamp: -1, Epoch: p.Epoch()}, nil)
-	case Earliest:
+	case Earliest, EarliestLocal:
 		answer(partition.Found{Offset: int64(p.Start()), Timestamp: -1, Epoch: p.EpochAt(p.Start())}, nil)
 	case MaxTimestamp:
 		p.NewestOffset(answer)

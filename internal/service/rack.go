@@ -17,13 +17,29 @@ func (f *fetching) source(r *Read) (*partition.Partition, *kerr.Error) {
 		return p, err
 	}
 	found, _ := s.locate(r.PartitionRef)
-	// A follower that is cut off or left behind would show an end that never
-	// moves. So it serves only while a leader that it hears counts it in sync.
-	known, self := s.engine.Leadership(found.group), s.engine.Self().Node
-	if found.replica == nil || known.Leader == self || !slices.Contains(known.InSync, self) {
+	known := s.engine.Leadership(found.group)
+	if found.replica == nil || known.Leader == s.engine.Self().Node {
+		return nil, err
+	}
+	if known.Leader != 0 {
+		s.followed[found.group] = known
+	} else if last, ever := s.followed[found.group]; !ever || last.Term != known.Term {
 		return nil, err
 	}
 	return found.replica, checkEpoch(r.LeaderEpoch, int32(known.Term))
+}
+
+// wayBack returns the leader if p is a follower that must not serve, or else zero.
+//
+// One that is cut off or left behind would show an end that never moves. It
+// names its last leader rather than fail, since librdkafka answers a failure by
+// asking the same node for metadata, and so would never leave.
+func (s *Service) wayBack(p *partition.Partition) int32 {
+	group := p.Replica().ID()
+	if p.Epoch() >= 0 || slices.Contains(s.engine.Leadership(group).InSync, s.engine.Self().Node) {
+		return 0
+	}
+	return int32(s.followed[group].Leader)
 }
 
 // nearerReplica returns the follower that a leader should send the client to, or zero.

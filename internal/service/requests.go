@@ -145,17 +145,18 @@ type Read struct {
 	// Batches are whole record batches. They are shared: do not change them.
 	Batches                [][]byte
 	StartOffset, EndOffset int64
-	// Nearer, unless zero, is the follower to read from instead. There are then no batches.
-	Nearer int32
+	// Instead, unless zero, is the node to read from. There are then no batches.
+	Instead int32
 	// Leader is set with NOT_LEADER_OR_FOLLOWER and FENCED_LEADER_EPOCH.
 	Leader Leader
 }
 
 // Timestamps with a special meaning in an OffsetQuery.
 const (
-	Latest       = -1
-	Earliest     = -2
-	MaxTimestamp = -3
+	Latest        = -1
+	Earliest      = -2
+	MaxTimestamp  = -3
+	EarliestLocal = -4
 )
 
 // An OffsetQuery asks for the first record at or after a time. If there is

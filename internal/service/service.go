@@ -25,9 +25,11 @@ type Service struct {
 	dir, rack string
 
 	// The rest belongs to the engine's goroutine.
-	engine       *engine.Engine
-	controller   *controller.Controller
-	partitions   map[raft.GroupID]*partition.Partition
+	engine     *engine.Engine
+	controller *controller.Controller
+	partitions map[raft.GroupID]*partition.Partition
+	// followed is the last leader of each partition that has been read here as a follower.
+	followed     map[raft.GroupID]engine.Leadership
 	conditions   []*condition
 	producerIDs  producerIDs
 	coordinators coordinators
@@ -37,7 +39,10 @@ type Service struct {
 
 // Start starts a node that Kafka clients reach at self.
 func Start(config host.Config, self Broker) (*Service, error) {
-	s := &Service{dir: config.Engine.Store.FS.String(), rack: self.Rack, partitions: map[raft.GroupID]*partition.Partition{}}
+	s := &Service{
+		dir: config.Engine.Store.FS.String(), rack: self.Rack,
+		partitions: map[raft.GroupID]*partition.Partition{}, followed: map[raft.GroupID]engine.Leadership{},
+	}
 	s.controller = controller.New(func(node raft.NodeID) bool {
 		_, up := s.engine.Node(node)
 		return up
@@ -94,6 +99,7 @@ func (a *app) Opened(r *engine.Replica) {
 	r.Changed = func() {
 		if changed(); r.Err() != nil && a.partitions[r.ID()] != nil && a.partitions[r.ID()].Replica() == r {
 			delete(a.partitions, r.ID())
+			delete(a.followed, r.ID())
 		}
 	}
 }
