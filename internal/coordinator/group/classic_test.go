@@ -136,15 +136,11 @@ func TestRebalanceSurvivesAFailover(t *testing.T) {
 }
 
 func TestStalledCoordinatorExpelsNobody(t *testing.T) {
-	s := newStage(t, group.Options{})
+	s := newStageOf(t, 1, group.Options{}) // so that it keeps its term
 	member := s.form(joinRequest(""))[0]
-	for _, n := range s.Nodes() {
-		n.Pause(true)
-	}
-	s.RunFor(session - 200*time.Millisecond)
-	for _, n := range s.Nodes() {
-		n.Pause(false)
-	}
+	s.Node(1).Pause(true)
+	s.RunFor(2 * session)
+	s.Node(1).Pause(false)
 	s.RunFor(2 * time.Second)
 	s.wantHeartbeat(member, nil)
 }

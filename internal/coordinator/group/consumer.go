@@ -1,7 +1,6 @@
 package group
 
 import (
-	"regexp"
 	"slices"
 	"time"
 
@@ -225,19 +224,6 @@ func (g *live) update(m *member, b *beat) (*member, *kerr.Error) {
 	next := g.setProfile(p)
 	g.setStanding(next, m.standing)
 	return next, nil
-}
-
-// compilePattern returns an expression that must match a topic's whole name.
-func compilePattern(pattern string) (*regexp.Regexp, error) {
-	expression, err := regexp.Compile(pattern)
-	if err == nil {
-		expression.Longest()
-	}
-	return expression, err
-}
-
-func matches(expression *regexp.Regexp, name string) bool {
-	return len(expression.FindString(name)) == len(name)
 }
 
 // reconcile moves a member toward its target. It first lets go of what it

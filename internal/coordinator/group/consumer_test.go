@@ -159,6 +159,8 @@ func TestPatternFollowsTheTopics(t *testing.T) {
 	a := s.consumer("a")
 	a.SubscribedTopicNames, a.SubscribedTopicRegex = nil, new("(")
 	a.try(kerr.InvalidRegularExpression)
+	a.SubscribedTopicRegex = new(strings.Repeat("(ab){1000}", 100))
+	a.try(kerr.InvalidRegularExpression)
 	a.SubscribedTopicRegex = new("even|log-.|log-.x")
 	s.want("the share, when only part of a name matches", s.settle(a), []int{0})
 	first := s.createTopic("log-1", 2)

@@ -31,9 +31,11 @@ type stage struct {
 	events      uuid.UUID
 }
 
-func newStage(t *testing.T, options group.Options) *stage {
+func newStage(t *testing.T, options group.Options) *stage { return newStageOf(t, 3, options) }
+
+func newStageOf(t *testing.T, nodes int, options group.Options) *stage {
 	t.Parallel()
-	s := &stage{World: sim.NewWorld(1, sim.Config{Nodes: 3}), t: t}
+	s := &stage{World: sim.NewWorld(1, sim.Config{Nodes: nodes}), t: t}
 	options.Session = session
 	s.SetGroupOptions(options)
 	s.StartAll()
