@@ -149,7 +149,7 @@ func TestLogAppendTimeIsAnsweredAndStoredAtEveryVersion(t *testing.T) {
 func TestRecordsMustSuitTheirTopic(t *testing.T) {
 	w, topic := startTopic(t, 1)
 	write := func(batch []byte) int16 { return w.produce(produceRequest(9, topic, batch)).ErrorCode }
-	hoursAway := func(hours time.Duration) []byte { return batchAt(time.Now().Add(hours * time.Hour)) }
+	hoursAway := func(hours int) []byte { return batchAt(time.Now().Add(time.Duration(hours) * time.Hour)) }
 	wantCode(t, "ahead", write(hoursAway(2)), kerr.InvalidTimestamp)
 	wantCode(t, "behind", write(hoursAway(-2)), nil)
 	w.configure(topicResource(topic.Name), "message.timestamp.after.max.ms=9223372036854775807", "message.timestamp.before.max.ms=3600000")

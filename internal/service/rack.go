@@ -13,7 +13,7 @@ import (
 func (f *fetching) source(r *Read) (*partition.Partition, *kerr.Error) {
 	s := f.service
 	p, err := s.lead(r.PartitionRef, r.LeaderEpoch)
-	if err != kerr.NotLeaderForPartition || f.Rack == "" || f.Rack != s.rack { //nolint:errorlint // lead returns this very value
+	if err != kerr.NotLeaderForPartition || f.Rack == "" || f.Rack != s.rack {
 		return p, err
 	}
 	found, _ := s.locate(r.PartitionRef)
