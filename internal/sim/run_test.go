@@ -24,6 +24,7 @@ func TestSeedsPassAndReachEachRarePath(t *testing.T) {
 		"outcome unknown", "command not committed", "retry given its first offset", "repeated key given its first index",
 		"power cut inside a disk job", "failed disk operation", "disk wiped", "damage repaired", "disk found nearly full",
 		"older disk put back", "progress with a node down",
+		"records expired", "compaction", "tombstones removed", "wall clock stepped",
 	} {
 		if reached[path] == 0 {
 			t.Errorf("no seed reached %q", path)
