@@ -96,7 +96,7 @@ func (size sectorSize) writeAndSync(file vfs.File, offset int64, parts ...[]byte
 // read returns the bytes from start up to end, in a new buffer. With an error, it returns those that came before it.
 func (size sectorSize) read(file vfs.File, start, end int64) ([]byte, error) {
 	from := start &^ int64(size-1)
-	buffer := vfs.Buffer(int(size.roundUp(end) - from))
+	buffer := vfs.BufferFor(int(size), int(size.roundUp(end)-from))
 	if n, err := file.ReadAt(buffer, from); int64(n) < end-from {
 		return within(buffer[:n], start-from, end-start), err
 	}
