@@ -47,6 +47,8 @@ const maxVerdicts = 1024
 type decider struct {
 	queue    []queuedRequest
 	deciding bool
+	// decided is the latest change. It may yet commit after the wait for it has timed out.
+	decided raft.Position
 	// verdicts are the latest changes and refusals, oldest first. A repeat gets
 	// the same again: decided afresh, it could undo another node's later order.
 	verdicts []verdict
@@ -97,7 +99,7 @@ func (d *directoryMachine) decideNext() {
 			d.queue = d.queue[1:]
 			continue
 		}
-		if r.Leading() == 0 || r.Accepting() != nil {
+		if r.Leading() == 0 || r.Accepting() != nil || (d.decided.Term == q.term && r.applied < d.decided.Index) {
 			return
 		}
 		if i := slices.IndexFunc(d.verdicts, func(v verdict) bool { return v.requestKey == q.requestKey }); i >= 0 {
@@ -133,7 +135,7 @@ func (d *directoryMachine) decideNext() {
 		if err != nil {
 			return
 		}
-		d.deciding, answer.Index = true, at.Index
+		d.deciding, d.decided, answer.Index = true, at, at.Index
 		r.Await(OutcomeFunc(func(err error) {
 			d.deciding, d.queue = false, d.queue[1:]
 			if err == nil && !withheld {
