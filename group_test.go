@@ -86,7 +86,13 @@ func TestAFollowerCatchesUpBySnapshot(t *testing.T) {
 		c, commands := startCluster(t, quorlog.SnapshotAfter(512)), numbered("", 200)
 		leader, follower, _ := c.roles()
 		c.crash(follower)
-		c.propose(leader, commands...)
+		// The leader pins its log for a follower that it has heard lately, and
+		// snapshots are written in the background. The fake clock settles both.
+		time.Sleep(2 * time.Second)
+		for some := range slices.Chunk(commands, 20) {
+			c.propose(leader, some...)
+			time.Sleep(time.Millisecond)
+		}
 		c.start(follower)
 		c.expect(commands, follower)
 		if applies, restores := c.lists[follower].counts(); restores != 1 || applies > 100 {
