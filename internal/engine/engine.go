@@ -32,7 +32,9 @@ type Engine struct {
 	diskFull, anyFull bool
 	links             []*link
 	leaders           map[raft.GroupID]Leadership
-	directory         *directoryMachine
+	// introduced is the directory's leader, as a peer named it while this node was joining.
+	introduced NodeRecord
+	directory  *directoryMachine
 
 	replicas map[raft.GroupID]*Replica
 	// ordered holds the same replicas, so that map order never affects output.

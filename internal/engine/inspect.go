@@ -8,7 +8,7 @@ import (
 var itemNames = [...]string{
 	"", "raft", "empty", "founding", "hello", "leadership", "read-request", "read-reply",
 	"snapshot-offer", "snapshot-request", "snapshot-piece", "directory-request", "directory-reply", "app",
-	"repair-request", "repair-reply", "snapshot-wanted",
+	"repair-request", "repair-reply", "snapshot-wanted", "introduction",
 }
 
 // InspectPacket shows each item of a packet that an engine sent to a checker or

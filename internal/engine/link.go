@@ -65,7 +65,7 @@ func (e *Engine) link(node raft.NodeID) *link {
 // over the directory, so that an operator can correct an address.
 func (e *Engine) updatePeers() {
 	addresses := map[raft.NodeID]string{}
-	for _, n := range e.directory.Nodes {
+	for _, n := range append([]NodeRecord{e.introduced}, e.directory.Nodes...) {
 		if n.Address != "" {
 			addresses[n.Node] = n.Address
 		}
@@ -136,6 +136,7 @@ func (l *link) beat() {
 	l.ping()
 	l.checkClock()
 	l.engine.sayIfEmpty(l)
+	l.engine.introduceLeader(l)
 }
 
 func (l *link) member() raft.Member { return raft.Member{Node: l.node, Disk: l.disk} }

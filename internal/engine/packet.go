@@ -37,6 +37,7 @@ const (
 	itemRepairRequest
 	itemRepairReply
 	itemSnapshotWanted
+	itemIntroduction
 )
 
 const (

@@ -74,6 +74,8 @@ func (e *Engine) receiveItem(l *link, items *wire.Reader, forUs bool) {
 	case !forUs:
 	case kind == itemHello:
 		e.onHello(l, body)
+	case kind == itemIntroduction:
+		e.onIntroduction(body)
 	case kind == itemLeadership:
 		e.onLeadership(l.node, body)
 	case kind == itemDirectoryReply:

@@ -25,3 +25,18 @@ func TestChangeThatOutlastsItsWaitKeepsItsGroupID(t *testing.T) {
 		}
 	})
 }
+
+func TestNodeJoinsThoughTheDirectorysLeaderIsNotInItsList(t *testing.T) {
+	w := sim.NewWorld(1, sim.Config{Nodes: 4, Founders: 1})
+	s := &script{World: w, t: t}
+	for _, n := range w.Nodes()[:3] {
+		n.Start()
+	}
+	w.RunFor(5 * time.Second)
+	w.Node(1).Do(func(e *engine.Engine) {
+		s.want("the transfer's error", e.Replica(engine.DirectoryGroup).Transfer(3), nil)
+	})
+	w.AwaitLeader(engine.DirectoryGroup, 3)
+	w.Node(4).Start()
+	w.Await("node 4 to join", 5*time.Second, w.Node(4).Engine().Ready)
+}

@@ -90,7 +90,8 @@ func (w *World) disconnect(observer, peer *Node) {
 }
 
 func (w *World) connect(a, b *Node) {
-	if pa, pb := a.process, b.process; pa != nil && pb != nil && !w.path(a.ID, b.ID).cut && !w.path(b.ID, a.ID).cut {
+	if pa, pb := a.process, b.process; pa != nil && pb != nil && (pa.peers[b.ID] != "" || pb.peers[a.ID] != "") &&
+		!w.path(a.ID, b.ID).cut && !w.path(b.ID, a.ID).cut {
 		pa.after(w.latency(), func() { pa.engine.PeerConnected(b.ID) })
 		pb.after(w.latency(), func() { pb.engine.PeerConnected(a.ID) })
 	}
@@ -136,5 +137,5 @@ func (e *endpoint) Send(to raft.NodeID, parts [][]byte) {
 	}
 }
 
-func (*endpoint) SetPeers(map[raft.NodeID]string) {}
-func (*endpoint) SetCluster(uint64)               {}
+func (e *endpoint) SetPeers(peers map[raft.NodeID]string) { e.peers = peers }
+func (*endpoint) SetCluster(uint64)                       {}

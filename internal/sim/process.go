@@ -18,6 +18,8 @@ type process struct {
 	engine     *engine.Engine
 	controller *controller.Controller
 	watched    []*watchedReplica
+	// peers are the nodes that it dials.
+	peers map[raft.NodeID]string
 	// reconfigured is set when settings may have changed in this turn.
 	reconfigured bool
 
