@@ -11,18 +11,14 @@ import (
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
-// graceShare keeps a batch that was too old when it came for a share of the
-// retention time, a minute of the default week, so that it can still be read.
-const graceShare = 10_000
-
 var errNotAppended = fmt.Errorf("%w: the replica no longer leads", engine.ErrNotCommitted)
 
 // appendedBy lets the latest batch correct an earlier one that a fast clock has dated.
 func (p *Partition) appendedBy(a age) int64 { return min(a.appended, p.appended) }
 
+// expiresAt counts from the write too, since a producer's time may be zero, in seconds, or long past.
 func (p *Partition) expiresAt(a age) int64 {
-	limit := p.settings.RetentionMs
-	return max(after(a.newest, limit), after(p.appendedBy(a), limit/graceShare))
+	return after(max(a.newest, p.appendedBy(a)), p.settings.RetentionMs)
 }
 
 // bytesAfter returns the size of the batches that follow the one at index, whose total is given.

@@ -123,10 +123,7 @@ func (h *recordHistory) expired(s partition.Settings, at int64, before, after re
 	left := int64(0)
 	for _, b := range slices.Backward(h.batches[h.search(before.start):]) {
 		young := func(record batch.Record) bool {
-			if record.Timestamp == batch.NoTimestamp {
-				record.Timestamp = b.notBefore
-			}
-			return s.RetentionMs < 0 || record.Timestamp+s.RetentionMs > at
+			return s.RetentionMs < 0 || max(record.Timestamp, b.notBefore)+s.RetentionMs > at
 		}
 		if b.BaseOffset() < after.start && (s.RetentionBytes < 0 || left < s.RetentionBytes) && slices.ContainsFunc(h.kept(b, before), young) {
 			return false

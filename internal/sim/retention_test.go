@@ -116,14 +116,18 @@ func TestWaitingPartitionsTakeNoTurns(t *testing.T) {
 	})
 }
 
-func TestOldAndUndatedRecordsCanStillBeRead(t *testing.T) {
+func TestOldAndUndatedRecordsStayForTheWholeRetention(t *testing.T) {
 	play(t, 1, sim.Config{Nodes: 1}, func(s *script) {
-		s.write(1, sim.Batch{Producer: -1, Timestamp: 1})
-		s.write(1, sim.Batch{Producer: -1, Timestamp: partition.NoTimestamp})
-		s.RunFor(time.Minute)
+		inSeconds := s.UnixMilli() / 1000
+		for _, timestamp := range []int64{1, inSeconds, partition.NoTimestamp} {
+			s.write(1, sim.Batch{Producer: -1, Timestamp: timestamp})
+		}
+		s.RunFor(2 * time.Minute)
+		s.want("the start by default", s.partition(1).Start(), 0)
+		s.configure(1, "retention.ms=180000")
+		s.RunFor(55 * time.Second)
 		s.want("the start", s.partition(1).Start(), 0)
-		s.RunFor(time.Minute)
-		s.want("the start", s.partition(1).Start(), 1)
+		s.awaitStart(1, 3, 10*time.Second)
 	})
 }
 
