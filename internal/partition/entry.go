@@ -16,7 +16,8 @@ import (
 //	| type | newest | appended | total | record batch |
 //	+------+--------+----------+-------+--------------+
 const (
-	typeBatch   = 1
+	// Type 1 had a shorter prefix, and must not be read as this one.
+	typeBatch   = 3
 	typeOrder   = 2
 	prefixBytes = 25
 )

@@ -108,3 +108,11 @@ func TestUnknownEntryIsAnErrorAndNotSkipped(t *testing.T) {
 		t.Fatal("it was applied")
 	}
 }
+
+func TestBatchBehindTheShorterPrefixIsRefused(t *testing.T) {
+	s, prefix := newState(), [9]byte{1}
+	entry := raft.AppendEntry(nil, raft.Position{Term: 1}, raft.KindData, prefix[:], records(-1, -1, -1, 20))
+	if err := s.apply(entry.First()); err == nil {
+		t.Errorf("it is applied, and the end is %d", s.end)
+	}
+}
