@@ -68,15 +68,26 @@ func agreeing(clocks []int64, with int64) (count int) {
 }
 
 // StampMilli returns the time to put in an entry, where a wrong one would
-// outlive its leader: this node's own, unless it is seen to be outvoted.
+// outlive its leader: this node's own, unless it is seen to be outvoted. If no
+// majority agrees it is the latest of them, since that can only delay a removal.
 func (r *Replica) StampMilli() int64 {
 	var room [8]int64
 	clocks, majority := r.voterClocks(room[:0])
 	own, common := r.engine.UnixMilli(), r.MajorityMilli()
-	if (own >= common && agreeing(clocks, own) >= majority) || agreeing(clocks, common) < majority {
+	switch {
+	case own >= common && agreeing(clocks, own) >= majority:
 		return own
+	case agreeing(clocks, common) >= majority:
+		return common
+	default:
+		return slices.Max(append(clocks, own))
 	}
-	return common
+}
+
+// Disproves reports whether a time in an entry is known to be wrong: it lies
+// ahead of this node's clock, and other voters' clocks bear that one out.
+func (r *Replica) Disproves(stamp int64) bool {
+	return stamp > r.engine.UnixMilli()+2*MaxClockSkew.Milliseconds() && len(r.raft.Config().Voters) > 1 && r.ClockAgrees()
 }
 
 // MajorityMilli returns the latest wall time that a majority of the voters are

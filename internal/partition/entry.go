@@ -33,7 +33,7 @@ type tally struct {
 type age struct {
 	// newest is the greatest timestamp in the batch. In a tally, those before it count too.
 	newest int64
-	// appended is the leader's wall time. It may fall, but still no earlier batch was appended later.
+	// appended is the leader's wall time. It falls only to correct a time that a majority disproves.
 	appended int64
 }
 

@@ -86,6 +86,10 @@ func (p *Partition) produce(w Write) {
 	if p.settings.LogAppendTime {
 		b.StampTime(now)
 	}
+	// An earlier time here would age every batch before this one.
+	if now < o.appended && !p.replica.Disproves(o.appended) {
+		now = o.appended
+	}
 	tally := o.with(b, now)
 	prefix := tally.prefix()
 	if _, err := p.replica.Append(prefix[:], b); err != nil {

@@ -262,3 +262,19 @@ func TestFullFollowerThatWasLeftBehindIsFreedByExpiry(t *testing.T) {
 		s.want("the full follower's end", s.partition(3).End(), 203)
 	})
 }
+
+func TestWriteUnderASlowClockDoesNotAgeEarlierRecords(t *testing.T) {
+	// Neither a lone node nor one of two can be outvoted.
+	for nodes := 1; nodes <= 2; nodes++ {
+		playOften(t, sim.Config{Nodes: nodes}, func(s *script) {
+			const month = 30 * 24 * time.Hour
+			s.write(1, s.dated(-month))
+			s.Node(1).SetWallError(-month)
+			s.RunFor(time.Second)
+			s.write(1, s.dated(-month))
+			s.Node(1).SetWallError(0)
+			s.RunFor(time.Minute)
+			s.want("the start", s.partition(1).Start(), 0)
+		})
+	}
+}
