@@ -225,6 +225,11 @@ func (r *watchedReplica) checkCommit() {
 		r.process.node.world.violate("acknowledged stays", "group %d: commit falls from %d to %d", h.id, r.commit, protocol.Commit())
 	}
 	log := protocol.Log()
+	// The loss that this prevents takes a rare run of elections to show, so the rule itself is checked.
+	if led := r.role == raft.Leader && r.term == protocol.Term(); led && protocol.Commit() < protocol.TermStart() {
+		r.process.node.world.violate("a leader commits only by its own term", "group %d: term %d commits index %d, before its start at %d",
+			h.id, r.term, protocol.Commit(), protocol.TermStart())
+	}
 	for index := max(r.commit+1, log.Base.Index); index <= protocol.Commit(); index++ {
 		r.noteCommitted(raft.Position{Term: log.TermAt(index), Index: index})
 	}
