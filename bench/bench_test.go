@@ -36,7 +36,7 @@ func (s *scripted) close() error {
 	return nil
 }
 
-func runScripted(t *testing.T, args string, ours, peer []float64) (output, events string, err error) {
+func runScripted(t *testing.T, args string, ourScores, peerScores []float64) (output, events string, err error) {
 	t.Helper()
 	o, err := parseOptions(strings.Fields(args), io.Discard)
 	if err != nil {
@@ -44,8 +44,11 @@ func runScripted(t *testing.T, args string, ours, peer []float64) (output, event
 	}
 	var log []string
 	r := row{
-		name: "row", unit: "x/s", target: 2, cells: []string{"c"},
-		ours: (&scripted{"A", ours, &log}).start, peer: (&scripted{"B", peer, &log}).start,
+		name: "row", cells: []cell{{"c", "x/s", target{{{times: 2}}}}},
+		systems: []system{
+			{name: ours, start: (&scripted{"A", ourScores, &log}).start},
+			{name: "peer", start: (&scripted{"B", peerScores, &log}).start},
+		},
 	}
 	var out strings.Builder
 	err = runRow(t.Context(), &environment{options: o}, r, func(r result) error { return r.writeJSON(&out) })
@@ -74,7 +77,6 @@ func TestTheRatioIsOfMedians(t *testing.T) {
 	}{
 		{"", []float64{900, 10, 40}, []float64{20, 1, 21}, `"ours":40,"peer":20,"ratio":2,"target":2,"met":true`},
 		{"-turns 2", []float64{10, 20}, []float64{10, 10}, `"ours":15,"peer":10,"ratio":1.5,"target":2,"met":false`},
-		{"-turns 1 -systems quorlog", []float64{7}, nil, `"ours":7,"peer":null,"ratio":null,"target":2,"met":null`},
 	} {
 		output, _, err := runScripted(t, test.args, test.ours, test.peer)
 		if want := `{"name":"row","cell":"c",` + test.want; err != nil || !strings.HasPrefix(output, want) {
@@ -96,11 +98,12 @@ func TestLatenciesArePooledOverTurns(t *testing.T) {
 }
 
 func TestChoosingRowsAndCells(t *testing.T) {
-	o, err := parseOptions(strings.Fields("-only kafka-default -cell 1KiB/16p/"), io.Discard)
+	o, err := parseOptions(strings.Fields("-only kafka-default -cell 1KiB/16p/ -systems kafka"), io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(o.rows) != 1 || o.rows[0].name != "kafka-default" || !slices.Equal(o.rows[0].cells, []string{"1KiB/16p/1c", "1KiB/16p/32c"}) {
+	if len(o.rows) != 1 || o.rows[0].name != "kafka-default" || !slices.Equal(o.rows[0].cellNames(), []string{"1KiB/16p/1c", "1KiB/16p/32c"}) ||
+		len(o.rows[0].systems) != 1 || o.rows[0].systems[0].name != "kafka" {
 		t.Errorf("chose %+v", o.rows)
 	}
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/quorlog/quorlog/bench/cluster"
@@ -48,49 +50,43 @@ func run(ctx context.Context) (err error) {
 	return nil
 }
 
-// runRow starts a row's systems, and has them take turns in each cell, so that the machine's drift falls on both alike.
+// runRow starts a row's systems, and has them take turns in each cell, so that the machine's drift falls on all alike.
 func runRow(ctx context.Context, env *environment, r row, report func(result) error) (err error) {
-	const ours, peer = 0, 1
-	var contenders [2]contender
-	wanted := [2]bool{ours: env.ours, peer: env.peer}
-	for side, start := range [2]starter{ours: r.ours, peer: r.peer} {
-		if !wanted[side] {
-			continue
+	contenders := make([]contender, len(r.systems))
+	for i, s := range r.systems {
+		if contenders[i], err = s.start(ctx, env, r.cellNames()); err != nil {
+			return fmt.Errorf("start %s: %w", s.name, err)
 		}
-		if contenders[side], err = start(ctx, env, r.cells); err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, contenders[side].close()) }()
+		defer func() { err = errors.Join(err, contenders[i].close()) }()
 	}
 
 	for _, cell := range r.cells {
-		var samples [2][]sample
+		samples := make([][]sample, len(contenders))
 		for range env.turns {
-			for side, c := range contenders {
-				if c == nil {
-					continue
-				}
-				s, err := takeTurn(ctx, cell, c, contenders[1-side])
+			for i, c := range contenders {
+				s, err := takeTurn(ctx, cell.name, c, slices.Concat(contenders[:i], contenders[i+1:]))
 				if err != nil {
-					return fmt.Errorf("%s: %w", cell, err)
+					return fmt.Errorf("%s: %s: %w", cell.name, r.systems[i].name, err)
 				}
-				samples[side] = append(samples[side], s)
+				log.Printf("%s %s: %s %s %s", r.name, cell.name, r.systems[i].name, formatFigure(s.score), cell.unit)
+				samples[i] = append(samples[i], s)
 			}
 		}
-		if err := report(compare(r, cell, samples[ours], samples[peer])); err != nil {
+		var systems []measured
+		for i, s := range r.systems {
+			systems = append(systems, measured{s.name, summarize(samples[i]), s.reference})
+		}
+		if err := report(compare(r.name, cell, systems)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// takeTurn measures one system, and records how idle the waiting one really was.
-func takeTurn(ctx context.Context, cell string, working, waiting contender) (sample, error) {
-	if waiting == nil {
-		return working.turn(ctx, cell)
-	}
+// takeTurn measures one system, and records how idle the waiting ones really were.
+func takeTurn(ctx context.Context, cell string, working contender, waiting []contender) (sample, error) {
 	began := time.Now()
-	before, err := waiting.cpu()
+	before, err := totalCPU(waiting)
 	if err != nil {
 		return sample{}, err
 	}
@@ -98,7 +94,18 @@ func takeTurn(ctx context.Context, cell string, working, waiting contender) (sam
 	if err != nil {
 		return sample{}, err
 	}
-	after, err := waiting.cpu()
+	after, err := totalCPU(waiting)
 	s.figures = append(s.figures, figure{"other_cores", (after - before).Seconds() / time.Since(began).Seconds()})
 	return s, err
+}
+
+func totalCPU(contenders []contender) (total time.Duration, err error) {
+	for _, c := range contenders {
+		used, err := c.cpu()
+		if err != nil {
+			return 0, err
+		}
+		total += used
+	}
+	return total, nil
 }

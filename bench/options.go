@@ -11,11 +11,10 @@ import (
 )
 
 type options struct {
-	// rows holds the chosen rows, each with only its chosen cells.
-	rows       []row
-	ours, peer bool
-	json       bool
-	dir        string
+	// rows holds the chosen rows, each with only its chosen cells and systems.
+	rows []row
+	json bool
+	dir  string
 
 	turns                int
 	turn, leadIn, warmUp time.Duration
@@ -35,8 +34,8 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	only := flags.String("only", "", "run only these rows: `NAME[,NAME]` of "+strings.Join(rowNames(), ", "))
-	cell := flags.String("cell", "", "run only the cells whose name holds this `SUBSTRING`, such as 1KiB/16p/")
-	systems := flags.String("systems", "quorlog,kafka", "the systems to run; one alone gives no ratio")
+	cellPart := flags.String("cell", "", "run only the cells whose name holds this `SUBSTRING`, such as 1KiB/16p/")
+	systems := flags.String("systems", "", "run only these systems: `NAME[,NAME]` of "+strings.Join(systemNames(), ", "))
 	flags.BoolVar(&o.json, "json", false, "print one JSON object for each cell")
 	flags.StringVar(&o.dir, "dir", "", "keep the data under `DIR`, on the disk to measure (default bench/target)")
 	flags.IntVar(&o.turns, "turns", 3, "turns for each system in each cell")
@@ -71,18 +70,36 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		return o, errors.New("-turns and -turn must be positive")
 	}
 	o.quorlogFlags = strings.Fields(*quorlogFlags)
-	for system := range strings.SplitSeq(*systems, ",") {
-		switch system {
-		case "quorlog":
-			o.ours = true
-		case "kafka":
-			o.peer = true
-		default:
-			return o, fmt.Errorf("no system is called %q: choose from quorlog, kafka", system)
+	if o.rows, err = selectRows(*only, *cellPart); err == nil && *systems != "" {
+		o.rows, err = selectSystems(o.rows, strings.Split(*systems, ","))
+	}
+	return o, err
+}
+
+func systemNames() []string {
+	var names []string
+	for _, r := range rows {
+		for _, s := range r.systems {
+			names = append(names, s.name)
 		}
 	}
-	o.rows, err = selectRows(*only, *cell)
-	return o, err
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func selectSystems(chosen []row, names []string) ([]row, error) {
+	for _, name := range names {
+		if !slices.Contains(systemNames(), name) {
+			return nil, fmt.Errorf("no system is called %q: choose from %s", name, strings.Join(systemNames(), ", "))
+		}
+	}
+	for i, r := range chosen {
+		chosen[i].systems = slices.DeleteFunc(slices.Clone(r.systems), func(s system) bool { return !slices.Contains(names, s.name) })
+	}
+	if chosen = slices.DeleteFunc(chosen, func(r row) bool { return len(r.systems) == 0 }); len(chosen) == 0 {
+		return nil, fmt.Errorf("the chosen rows do not run %s", strings.Join(names, " or "))
+	}
+	return chosen, nil
 }
 
 func rowNames() []string {
@@ -93,7 +110,7 @@ func rowNames() []string {
 	return names
 }
 
-func selectRows(only, cell string) ([]row, error) {
+func selectRows(only, cellPart string) ([]row, error) {
 	names := rowNames()
 	if only != "" {
 		names = strings.Split(only, ",")
@@ -106,14 +123,14 @@ func selectRows(only, cell string) ([]row, error) {
 			return nil, fmt.Errorf("no row is called %q: choose from %s", name, strings.Join(rowNames(), ", "))
 		}
 		r := rows[i]
-		example = r.cells[0]
-		r.cells = slices.DeleteFunc(slices.Clone(r.cells), func(name string) bool { return !strings.Contains(name, cell) })
+		example = r.cells[0].name
+		r.cells = slices.DeleteFunc(slices.Clone(r.cells), func(c cell) bool { return !strings.Contains(c.name, cellPart) })
 		if len(r.cells) > 0 {
 			selected = append(selected, r)
 		}
 	}
 	if len(selected) == 0 {
-		return nil, fmt.Errorf("no cell's name holds %q: they look like %s", cell, example)
+		return nil, fmt.Errorf("no cell's name holds %q: they look like %s", cellPart, example)
 	}
 	return selected, nil
 }

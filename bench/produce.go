@@ -21,8 +21,8 @@ const (
 )
 
 // produceRow compares how fast Quorlog and Apache Kafka take records. Only Kafka's topics get kafkaTopicConfigs.
-func produceRow(name string, target float64, kafkaTopicConfigs map[string]string) row {
-	r := row{name: name, unit: "records/s", target: target}
+func produceRow(name string, times float64, kafkaTopicConfigs map[string]string) row {
+	r := row{name: name}
 	shapes := map[string]load.Spec{}
 	for _, size := range []struct {
 		label string
@@ -30,20 +30,21 @@ func produceRow(name string, target float64, kafkaTopicConfigs map[string]string
 	}{{"100B", 100}, {"1KiB", 1 << 10}} {
 		for _, partitions := range []int{1, 16, 256} {
 			for _, connections := range []int{1, 32} {
-				cell := fmt.Sprintf("%s/%dp/%dc", size.label, partitions, connections)
-				r.cells = append(r.cells, cell)
-				shapes[cell] = load.Spec{RecordBytes: size.bytes, Partitions: partitions, Connections: connections}
+				shape := fmt.Sprintf("%s/%dp/%dc", size.label, partitions, connections)
+				r.cells = append(r.cells, cell{shape, "records/s", target{{{times: times}}}})
+				shapes[shape] = load.Spec{RecordBytes: size.bytes, Partitions: partitions, Connections: connections}
 			}
 		}
 	}
-	r.ours = func(ctx context.Context, env *environment, cells []string) (contender, error) {
+	quorlog := func(ctx context.Context, env *environment, cells []string) (contender, error) {
 		b := &brokers{env: env, row: name, shapes: shapes}
 		return b, b.start(ctx, cells, env.startQuorlog, min(env.warmUp, env.turn))
 	}
-	r.peer = func(ctx context.Context, env *environment, cells []string) (contender, error) {
+	kafka := func(ctx context.Context, env *environment, cells []string) (contender, error) {
 		b := &brokers{env: env, row: name, shapes: shapes, topicConfigs: kafkaTopicConfigs}
 		return b, b.start(ctx, cells, env.startKafka, env.warmUp)
 	}
+	r.systems = []system{{name: ours, start: quorlog}, {name: "kafka", start: kafka}}
 	return r
 }
 
@@ -137,7 +138,6 @@ func (b *brokers) turn(ctx context.Context, cell string) (s sample, err error) {
 	if err != nil {
 		return sample{}, b.cluster.Explain(err)
 	}
-	log.Printf("%s %s: %s %.0f records/s", b.row, cell, b.cluster.Name, s.score)
 	return s, nil
 }
 

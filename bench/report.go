@@ -7,137 +7,90 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"text/tabwriter"
-	"time"
 )
 
-// sample is what one system did in one turn.
-type sample struct {
-	// score is what the row compares, in the row's unit.
-	score     float64
-	latencies []time.Duration
-	// figures are reported beside the score. Every sample of a row has the same ones, in the same order.
-	figures []figure
+// measured is what one system did in a cell.
+type measured struct {
+	Name      string  `json:"name"`
+	Figures   summary `json:"figures"`
+	reference bool
 }
 
-type figure struct {
-	name  string
-	value float64
-}
-
-// summary is what one system did in one cell: the score's median first, and then the rest. It is nil if the system did not run.
-type summary []figure
-
-func summarize(samples []sample) summary {
-	if len(samples) == 0 {
-		return nil
-	}
-	var scores []float64
-	var latencies []time.Duration
-	for _, s := range samples {
-		scores = append(scores, s.score)
-		latencies = append(latencies, s.latencies...)
-	}
-	sum := summary{{"median", median(scores)}, {"min", slices.Min(scores)}, {"max", slices.Max(scores)}}
-	if len(latencies) > 0 {
-		slices.Sort(latencies)
-		sum = append(sum,
-			figure{"p50_ms", quantileMillis(latencies, 500)},
-			figure{"p99_ms", quantileMillis(latencies, 990)},
-			figure{"p999_ms", quantileMillis(latencies, 999)})
-	}
-	for i, f := range samples[0].figures {
-		var values []float64
-		for _, s := range samples {
-			values = append(values, s.figures[i].value)
-		}
-		sum = append(sum, figure{f.name, median(values)})
-	}
-	return sum
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-// quantileMillis returns the least latency that the given thousandths of them do not exceed.
-func quantileMillis(sorted []time.Duration, thousandths int) float64 {
-	rank := (len(sorted)*thousandths + 999) / 1000
-	return float64(sorted[rank-1]) / float64(time.Millisecond)
-}
-
-func (s summary) score() *float64 {
-	if s == nil {
-		return nil
-	}
-	return &s[0].value
-}
-
-// MarshalJSON writes the figures as one object.
-func (s summary) MarshalJSON() ([]byte, error) {
-	byName := map[string]float64{}
-	for _, f := range s {
-		byName[f.name] = f.value
-	}
-	return json.Marshal(byName)
-}
-
-// result is one cell's outcome. What a missing system leaves unknown is nil.
+// result is one cell's outcome: its headline comparison, whose Met stands for the whole target, and then the details.
 type result struct {
-	Name       string   `json:"name"`
-	Cell       string   `json:"cell"`
-	Ours       *float64 `json:"ours"`
-	Peer       *float64 `json:"peer"`
-	Ratio      *float64 `json:"ratio"`
-	Target     float64  `json:"target"`
-	Met        *bool    `json:"met"`
-	Unit       string   `json:"unit"`
-	OursDetail summary  `json:"ours_detail,omitempty"`
-	PeerDetail summary  `json:"peer_detail,omitempty"`
+	Name string `json:"name"`
+	Cell string `json:"cell"`
+	comparison
+	Unit    string         `json:"unit"`
+	Goals   [][]comparison `json:"goals"`
+	Systems []measured     `json:"systems"`
 }
 
-func compare(r row, cell string, ours, peer []sample) result {
-	res := result{Name: r.name, Cell: cell, Target: r.target, Unit: r.unit, OursDetail: summarize(ours), PeerDetail: summarize(peer)}
-	res.Ours, res.Peer = res.OursDetail.score(), res.PeerDetail.score()
-	if res.Ours != nil && res.Peer != nil {
-		res.Ratio = new(*res.Ours / *res.Peer)
-		res.Met = new(*res.Ratio >= r.target)
+func compare(row string, c cell, systems []measured) result {
+	res := result{Name: row, Cell: c.name, Unit: c.unit, Systems: systems}
+	ways, met := c.target.judge(systems)
+	if len(ways) > 0 {
+		res.comparison = ways[0][0]
+	} else {
+		res.comparison = goal{}.judge(systems)
 	}
+	res.Goals, res.Met = ways, met
 	return res
 }
 
 func (r result) writeJSON(w io.Writer) error { return json.NewEncoder(w).Encode(r) }
 
 func (r result) writeText(w io.Writer) error {
-	heading := fmt.Sprintf("%s %s, in %s", r.Name, r.Cell, r.Unit)
-	if r.Ratio != nil {
-		verdict := "short of"
-		if *r.Met {
-			verdict = "meets"
-		}
-		heading += fmt.Sprintf(": %.2fx %s the target of %gx", *r.Ratio, verdict, r.Target)
-	}
-	var names, lines string
-	for _, side := range []struct {
-		label   string
-		figures summary
-	}{{"ours", r.OursDetail}, {"peer", r.PeerDetail}} {
-		if side.figures == nil {
-			continue
-		}
-		names, lines = "\t", lines+side.label+"\t"
-		for _, f := range side.figures {
-			names += f.name + "\t"
-			lines += formatFigure(f.value) + "\t"
-		}
-		lines += "\n"
-	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
-	if _, err := fmt.Fprintf(table, "%s\n%s\n%s\n", heading, names, lines); err != nil {
+	if _, err := fmt.Fprintf(table, "%s\n%s\n", r.heading(), r.figures()); err != nil {
 		return err
 	}
 	return table.Flush()
+}
+
+func (r result) heading() string {
+	heading := fmt.Sprintf("%s %s, in %s", r.Name, r.Cell, r.Unit)
+	if r.Met != nil {
+		heading += map[bool]string{true: ": met", false: ": short"}[*r.Met]
+	}
+	for i, way := range r.Goals {
+		var known []string
+		for _, c := range way {
+			if c.Ratio != nil {
+				known = append(known, fmt.Sprintf("%s %.2fx against %s (target %gx)", c.Figure, *c.Ratio, c.Against, c.Target))
+			}
+		}
+		if len(known) > 0 {
+			heading += "\n  " + strings.Repeat("or ", min(i, 1)) + strings.Join(known, " and ")
+		}
+	}
+	return heading
+}
+
+// figures returns a line for each system, with a column for each figure that any of them has.
+func (r result) figures() string {
+	var names []string
+	for _, s := range r.Systems {
+		for _, f := range s.Figures {
+			if !slices.Contains(names, f.name) {
+				names = append(names, f.name)
+			}
+		}
+	}
+	text := "\t" + strings.Join(names, "\t") + "\t\n"
+	for _, s := range r.Systems {
+		text += s.Name + "\t"
+		for _, name := range names {
+			if value := s.Figures.find(name); value != nil {
+				text += formatFigure(*value)
+			}
+			text += "\t"
+		}
+		text += "\n"
+	}
+	return text
 }
 
 func formatFigure(value float64) string {

@@ -5,19 +5,42 @@ import (
 	"time"
 )
 
-// row is one line of the benchmark: a kind of work, a peer to compare with, and the ratio to reach.
+// row is one kind of work, and the systems that take turns at it.
 type row struct {
-	name string
-	// unit names what a sample's score is. More is better.
-	unit   string
-	target float64
-	cells  []string
-	// ours and peer each start one system, ready for its first turn.
-	ours, peer starter
+	name  string
+	cells []cell
+	// systems has Quorlog first.
+	systems []system
 }
 
-// starter starts a system that will be asked for the given cells.
-type starter func(ctx context.Context, env *environment, cells []string) (contender, error)
+// cell is one shape of a row's work.
+type cell struct {
+	name string
+	// unit names what a sample's score is.
+	unit string
+	// target is empty if the cell is measured only for reference.
+	target target
+}
+
+func (r row) cellNames() []string {
+	var names []string
+	for _, c := range r.cells {
+		names = append(names, c.name)
+	}
+	return names
+}
+
+// ours is the name of Quorlog as a system.
+const ours = "quorlog"
+
+// system is something to measure.
+type system struct {
+	name string
+	// reference marks a system that is not a peer, such as the bare pipeline. Only a goal that names it compares with it.
+	reference bool
+	// start returns it ready for its first turn at any of the given cells.
+	start func(ctx context.Context, env *environment, cells []string) (contender, error)
+}
 
 // contender is a running system.
 type contender interface {
