@@ -49,6 +49,9 @@ type rewriteQueue struct {
 // Bytes returns the space that the replica's log and snapshot take.
 func (r *Replica) Bytes() int64 { return r.engine.store.LogBytes(r.id) + r.snapshot.Bytes }
 
+// NewScratch returns room on disk for a Keeper's rewrite, which must remove it.
+func (r *Replica) NewScratch() *store.Scratch { return r.engine.store.NewScratch(r.id) }
+
 // Space returns the size of the node's disk and its room, or zero if the system does not say.
 func (e *Engine) Space() vfs.Space { return e.store.Space() }
 

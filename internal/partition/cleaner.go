@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/quorlog/quorlog/internal/batch"
@@ -15,9 +16,7 @@ const minChunkBytes = 8 << 10
 // at a time on the engine's goroutine, and looks into it on a worker.
 //
 // If the keys of the dirty records fit in memory, one pass finds the last offset
-// of each and a second writes. Otherwise it takes a window of as many records as
-// do fit, looks for their keys in the dirty records after it, writes the window,
-// and takes the next.
+// of each and a second writes. Otherwise every key goes through a sieve.
 type cleaner struct {
 	replica *engine.Replica
 	source  *cleaned
@@ -25,8 +24,10 @@ type cleaner struct {
 	start   cut
 	out     cleanedWriter
 	done    func(error)
-	keys    *keyTable
 	err     error
+	// The keys are in the table or, once that has overflowed, in the sieve.
+	keys  *keyTable
+	sieve *sieve
 }
 
 // Rewrite implements engine.Keeper.
@@ -53,7 +54,11 @@ func (p *Partition) Rewrite(to io.Writer, done func(error)) {
 
 // work calls job on a worker, and then next unless the cleaning has failed.
 func (c *cleaner) work(job, next func()) {
-	c.replica.Engine().Run(job, func() {
+	c.replica.Engine().Run(func() {
+		if job(); c.sieve != nil {
+			c.err = cmp.Or(c.err, c.sieve.scratch.Err())
+		}
+	}, func() {
 		switch {
 		case c.err != nil:
 			c.end(c.err)
@@ -68,45 +73,43 @@ func (c *cleaner) work(job, next func()) {
 }
 
 func (c *cleaner) end(err error) {
-	c.file.Close()
-	c.done(err)
+	if c.file.Close(); c.sieve == nil {
+		c.done(err)
+	} else {
+		c.replica.Engine().Run(c.sieve.scratch.Remove, func() { c.done(err) })
+	}
 }
-
-func (c *cleaner) firstDirty() raft.Index { return max(c.source.clean.index, c.start.index) + 1 }
 
 func (c *cleaner) begin() {
-	first, last := c.start.index+1, c.out.clean.index
-	c.scan(c.firstDirty(), last, c.remember, func(next raft.Index) {
-		switch {
-		case next > last:
-			c.scan(first, last, c.write, c.takeWindow)
-		case first == c.firstDirty():
-			c.writeWindow(first, next)
-		default:
-			c.takeWindow(first)
+	firstDirty := max(c.source.clean.index, c.start.index) + 1
+	c.scan(firstDirty, c.remember, func(next raft.Index) {
+		if next > c.out.clean.index {
+			c.writeAll()
+			return
 		}
+		c.keys, c.sieve = nil, newSieve(c.replica.NewScratch(), c.replica.Engine().Limits().RewriteBytes)
+		c.scan(c.start.index+1, c.deal, func(raft.Index) { c.judgeFrom(0) })
 	})
 }
 
-func (c *cleaner) takeWindow(from raft.Index) {
-	if from > c.out.clean.index {
-		c.work(func() { c.err = c.out.finish() }, func() { c.end(nil) })
+func (c *cleaner) judgeFrom(pile int) {
+	if pile == len(c.sieve.piles) {
+		c.writeAll()
 		return
 	}
-	c.work(c.keys.clear, func() {
-		c.scan(from, c.out.clean.index, c.remember, func(next raft.Index) { c.writeWindow(from, next) })
-	})
+	c.work(func() { c.sieve.judge(&c.sieve.piles[pile]) }, func() { c.judgeFrom(pile + 1) })
 }
 
-func (c *cleaner) writeWindow(from, next raft.Index) {
-	c.scan(max(next, c.firstDirty()), c.out.clean.index, c.update, func(raft.Index) {
-		c.scan(from, next-1, c.write, c.takeWindow)
+func (c *cleaner) writeAll() {
+	c.scan(c.start.index+1, c.write, func(raft.Index) {
+		c.work(func() { c.err = c.out.finish() }, func() { c.end(nil) })
 	})
 }
 
 // scan has a worker visit the batches that are kept, until visit returns false.
 // Then it calls done with the first index that it has not visited.
-func (c *cleaner) scan(from, through raft.Index, visit func(raft.Entry, batchEntry) bool, done func(next raft.Index)) {
+func (c *cleaner) scan(from raft.Index, visit func(raft.Entry, batchEntry) bool, done func(next raft.Index)) {
+	through := c.out.clean.index
 	if from > through {
 		done(from)
 		return
@@ -126,7 +129,7 @@ func (c *cleaner) scan(from, through raft.Index, visit func(raft.Entry, batchEnt
 	}
 	next := func() {
 		if more {
-			c.scan(from, through, visit, done)
+			c.scan(from, visit, done)
 		} else {
 			done(from)
 		}
@@ -154,10 +157,10 @@ func (c *cleaner) remember(_ raft.Entry, e batchEntry) (more bool) {
 	return c.keys.bytes() < c.replica.Engine().Limits().RewriteBytes
 }
 
-func (c *cleaner) update(_ raft.Entry, e batchEntry) (more bool) {
+func (c *cleaner) deal(_ raft.Entry, e batchEntry) (more bool) {
 	for record := range e.batch().Records() {
 		if record.Key != nil {
-			c.keys.update(record.Key, record.Offset)
+			c.sieve.add(record.Key)
 		}
 	}
 	return true
@@ -178,7 +181,7 @@ func (c *cleaner) keeps(record batch.Record) bool {
 	if record.Key == nil {
 		return true
 	}
-	if c.keys.last(record.Key) > record.Offset {
+	if c.superseded(record) {
 		return false
 	}
 	if record.Value != nil {
@@ -191,4 +194,11 @@ func (c *cleaner) keeps(record batch.Record) bool {
 		c.out.firstTombstone = Offset(record.Offset)
 	}
 	return true
+}
+
+func (c *cleaner) superseded(record batch.Record) bool {
+	if c.sieve != nil {
+		return c.sieve.comesAgain(record.Key)
+	}
+	return c.keys.last(record.Key) > record.Offset
 }

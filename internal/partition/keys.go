@@ -8,8 +8,7 @@ import (
 
 // A keyTable holds the last offset of each of some keys. It compares whole keys,
 // so a collision costs only time. It is written out because a map would hold
-// half as many in the same memory, and a large compaction reads the log again
-// for each tableful.
+// half as many in the same memory.
 //
 //	slot:   | hash (4) | place of its record, plus one (4) |
 //	record: | offset (8) | key's size (4) | key |
@@ -54,13 +53,6 @@ func (t *keyTable) last(key []byte) int64 {
 		return int64(binary.LittleEndian.Uint64(record))
 	}
 	return -1
-}
-
-// update sets the offset of a key that the table has.
-func (t *keyTable) update(key []byte, offset int64) {
-	if record, _ := t.find(key, t.hash(key)); record != nil {
-		binary.LittleEndian.PutUint64(record, uint64(offset))
-	}
 }
 
 // put sets the offset of a key, and adds it if it is new.

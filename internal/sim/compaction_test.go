@@ -112,7 +112,7 @@ func TestEachSettingHoldsCompactionBackOrBringsItOn(t *testing.T) {
 	})
 }
 
-func TestKeysThatDoNotFitInMemoryAreCompactedInWindows(t *testing.T) {
+func TestKeysThatDoNotFitInMemoryAreCompactedOnDisk(t *testing.T) {
 	play(t, 1, sim.Config{Nodes: 1, Limits: engine.Limits{RewriteBytes: 100}}, func(s *script) {
 		s.writeKeys(1, 17, 7)
 		s.compactEagerly()

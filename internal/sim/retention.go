@@ -120,25 +120,11 @@ func (r *run) awaitRemovals() {
 			continue
 		}
 		settings := r.history(group).removals.inForceSince(math.MaxInt64)[0]
-		what, worked := fmt.Sprintf("the space of group %d to be freed, under %+v", group, settings), r.now
-		// A compaction with a tiny key table and a slow disk takes many passes, so
-		// the usual limit runs only while no node is writing a snapshot.
-		r.Await(what, time.Hour, func() bool {
-			if slices.ContainsFunc(r.nodes, (*Node).isRewriting) {
-				worked = r.now
-			} else if r.now-worked > 2*progressLimit {
-				r.violate("progress", "no node is at work, and still waiting for %s", what)
-			}
+		r.Await(fmt.Sprintf("the space of group %d to be freed, under %+v", group, settings), 2*progressLimit, func() bool {
 			return r.agrees(group) && r.Freed(group) && r.nothingFallsDue(group)
 		})
 		r.ReadEverywhere(group)
 	}
-}
-
-func (n *Node) isRewriting() bool {
-	return n.Up() && slices.ContainsFunc(n.process.watched, func(r *watchedReplica) bool {
-		return r.partition != nil && !r.replica.MachineIdle()
-	})
 }
 
 // nothingFallsDue reports whether a partition has been ordered to remove all that it soon must.
