@@ -28,8 +28,8 @@ type Engine struct {
 
 	founding           founding
 	adopting, renewing bool
-	// anyFull is set if diskFull is, here or on any link.
-	diskFull, anyFull bool
+	// fullness is this node's, and fullest the worst of that and the links'.
+	fullness, fullest fullness
 	links             []*link
 	leaders           map[raft.GroupID]Leadership
 	// introduced is the directory's leader, as a peer named it while this node was joining.
@@ -171,7 +171,7 @@ type Stats struct {
 // Stats returns the node's counts.
 func (e *Engine) Stats() Stats {
 	stats := e.stats
-	stats.DiskFull = e.diskFull
+	stats.DiskFull = e.fullness != roomy
 	stats.Replicas, stats.CacheBytes, stats.BacklogBytes = len(e.ordered), e.disk.cacheBytes, e.store.Backlog()
 	for _, r := range e.ordered {
 		if r.raft.Role() == raft.Leader {

@@ -9,16 +9,46 @@ import (
 // Each packet says whether its sender's disk is nearly full. A leader then
 // gives way if its own is, leaves behind a follower that the group can spare,
 // and refuses writes if it cannot. The directory goes on regardless, out of the
-// store's reserve, since deleting is how space comes back.
+// store's reserve, since deleting is how space comes back. So does a
+// group that UsesReserve, while there is more than the directory needs.
+
+// A fullness says how short of room a disk is.
+type fullness uint8
+
+const (
+	roomy fullness = iota
+	nearlyFull
+	exhausted
+)
+
+// barredBy reports whether the group must add no data to such a disk.
+func (r *Replica) barredBy(f fullness) bool {
+	return r.id != DirectoryGroup && (f >= exhausted || f == nearlyFull && !r.machineOptions.UsesReserve)
+}
+
+func (e *Engine) measureFullness() fullness {
+	switch {
+	case !e.store.Full():
+		return roomy
+	case e.store.Exhausted():
+		return exhausted
+	default:
+		return nearlyFull
+	}
+}
 
 // watchDisk runs at the end of each turn.
 func (e *Engine) watchDisk() {
-	if e.store.Full() == e.diskFull || e.err != nil {
+	was, is := e.fullness, e.measureFullness()
+	if is == was || e.err != nil {
 		return
 	}
-	if e.diskFull = !e.diskFull; e.diskFull {
+	switch e.fullness = is; {
+	case is == exhausted:
+		e.logger.Warn("the disk is full, so this node takes no more data and no offset commits: free some space")
+	case was == roomy:
 		e.logger.Warn("the disk is nearly full, so this node takes no more data: free some space")
-	} else {
+	case is == roomy:
 		e.logger.Info("the disk has room again")
 	}
 	for _, l := range e.links {
@@ -29,7 +59,10 @@ func (e *Engine) watchDisk() {
 }
 
 func (e *Engine) onFullnessChanged() {
-	e.anyFull = e.diskFull || slices.ContainsFunc(e.links, func(l *link) bool { return l.diskFull })
+	e.fullest = e.fullness
+	for _, l := range e.links {
+		e.fullest = max(e.fullest, l.fullness)
+	}
 	for _, r := range e.ordered {
 		r.Touch()
 	}
@@ -40,10 +73,10 @@ func (e *Engine) onFullnessChanged() {
 func (r *Replica) withRoom(voters []raft.Member) (able []raft.Member, enough bool) {
 	e, blamed := r.engine, false
 	for _, m := range voters {
-		up, full := true, e.diskFull
+		up, full := true, r.barredBy(e.fullness)
 		if m != e.self {
 			_, up = (*raftHost)(r).Contact(m)
-			full = up && e.link(m.Node).diskFull
+			full = up && r.barredBy(e.link(m.Node).fullness)
 		}
 		if blamed = blamed || full; up && !full {
 			able = append(able, m)
@@ -54,7 +87,7 @@ func (r *Replica) withRoom(voters []raft.Member) (able []raft.Member, enough boo
 
 // DisksFull reports, on any member, that too many disks are full for any leader to take a write.
 func (r *Replica) DisksFull() bool {
-	if !r.engine.anyFull || r.id == DirectoryGroup {
+	if !r.barredBy(r.engine.fullest) {
 		return false
 	}
 	config := r.raft.Config()
@@ -64,14 +97,14 @@ func (r *Replica) DisksFull() bool {
 }
 
 func (r *Replica) hasRoom() bool {
-	return r.id == DirectoryGroup || (!r.engine.diskFull && !r.DisksFull())
+	return !r.barredBy(r.engine.fullness) && !r.DisksFull()
 }
 
 // spares reports whether a leader should send nothing to a node, for its disk's
 // sake. One that the group needs is sent what elections and changes of
 // membership take, unless it has been left behind: catching up would use up its reserve.
 func (r *Replica) spares(l *link) bool {
-	return l.diskFull && r.id != DirectoryGroup && (r.hasRoom() || r.lacksCommittedData(l.member()))
+	return r.barredBy(l.fullness) && (r.hasRoom() || r.lacksCommittedData(l.member()))
 }
 
 func (r *Replica) lacksCommittedData(follower raft.Member) bool {
@@ -86,11 +119,11 @@ func (r *Replica) lacksCommittedData(follower raft.Member) bool {
 }
 
 func (e *Engine) giveWayIfFull() {
-	if !e.diskFull {
+	if e.fullness == roomy {
 		return
 	}
 	for _, r := range e.ordered {
-		if r.err != nil || r.id == DirectoryGroup || r.raft.Role() != raft.Leader {
+		if r.err != nil || !r.barredBy(e.fullness) || r.raft.Role() != raft.Leader {
 			continue
 		}
 		if able, enough := r.withRoom(r.raft.Config().Voters); enough && len(able) > 0 {

@@ -20,7 +20,7 @@ type link struct {
 	received uint64
 	heard    raft.Time
 	up       bool
-	diskFull bool
+	fullness fullness
 	// unixMilli is the peer's wall time.
 	unixMilli int64
 	// rounds is the most that the peer's disk has made durable, and distrusted
@@ -102,7 +102,7 @@ func (l *link) ping() {
 		l.out.begin(header{
 			cluster: e.founding.Cluster, fromDisk: e.self.Disk, toDisk: l.disk,
 			run: e.run, seq: l.sent, openedAt: openedAt, rounds: rounds, distrusted: l.distrusted,
-			wantsHello: l.wantsHello, diskFull: e.diskFull, unixMilli: e.UnixMilli(),
+			wantsHello: l.wantsHello, fullness: e.fullness, unixMilli: e.UnixMilli(),
 		})
 	}
 }
@@ -195,8 +195,8 @@ func (l *link) admit(h header) bool {
 	}
 	l.received, l.heard, l.rounds = h.seq, e.now, h.rounds
 	l.unixMilli = h.unixMilli
-	if l.diskFull != h.diskFull {
-		l.diskFull = h.diskFull
+	if l.fullness != h.fullness {
+		l.fullness = h.fullness
 		e.onFullnessChanged()
 	}
 	if missed {

@@ -57,8 +57,9 @@ type header struct {
 	openedAt, rounds uint64
 	unixMilli        int64
 	// distrusted is the latest run of the receiver whose disk was caught forgetting.
-	distrusted           uint64
-	wantsHello, diskFull bool
+	distrusted uint64
+	wantsHello bool
+	fullness   fullness
 }
 
 func appendHeader(b []byte, h header) []byte {
@@ -68,7 +69,7 @@ func appendHeader(b []byte, h header) []byte {
 		b = wire.AppendInt(b, field)
 	}
 	b = wire.AppendInt(b, h.unixMilli)
-	return wire.AppendBool(wire.AppendBool(b, h.wantsHello), h.diskFull)
+	return wire.AppendInt(wire.AppendBool(b, h.wantsHello), h.fullness)
 }
 
 // openPacket checks a packet, and returns its header and a reader of its items.
@@ -92,7 +93,7 @@ func openPacket(packet []byte) (header, *wire.Reader, error) {
 		distrusted: wire.Int[uint64](r),
 		unixMilli:  wire.Int[int64](r),
 		wantsHello: r.Bool(),
-		diskFull:   r.Bool(),
+		fullness:   wire.Int[fullness](r),
 	}
 	return h, r, r.Err()
 }

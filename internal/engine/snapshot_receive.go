@@ -51,7 +51,7 @@ func (in *incomingSnapshot) isMoving(e *Engine) bool {
 
 func (r *Replica) canUse(offer snapshotOffer) bool {
 	switch {
-	case r.engine.diskFull && r.id != DirectoryGroup && !r.freesSpace(offer):
+	case r.barredBy(r.engine.fullness) && !r.freesSpace(offer):
 		return false
 	case offer.term == 0:
 		return r.repair.damaged && r.taker.written == nil && r.improvedBy(offer.snapshot.Index)

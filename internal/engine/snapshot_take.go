@@ -17,6 +17,8 @@ const (
 	// A retained log that has been idle for idleElections is snapshotted at a
 	// fraction of the usual size, so that many idle groups restart quickly.
 	idleElections, idleFraction = 30, 128
+	// A log that is written out of the disk's reserve is kept to a fraction of its usual length.
+	reserveFraction = 64
 )
 
 // snapshotQueue rations a node's snapshot work.
@@ -91,6 +93,9 @@ func (t *snapshotTaker) idleDeadline(e *Engine) raft.Time {
 // snapshots never cost more than the writes that they replace.
 func (r *Replica) snapshotDue() bool {
 	t, after := &r.taker, r.machineOptions.SnapshotAfterBytes
+	if r.machineOptions.UsesReserve && r.engine.fullness != roomy {
+		after /= reserveFraction
+	}
 	worthwhile := int64(t.unsavedBytes) >= r.snapshot.Bytes
 	t.wantsIdle = worthwhile && r.machineOptions.RetainLog && t.unsavedBytes > after/idleFraction
 	return len(t.asked) > 0 || t.needed || (worthwhile && t.unsavedBytes >= after) || (t.wantsIdle && t.idleDeadline(r.engine) == raft.Never)

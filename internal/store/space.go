@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/quorlog/quorlog/internal/store/vfs"
@@ -17,6 +18,7 @@ type space struct {
 	vfs.Space       // at the latest probe
 	written   int64 // what the store has added since that probe began
 	low       bool  // the room fell below the reserve, and has not yet risen well above it
+	scarce    bool  // the same, for the last quarter of the reserve
 	probing   bool
 
 	waiting int      // batches of jobs that were starved, and have not succeeded since
@@ -25,8 +27,12 @@ type space struct {
 
 // Full reports that the disk is nearly full, or that a write is waiting for
 // space. The store refuses nothing: its caller should hold back all but small writes.
-func (s *Store) Full() bool {
-	return s.space.waiting > 0 || s.fills.starved || s.spaceIsLow()
+func (s *Store) Full() bool { return s.Exhausted() || s.spaceIsLow() }
+
+// Exhausted reports that the disk is Full, and down to a quarter of its reserve
+// or less. Its caller should hold back all but the writes that free space.
+func (s *Store) Exhausted() bool {
+	return s.space.waiting > 0 || s.fills.starved || s.spaceIsScarce()
 }
 
 // Space returns the disk's size and room as last measured, or zero if the system does not say.
@@ -42,15 +48,19 @@ func (s *Store) FreeBytes() int64 {
 	return s.space.FreeBytes - s.space.written - int64(s.staged.bytes+s.tailBytes)
 }
 
-func (s *Store) spaceIsLow() bool {
-	reserve := int64(s.options.ReserveBytes)
-	if reserve == 0 {
-		reserve = min(maxDefaultReserveBytes, s.space.TotalBytes/8)
+func (s *Store) reserveBytes() int64 {
+	return cmp.Or(int64(s.options.ReserveBytes), min(maxDefaultReserveBytes, s.space.TotalBytes/8))
+}
+
+func (s *Store) spaceIsLow() bool { return s.spaceIsBelow(s.reserveBytes(), s.space.low) }
+
+func (s *Store) spaceIsScarce() bool { return s.spaceIsBelow(s.reserveBytes()/4, s.space.scarce) }
+
+func (s *Store) spaceIsBelow(bytes int64, wasBelow bool) bool {
+	if wasBelow {
+		bytes += bytes / 4
 	}
-	if s.space.low {
-		reserve += reserve / 4
-	}
-	return s.FreeBytes() < reserve
+	return s.FreeBytes() < bytes
 }
 
 // measureSpace returns the space on a disk. One that does not say counts as endless, until a write fails.
@@ -82,7 +92,7 @@ func (s *Store) tickSpace() {
 	s.run(func() { measured, err = measureSpace(s.disk.dir) }, func() {
 		if sp.probing = false; err == nil {
 			sp.Space, sp.written = measured, sp.written-seen
-			sp.low = s.spaceIsLow()
+			sp.low, sp.scarce = s.spaceIsLow(), s.spaceIsScarce()
 		}
 	})
 }

@@ -58,7 +58,8 @@ func (n *Node) Open(replica *engine.Replica) *Coordinator {
 	}
 	c := &Coordinator{node: n, index: i, replica: replica, state: state{groups: map[string]*group{}}}
 	n.coordinators[i], replica.Changed = c, c.changed
-	replica.Attach(c, engine.MachineOptions{Inline: true, SnapshotAfterBytes: n.engine.Limits().SnapshotAfterBytes / 4})
+	// A full cluster is drained by its consumers, which must be able to join and commit.
+	replica.Attach(c, engine.MachineOptions{Inline: true, UsesReserve: true, SnapshotAfterBytes: n.engine.Limits().SnapshotAfterBytes / 4})
 	return c
 }
 
