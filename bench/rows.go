@@ -52,6 +52,7 @@ type contender interface {
 }
 
 var rows = []row{
+	libSmall, libMedium, libSingle, libGroups, libBulk,
 	produceRow("kafka-synced", 2, map[string]string{"flush.messages": "1", "min.insync.replicas": "2"}),
 	produceRow("kafka-default", 1, nil),
 }

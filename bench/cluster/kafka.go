@@ -47,7 +47,7 @@ func (w *Workspace) StartKafka(ctx context.Context, settings []string) (*Cluster
 	if err != nil {
 		return nil, err
 	}
-	addresses, err := freeAddresses(2 * Size)
+	addresses, err := FreeAddresses(2 * Size)
 	if err != nil {
 		return nil, err
 	}

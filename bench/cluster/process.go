@@ -80,8 +80,8 @@ func (n *node) log() string {
 	return string(text)
 }
 
-// freeAddresses returns distinct loopback addresses on which nothing listens.
-func freeAddresses(count int) ([]string, error) {
+// FreeAddresses returns distinct loopback addresses on which nothing listens.
+func FreeAddresses(count int) ([]string, error) {
 	addresses := make([]string, count)
 	for i := range addresses {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")

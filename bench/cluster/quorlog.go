@@ -27,7 +27,7 @@ var readyLine = regexp.MustCompile(`\bready\b`)
 
 // StartQuorlog founds a Quorlog cluster and waits until it accepts clients.
 func (w *Workspace) StartQuorlog(ctx context.Context, options QuorlogOptions) (*Cluster, error) {
-	addresses, err := freeAddresses(3 * Size)
+	addresses, err := FreeAddresses(3 * Size)
 	if err != nil {
 		return nil, err
 	}

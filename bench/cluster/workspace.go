@@ -52,6 +52,13 @@ func (w *Workspace) BuildQuorlog(ctx context.Context) (string, error) {
 	return binary, err
 }
 
+// BuildRaft compiles one of the programs in rafts/ and returns its path.
+func (w *Workspace) BuildRaft(ctx context.Context, name string) (string, error) {
+	binary := filepath.Join(w.Dir, name+"-raft")
+	_, err := Output(exec.CommandContext(ctx, "go", "-C", filepath.Join(w.benchDir, "rafts"), "build", "-o", binary, "./"+name))
+	return binary, err
+}
+
 // KafkaClasspath returns a Java class path with Kafka's broker, client and tools.
 // It runs Maven first, unless the jars of this very pom.xml are there.
 func (w *Workspace) KafkaClasspath(ctx context.Context) (string, error) {
