@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -98,12 +99,12 @@ func TestLatenciesArePooledOverTurns(t *testing.T) {
 }
 
 func TestChoosingRowsAndCells(t *testing.T) {
-	o, err := parseOptions(strings.Fields("-only kafka-default -cell 1KiB/16p/ -systems kafka"), io.Discard)
+	o, err := parseOptions(strings.Fields("-only kafka-default -cell 1KiB/16p/ -systems kafka-shipped"), io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if len(o.rows) != 1 || o.rows[0].name != "kafka-default" || !slices.Equal(o.rows[0].cellNames(), []string{"1KiB/16p/1c", "1KiB/16p/32c"}) ||
-		len(o.rows[0].systems) != 1 || o.rows[0].systems[0].name != "kafka" {
+		len(o.rows[0].systems) != 1 || o.rows[0].systems[0].name != kafkaShipped {
 		t.Errorf("chose %+v", o.rows)
 	}
 }
@@ -120,5 +121,30 @@ func TestABadCommandLineNamesItsFault(t *testing.T) {
 		if _, err := parseOptions(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", args, err, want)
 		}
+	}
+}
+
+func TestRowsOfTheSameWorkShareTurnsAndReportApart(t *testing.T) {
+	var events, reports []string
+	against := func(name, peer string, score, times float64) row {
+		return row{name: name, work: "w", cells: []cell{{"c", "x/s", target{{{times: times}}}}}, systems: []system{
+			{name: ours, start: (&scripted{"A", []float64{6}, &events}).start},
+			{name: peer, start: (&scripted{peer, []float64{score}, &events}).start},
+		}}
+	}
+	for _, r := range joinRows([]row{against("first", "B", 2, 2), against("second", "C", 12, 1)}) {
+		err := runRow(t.Context(), &environment{options: options{turns: 1}}, r, func(r result) error {
+			reports = append(reports, fmt.Sprintf("%s: %gx %s of %g", r.Name, *r.Ratio, r.Against, r.Target))
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if want := []string{"A:c", "B:c", "C:c", "C:close", "B:close", "A:close"}; !slices.Equal(events, want) {
+		t.Errorf("did %q, want %q", events, want)
+	}
+	if want := []string{"first: 3x B of 2", "second: 0.5x C of 1"}; !slices.Equal(reports, want) {
+		t.Errorf("reported %q, want %q", reports, want)
 	}
 }

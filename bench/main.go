@@ -18,6 +18,11 @@ import (
 type environment struct {
 	options
 	workspace *cluster.Workspace
+	shared    map[string]*sharedCluster
+	// topics counts the topics made so far: each turn has a new one.
+	topics int
+	// kafkaPeaks has Kafka's records a second in each latency cell.
+	kafkaPeaks map[string]float64
 }
 
 func main() {
@@ -27,7 +32,7 @@ func main() {
 }
 
 func run(ctx context.Context) (err error) {
-	env := &environment{}
+	env := &environment{shared: map[string]*sharedCluster{}, kafkaPeaks: map[string]float64{}}
 	if env.options, err = parseOptions(os.Args[1:], os.Stdout); errors.Is(err, flag.ErrHelp) {
 		return nil
 	} else if err != nil {
@@ -36,13 +41,20 @@ func run(ctx context.Context) (err error) {
 	if env.workspace, err = cluster.NewWorkspace(ctx, env.dir); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, env.workspace.Close()) }()
+	defer func() { err = errors.Join(err, env.closeShared(), env.workspace.Close()) }()
 
 	report := func(r result) error { return r.writeText(os.Stdout) }
 	if env.json {
 		report = func(r result) error { return r.writeJSON(os.Stdout) }
 	}
-	for _, r := range env.rows {
+	warm := false
+	for _, r := range joinRows(env.rows) {
+		if !warm || !r.sharesClusters {
+			if err := env.closeShared(); err != nil {
+				return err
+			}
+		}
+		warm = !r.spoilsClusters
 		if err := runRow(ctx, env, r, report); err != nil {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
@@ -60,7 +72,7 @@ func runRow(ctx context.Context, env *environment, r row, report func(result) er
 		defer func() { err = errors.Join(err, contenders[i].close()) }()
 	}
 
-	for _, cell := range r.cells {
+	for at, cell := range r.cells {
 		samples := make([][]sample, len(contenders))
 		for range env.turns {
 			for i, c := range contenders {
@@ -72,12 +84,16 @@ func runRow(ctx context.Context, env *environment, r row, report func(result) er
 				samples[i] = append(samples[i], s)
 			}
 		}
-		var systems []measured
-		for i, s := range r.systems {
-			systems = append(systems, measured{s.name, summarize(samples[i]), s.reference})
-		}
-		if err := report(compare(r.name, cell, systems)); err != nil {
-			return err
+		for _, part := range r.reports() {
+			var systems []measured
+			for i, s := range r.systems {
+				if part.runs(s.name) {
+					systems = append(systems, measured{s.name, summarize(samples[i]), s.reference})
+				}
+			}
+			if err := report(compare(part.name, part.cells[at], systems)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -21,6 +21,7 @@ type options struct {
 
 	batchBytes, windowBytes int
 	linger                  time.Duration
+	rate                    float64
 
 	quorlogBinary string
 	quorlogFlags  []string
@@ -41,13 +42,14 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags.IntVar(&o.turns, "turns", 3, "turns for each system in each cell")
 	flags.DurationVar(&o.turn, "turn", 5*time.Second, "measured time in a turn")
 	flags.DurationVar(&o.leadIn, "lead-in", time.Second, "load before the measured time of each turn")
-	flags.DurationVar(&o.warmUp, "warmup", time.Minute, "load on Kafka's JVMs before a row; Quorlog gets at most one turn of it")
+	flags.DurationVar(&o.warmUp, "warmup", time.Minute, "load on Kafka's JVMs before the first row that uses them; Quorlog gets at most one turn of it")
 	flags.IntVar(&o.batchBytes, "batch", 128<<10, "the client's batch size, in `BYTES`")
 	flags.IntVar(&o.windowBytes, "window", 32<<20, "unacknowledged `BYTES`, over all connections")
 	flags.DurationVar(&o.linger, "linger", 10*time.Millisecond, "how long a batch that is not full waits")
+	flags.Float64Var(&o.rate, "rate", 0, "`RECORDS` a second in kafka-latency (default half of Kafka's peak)")
 	flags.StringVar(&o.quorlogBinary, "quorlog", "", "run the binary at `PATH` instead of building one")
 	quorlogFlags := flags.String("quorlog-flags", "", "more `FLAGS` for quorlog serve, separated by spaces")
-	flags.StringVar(&o.profileDir, "profile", "", "write a CPU profile of each Quorlog node in each turn to `DIR`")
+	flags.StringVar(&o.profileDir, "profile", "", "write CPU and heap profiles of each Quorlog node in each turn to `DIR`")
 	flags.Func("kafka-config", "set `KEY=VALUE` on Kafka's brokers; may be repeated", func(setting string) error {
 		if !strings.Contains(setting, "=") {
 			return errors.New("want KEY=VALUE")
@@ -123,6 +125,9 @@ func selectRows(only, cellPart string) ([]row, error) {
 			return nil, fmt.Errorf("no row is called %q: choose from %s", name, strings.Join(rowNames(), ", "))
 		}
 		r := rows[i]
+		if r.onRequest && only == "" {
+			continue
+		}
 		example = r.cells[0].name
 		r.cells = slices.DeleteFunc(slices.Clone(r.cells), func(c cell) bool { return !strings.Contains(c.name, cellPart) })
 		if len(r.cells) > 0 {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -11,6 +12,15 @@ type row struct {
 	cells []cell
 	// systems has Quorlog first.
 	systems []system
+
+	// work, if not empty, is the same for rows with the same cells. Chosen together, they share their common systems' turns.
+	work string
+	// parts are the rows that were joined into this one.
+	parts []row
+	// sharesClusters keeps the last row's warm clusters, and spoilsClusters ends them afterwards.
+	sharesClusters, spoilsClusters bool
+	// onRequest leaves the row out unless -only names it.
+	onRequest bool
 }
 
 // cell is one shape of a row's work.
@@ -28,6 +38,32 @@ func (r row) cellNames() []string {
 		names = append(names, c.name)
 	}
 	return names
+}
+
+func (r row) runs(name string) bool {
+	return slices.ContainsFunc(r.systems, func(s system) bool { return s.name == name })
+}
+
+// joinRows makes one row of neighbours that do the same work.
+func joinRows(chosen []row) (joined []row) {
+	for _, r := range chosen {
+		if len(joined) == 0 || r.work == "" || r.work != joined[len(joined)-1].work {
+			joined = append(joined, r)
+			continue
+		}
+		last := &joined[len(joined)-1]
+		last.parts = append(last.reports(), r)
+		last.name, last.systems = r.work, slices.Concat(last.systems, slices.DeleteFunc(slices.Clone(r.systems), func(s system) bool { return last.runs(s.name) }))
+	}
+	return joined
+}
+
+// reports returns the rows that this one's turns answer for.
+func (r row) reports() []row {
+	if r.parts == nil {
+		return []row{r}
+	}
+	return r.parts
 }
 
 // ours is the name of Quorlog as a system.
@@ -53,6 +89,6 @@ type contender interface {
 
 var rows = []row{
 	libSmall, libMedium, libSingle, libGroups, libBulk,
-	produceRow("kafka-synced", 2, map[string]string{"flush.messages": "1", "min.insync.replicas": "2"}),
-	produceRow("kafka-default", 1, nil),
+	kafkaSynced, kafkaDefault, kafkaLatency, kafkaConsume, kafkaTool, failover,
+	footprint, idle, nats, inputsRow(),
 }

@@ -77,7 +77,7 @@ func run(ctx context.Context) (err error) {
 func startBrokers(ctx context.Context, workspace *cluster.Workspace) (*cluster.Cluster, error) {
 	switch *brokerName {
 	case "kafka":
-		return workspace.StartKafka(ctx, nil)
+		return workspace.StartKafka(ctx, cluster.KafkaOptions{})
 	case "quorlog":
 		binary, err := workspace.BuildQuorlog(ctx)
 		if err != nil {

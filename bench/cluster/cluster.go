@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -16,22 +17,27 @@ const Size = 3
 
 const startTimeout = 2 * time.Minute
 
-// Cluster is a set of running nodes that speak Kafka's protocol.
+// Cluster is a set of running nodes, which methods number from 0. Those about topics need Kafka's protocol.
 type Cluster struct {
-	// Name is "quorlog" or "kafka".
+	// Name is "quorlog", "kafka" or "nats".
 	Name string
-	// Brokers holds each node's address for Kafka clients.
+	// Brokers holds each node's address for clients.
 	Brokers []string
+	// Launched is when the first node's process was first started.
+	Launched time.Time
 
 	httpAddresses []string
 	dir           string
+	command       func(i int) []string
+	ready         func(context.Context) error
 	nodes         []*node
 }
 
-// launch starts each node with the command that arguments gives, and waits until ready holds.
-func (c *Cluster) launch(ctx context.Context, program string, arguments func(i int) []string, ready func(context.Context) error) error {
+// launch starts each node with the command line that command gives, and waits until ready holds.
+func (c *Cluster) launch(ctx context.Context, command func(i int) []string, ready func(context.Context) error) error {
+	c.command, c.ready, c.Launched = command, ready, time.Now()
 	for i := range Size {
-		n, err := startNode(c.nodePath(i)+".log", program, arguments(i)...)
+		n, err := c.startNode(i)
 		if err != nil {
 			return errors.Join(err, c.Close())
 		}
@@ -43,6 +49,22 @@ func (c *Cluster) launch(ctx context.Context, program string, arguments func(i i
 	return nil
 }
 
+func (c *Cluster) startNode(i int) (*node, error) {
+	return startNode(c.nodePath(i)+".log", c.command(i))
+}
+
+// logsMatch returns a check that every node has logged the given line.
+func (c *Cluster) logsMatch(line *regexp.Regexp) func(context.Context) error {
+	return func(context.Context) error {
+		for i, n := range c.nodes {
+			if !line.MatchString(n.log()) {
+				return fmt.Errorf("node %d is not ready", i+1)
+			}
+		}
+		return nil
+	}
+}
+
 // nodePath is node i's data directory, and the stem of the names of its other files.
 func (c *Cluster) nodePath(i int) string { return filepath.Join(c.dir, strconv.Itoa(i+1)) }
 
@@ -50,7 +72,7 @@ func (c *Cluster) nodePath(i int) string { return filepath.Join(c.dir, strconv.I
 func (c *Cluster) await(ctx context.Context, timeout time.Duration, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("gave up after %v", timeout))
 	defer cancel()
-	for {
+	for began := time.Now(); ; {
 		if err := c.Alive(); err != nil {
 			return err
 		}
@@ -58,16 +80,17 @@ func (c *Cluster) await(ctx context.Context, timeout time.Duration, check func(c
 		if err == nil {
 			return nil
 		}
-		if Sleep(ctx, 100*time.Millisecond) != nil {
+		// Some waits are measured, so the pause is a small share of the wait so far.
+		if Sleep(ctx, min(2*time.Millisecond+time.Since(began)/20, 100*time.Millisecond)) != nil {
 			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
 		}
 	}
 }
 
-// Alive returns an error if a node has exited.
+// Alive returns an error if a node has exited by itself.
 func (c *Cluster) Alive() error {
 	for i, n := range c.nodes {
-		if !n.running() {
+		if !n.running() && !n.killed {
 			return fmt.Errorf("node %d exited", i+1)
 		}
 	}

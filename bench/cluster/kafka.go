@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,9 +16,9 @@ import (
 // kafkaClusterID may be fixed, since no two clusters share a port or a directory.
 const kafkaClusterID = "cXVvcmxvZy1iZW5jaG1hcg"
 
-// kafkaJVM is what Kafka's start script sets, with twice its heap.
+// kafkaJVM is what Kafka's start script sets, but for the heap.
 var kafkaJVM = []string{
-	"-server", "-Xms2g", "-Xmx2g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35",
+	"-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35",
 	"-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15", "-Djava.awt.headless=true", "-Dlog4j2.level=WARN",
 }
 
@@ -36,13 +37,20 @@ var kafkaSettings = []string{
 	"replica.socket.receive.buffer.bytes=-1",
 
 	// By default a deleted topic's files go a minute later, in the middle of someone else's turn.
-	"log.segment.delete.delay.ms=200",
-	"log.initial.task.delay.ms=200",
+	"log.segment.delete.delay.ms=100",
+	"log.initial.task.delay.ms=100",
+}
+
+// KafkaOptions says how to run Apache Kafka.
+type KafkaOptions struct {
+	// Settings override the brokers' configuration. Each is a KEY=VALUE.
+	Settings []string
+	// ShippedHeap gives each broker the 1 GiB of Kafka's start script, and not twice that.
+	ShippedHeap bool
 }
 
 // StartKafka formats and starts an Apache Kafka cluster, and waits until it accepts clients.
-// Each of settings is a KEY=VALUE that overrides the broker's configuration.
-func (w *Workspace) StartKafka(ctx context.Context, settings []string) (*Cluster, error) {
+func (w *Workspace) StartKafka(ctx context.Context, options KafkaOptions) (*Cluster, error) {
 	classpath, err := w.KafkaClasspath(ctx)
 	if err != nil {
 		return nil, err
@@ -66,22 +74,33 @@ func (w *Workspace) StartKafka(ctx context.Context, settings []string) (*Cluster
 			"controller.quorum.voters=" + memberList(controllers, "@"),
 			fmt.Sprintf("listeners=PLAINTEXT://%s,CONTROLLER://%s", c.Brokers[i], controllers[i]),
 			"advertised.listeners=PLAINTEXT://" + c.Brokers[i],
-		}, settings)
+		}, options.Settings)
 		formatting.Go(func() error {
 			if err := os.WriteFile(propertiesPath(i), []byte(strings.Join(properties, "\n")), 0o644); err != nil {
 				return err
 			}
-			_, err := Output(exec.CommandContext(ctx, "java", "-XX:TieredStopAtLevel=1", "-cp", classpath,
-				"kafka.tools.StorageTool", "format", "--cluster-id", kafkaClusterID, "--config", propertiesPath(i)))
-			return err
+			// Formatting takes seconds, so later clusters copy the first one's.
+			formatted := filepath.Join(w.Dir, fmt.Sprintf("formatted-%d", i+1))
+			if _, err := os.Stat(formatted); err == nil {
+				return os.CopyFS(c.nodePath(i), os.DirFS(formatted))
+			}
+			if _, err := Output(exec.CommandContext(ctx, "java", "-XX:TieredStopAtLevel=1", "-cp", classpath,
+				"kafka.tools.StorageTool", "format", "--cluster-id", kafkaClusterID, "--config", propertiesPath(i))); err != nil {
+				return err
+			}
+			return os.CopyFS(formatted, os.DirFS(c.nodePath(i)))
 		})
 	}
 	if err := formatting.Wait(); err != nil {
 		return nil, fmt.Errorf("format Kafka's directories: %w", err)
 	}
 
-	arguments := func(i int) []string {
-		return slices.Concat(kafkaJVM, []string{"-cp", classpath, "kafka.Kafka", propertiesPath(i)})
+	heap := "2g"
+	if options.ShippedHeap {
+		heap = "1g"
+	}
+	command := func(i int) []string {
+		return slices.Concat([]string{"java", "-Xms" + heap, "-Xmx" + heap}, kafkaJVM, []string{"-cp", classpath, "kafka.Kafka", propertiesPath(i)})
 	}
 	ready := func(ctx context.Context) error {
 		return c.askEachNode(ctx, "", func(metadata *kmsg.MetadataResponse) error {
@@ -91,7 +110,7 @@ func (w *Workspace) StartKafka(ctx context.Context, settings []string) (*Cluster
 			return nil
 		})
 	}
-	if err := c.launch(ctx, "java", arguments, ready); err != nil {
+	if err := c.launch(ctx, command, ready); err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -35,16 +35,17 @@ type node struct {
 	process *os.Process
 	logPath string
 	exited  chan struct{}
+	killed  bool
 }
 
-func startNode(logPath, program string, args ...string) (*node, error) {
+func startNode(logPath string, command []string) (*node, error) {
 	log, err := os.Create(logPath)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 
-	cmd := exec.Command(program, args...)
+	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = dieWithParent()
 	if err := cmd.Start(); err != nil {
@@ -68,6 +69,7 @@ func (n *node) running() bool {
 }
 
 func (n *node) kill() {
+	n.killed = true
 	_ = n.process.Kill() // Fails only if the process has ended.
 	<-n.exited
 }

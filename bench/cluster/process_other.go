@@ -2,6 +2,23 @@
 
 package cluster
 
-import "syscall"
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+)
 
 func dieWithParent() *syscall.SysProcAttr { return nil }
+
+func processCPU(pid int) (time.Duration, error) {
+	times, err := (&process.Process{Pid: int32(pid)}).Times()
+	if err != nil {
+		return 0, err
+	}
+	return time.Duration((times.User + times.System) * float64(time.Second)), nil
+}
+
+func evict(*os.File) error { return errors.New("dropping a file from the page cache needs Linux") }

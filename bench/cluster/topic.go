@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -13,8 +14,7 @@ import (
 
 const topicTimeout = time.Minute
 
-// CreateTopic creates a topic with a replica on every node.
-// It returns once every node says that each partition has a leader and all its replicas are in sync.
+// CreateTopic creates a topic with a replica on every node, and waits until it is in sync.
 func (c *Cluster) CreateTopic(ctx context.Context, topic string, partitions int, configs map[string]string) error {
 	values := map[string]*string{}
 	for key, value := range configs {
@@ -25,14 +25,57 @@ func (c *Cluster) CreateTopic(ctx context.Context, topic string, partitions int,
 		return err
 	})
 	if err == nil {
-		err = c.await(ctx, topicTimeout, func(ctx context.Context) error {
-			return c.askEachNode(ctx, topic, func(metadata *kmsg.MetadataResponse) error { return inSync(metadata, partitions) })
-		})
+		err = c.AwaitInSync(ctx, topic, partitions)
 	}
 	if err != nil {
 		return fmt.Errorf("create topic %s: %w", topic, err)
 	}
 	return nil
+}
+
+// AwaitInSync returns once every node says that each partition has a leader and all its replicas are in sync.
+func (c *Cluster) AwaitInSync(ctx context.Context, topic string, partitions int) error {
+	return c.await(ctx, topicTimeout, func(ctx context.Context) error {
+		return c.askEachNode(ctx, topic, func(metadata *kmsg.MetadataResponse) error { return inSync(metadata, partitions) })
+	})
+}
+
+// Leaders returns the node that leads each partition of a topic.
+func (c *Cluster) Leaders(ctx context.Context, topic string) (leaders []int, err error) {
+	err = c.administer(func(admin *kadm.Client) error {
+		topics, err := admin.ListTopics(ctx, topic)
+		for _, partition := range topics[topic].Partitions.Sorted() {
+			leaders = append(leaders, int(partition.Leader)-1)
+		}
+		if err == nil && (len(leaders) == 0 || slices.Min(leaders) < 0) {
+			err = fmt.Errorf("topic %s lacks a leader", topic)
+		}
+		return err
+	})
+	return leaders, err
+}
+
+// ActiveController returns the node whose controller elects Kafka's leaders, or -1 for Quorlog, whose partitions elect their own.
+func (c *Cluster) ActiveController(ctx context.Context) (int, error) {
+	if c.Name != "kafka" {
+		return -1, nil
+	}
+	client, err := c.newClient()
+	if err != nil {
+		return 0, err
+	}
+	defer client.Close()
+	request := kmsg.NewPtrDescribeQuorumRequest()
+	request.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
+	quorum, err := request.RequestWith(ctx, client.SeedBrokers()[0])
+	if err != nil {
+		return 0, err
+	}
+	if len(quorum.Topics) == 0 || len(quorum.Topics[0].Partitions) == 0 {
+		return 0, fmt.Errorf("describe the controllers: %w", kerr.ErrorForCode(quorum.ErrorCode))
+	}
+	log := quorum.Topics[0].Partitions[0]
+	return int(log.LeaderID) - 1, kerr.ErrorForCode(log.ErrorCode)
 }
 
 // DeleteTopic deletes a topic. The nodes remove its files later: see Settle.
@@ -45,11 +88,18 @@ func (c *Cluster) DeleteTopic(ctx context.Context, topic string) error {
 	})
 }
 
+// newClient makes a client that retries promptly, since some of the waits for a cluster are measured.
+func (c *Cluster) newClient() (*kgo.Client, error) {
+	return kgo.NewClient(kgo.SeedBrokers(c.Brokers...),
+		kgo.RetryBackoffFn(func(tries int) time.Duration { return time.Duration(tries) * 10 * time.Millisecond }))
+}
+
 func (c *Cluster) administer(do func(*kadm.Client) error) error {
-	admin, err := kadm.NewOptClient(kgo.SeedBrokers(c.Brokers...))
+	client, err := c.newClient()
 	if err != nil {
 		return err
 	}
+	admin := kadm.NewClient(client)
 	defer admin.Close()
 	admin.SetTimeoutMillis(int32(topicTimeout.Milliseconds()))
 	return do(admin)
@@ -57,7 +107,7 @@ func (c *Cluster) administer(do func(*kadm.Client) error) error {
 
 // askEachNode checks every node's own metadata: of one topic, or of none if topic is empty.
 func (c *Cluster) askEachNode(ctx context.Context, topic string, check func(*kmsg.MetadataResponse) error) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers...))
+	client, err := c.newClient()
 	if err != nil {
 		return err
 	}

@@ -59,6 +59,12 @@ func (w *Workspace) BuildRaft(ctx context.Context, name string) (string, error) 
 	return binary, err
 }
 
+// buildNATS compiles the NATS server that go.mod names, and returns its path.
+func (w *Workspace) buildNATS(ctx context.Context) (string, error) {
+	path, err := Output(exec.CommandContext(ctx, "go", "-C", w.benchDir, "tool", "-n", "nats-server"))
+	return strings.TrimSpace(path), err
+}
+
 // KafkaClasspath returns a Java class path with Kafka's broker, client and tools.
 // It runs Maven first, unless the jars of this very pom.xml are there.
 func (w *Workspace) KafkaClasspath(ctx context.Context) (string, error) {

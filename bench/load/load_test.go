@@ -53,6 +53,29 @@ func TestALoadIsDurableUncompressedAndReadsBack(t *testing.T) {
 	}
 }
 
+func TestAnOpenLoopChargesAStallToEveryRecordThatFellDueInIt(t *testing.T) {
+	const stall = 200 * time.Millisecond
+	spec := smallLoad
+	spec.Partitions, spec.Connections, spec.Rate, spec.Tail = 1, 1, 1000, true
+	broker := fakeBroker(t, spec.Partitions)
+	requests := 0
+	broker.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		if requests++; requests == 2 { // The first is the write before the load.
+			time.Sleep(stall)
+		}
+		return nil, nil, false
+	})
+	result, err := Produce(t.Context(), broker.ListenAddrs(), topic, spec, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, latencies := range map[string][]time.Duration{"acknowledged": result.Latencies, "received": result.TailLatencies} {
+		if len(latencies) != 100 || slices.Min(latencies) < stall-spec.Duration || slices.Max(latencies) < stall {
+			t.Errorf("%s after %v; want 100 records, all of which waited out the stall", name, latencies)
+		}
+	}
+}
+
 func TestCancellingEndsALoadThatIsNeverAnswered(t *testing.T) {
 	broker := fakeBroker(t, smallLoad.Partitions)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -68,7 +91,7 @@ func TestCancellingEndsALoadThatIsNeverAnswered(t *testing.T) {
 }
 
 func TestVerifyNoticesWhatABrokerGetsWrong(t *testing.T) {
-	values := newPayloads(100)
+	values := newPayloads(100, false)
 	a, b, c := values.value(0), values.value(1), values.value(2)
 	damaged := slices.Clone(b)
 	damaged[99] ^= 1

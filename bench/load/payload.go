@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 )
 
 const (
@@ -20,10 +21,15 @@ type payloads struct {
 	count int
 }
 
-func newPayloads(size int) payloads {
+func newPayloads(size int, compressible bool) payloads {
 	p := payloads{size: size, count: payloadBytes/size + 1}
 	p.flat = make([]byte, p.count*size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(p.flat) // Never fails.
+	if compressible {
+		for run := range slices.Chunk(p.flat, 64) {
+			clear(run[len(run)/2:])
+		}
+	}
 	for id := range p.count {
 		binary.LittleEndian.PutUint32(p.value(id), uint32(id))
 	}

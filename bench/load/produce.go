@@ -13,7 +13,7 @@ import (
 
 // Spec describes a load.
 type Spec struct {
-	// RecordBytes is the size of a record's value. Records have no key.
+	// RecordBytes is the size of a record's value.
 	RecordBytes int
 	// Partitions is the number of partitions of the topic.
 	Partitions int
@@ -29,6 +29,18 @@ type Spec struct {
 	LeadIn time.Duration
 	// Duration is how long it is measured.
 	Duration time.Duration
+
+	// Rate, if positive, opens the loop: this many records fall due each second, however many are unacknowledged.
+	// Each then has a key, which holds the time that it was due.
+	Rate float64
+	// TotalBytes, if positive, ends a closed loop early, once about this many bytes of values are submitted.
+	TotalBytes int64
+	// Hot sends every record to partition 0, but for a first one to each.
+	Hot bool
+	// Codec compresses the batches. Half of each value is then zeros.
+	Codec kgo.CompressionCodec
+	// Tail has one consumer follow the writers. It checks what it reads as Verify does.
+	Tail bool
 }
 
 // Upper bounds on what the protocol adds to a batch and to a record in it.
@@ -41,8 +53,15 @@ const (
 const ackTimeout = time.Minute
 
 func (s Spec) recordsPerBatch() int {
-	return (s.BatchBytes - batchOverheadBytes) / (s.RecordBytes + recordOverheadBytes)
+	recordBytes := s.RecordBytes + recordOverheadBytes
+	if s.Rate > 0 {
+		recordBytes += dueBytes
+	}
+	return (s.BatchBytes - batchOverheadBytes) / recordBytes
 }
+
+// firstWrites is how many records each client writes before the load.
+func (s Spec) firstWrites() int { return s.Partitions/s.Connections + 1 }
 
 // Validate says why the load cannot be run, if it cannot.
 func (s Spec) Validate() error {
@@ -66,7 +85,12 @@ type Result struct {
 	// PerSecond is the rate of acknowledged records in the measured time.
 	PerSecond float64
 	// Latencies has, for each batch acknowledged in the measured time, how long ago its first record was submitted.
+	// In an open loop it has, for each record due in the measured time, how long after that it was acknowledged.
 	Latencies []time.Duration
+	// TailPerSecond is the rate of records that the tail received in the measured time.
+	TailPerSecond float64
+	// TailLatencies has, for each record of an open loop due in the measured time, how long after that the tail received it.
+	TailLatencies []time.Duration
 
 	payloads   payloads
 	partitions []tally
@@ -81,7 +105,7 @@ func Produce(ctx context.Context, brokers []string, topic string, spec Spec, mea
 	ctx, cancel := context.WithTimeoutCause(ctx, spec.LeadIn+spec.Duration+2*ackTimeout, errors.New("records were not acknowledged in time"))
 	defer cancel()
 
-	result := &Result{payloads: newPayloads(spec.RecordBytes), partitions: make([]tally, spec.Partitions)}
+	result := &Result{payloads: newPayloads(spec.RecordBytes, spec.Codec != kgo.NoCompression()), partitions: make([]tally, spec.Partitions)}
 	producers := make([]*producer, spec.Connections)
 	for i := range producers {
 		client, err := newClient(brokers, topic, spec)
@@ -94,26 +118,40 @@ func Produce(ctx context.Context, brokers []string, topic string, spec Spec, mea
 	// Between them the producers write to every partition, so the load meets no leader that is not serving yet.
 	var first errgroup.Group
 	for _, p := range producers {
-		first.Go(func() error { return p.touchPartitions(ctx, spec.Partitions/spec.Connections+1) })
+		first.Go(func() error { return p.touchPartitions(ctx, spec.firstWrites()) })
 	}
 	if err := first.Wait(); err != nil {
 		return nil, fmt.Errorf("first write: %w", err)
 	}
 
-	from := time.Now().Add(spec.LeadIn)
-	group, groupCtx := errgroup.WithContext(ctx)
-	for _, p := range producers {
-		group.Go(func() error { return p.run(groupCtx, from, from.Add(spec.Duration)) })
+	var tail *reader
+	if spec.Tail {
+		var err error
+		if tail, err = newReader(brokers, topic, spec.Partitions, result.payloads.contains); err != nil {
+			return nil, err
+		}
+		defer tail.client.Close()
+		if err := tail.readUpTo(ctx, int64(spec.Connections*spec.firstWrites())); err != nil {
+			return nil, err
+		}
 	}
+
+	measured := spec.measuredFromNow()
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		following, stop := context.WithCancel(groupCtx)
+		writers, writersCtx := errgroup.WithContext(groupCtx)
+		for _, p := range producers {
+			writers.Go(func() error { return p.run(writersCtx, measured) })
+		}
+		if tail != nil {
+			group.Go(func() error { return tail.follow(following, measured) })
+		}
+		defer stop()
+		return writers.Wait()
+	})
 	if measure != nil {
-		group.Go(func() error {
-			select {
-			case <-time.After(time.Until(from)):
-				return measure(groupCtx)
-			case <-groupCtx.Done():
-				return context.Cause(groupCtx)
-			}
-		})
+		group.Go(func() error { return measured.await(groupCtx, measure) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, fmt.Errorf("produce: %w", err)
@@ -121,25 +159,31 @@ func Produce(ctx context.Context, brokers []string, topic string, spec Spec, mea
 
 	for _, p := range producers {
 		result.Latencies = append(result.Latencies, p.latencies...)
+		result.PerSecond += float64(p.measuredRecords) / spec.Duration.Seconds()
 		for partition, acknowledged := range p.partitions {
 			result.partitions[partition].merge(acknowledged)
 			result.Records += acknowledged.records
 		}
 	}
-	result.PerSecond = float64(len(result.Latencies)*spec.recordsPerBatch()) / spec.Duration.Seconds()
+	if tail != nil {
+		if err := result.verifyWith(ctx, tail); err != nil {
+			return nil, err
+		}
+		result.TailPerSecond, result.TailLatencies = float64(tail.measuredRecords)/spec.Duration.Seconds(), tail.latencies
+	}
 	return result, nil
 }
 
 // newClient makes the one client that every system is driven with. franz-go is idempotent unless told otherwise.
-func newClient(brokers []string, topic string, spec Spec) (*kgo.Client, error) {
-	return kgo.NewClient(
+func newClient(brokers []string, topic string, spec Spec, more ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(brokers...),
 		kgo.DefaultProduceTopic(topic),
 		kgo.RequiredAcks(kgo.AllISRAcks()),
-		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerBatchCompression(spec.Codec),
 		kgo.ProducerBatchMaxBytes(int32(spec.BatchBytes)),
 		kgo.ProducerLinger(spec.Linger),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.MaxBufferedRecords(math.MaxInt32), // The window is the bound.
-	)
+	}, more...)...)
 }

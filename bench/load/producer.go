@@ -1,7 +1,9 @@
 package load
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -10,17 +12,21 @@ import (
 // producer keeps one client's share of the window full.
 type producer struct {
 	client   *kgo.Client
+	spec     Spec
 	payloads payloads
 	// idle holds the batches that are not in flight. Its capacity is the window.
 	idle chan *batch
 
+	// stride is how many partitions further each batch goes than the last.
+	stride        int
 	nextPartition int
 	nextID        int
 
 	// These belong to the client's callbacks, which it calls one at a time, while any batch is in flight.
-	from, until time.Time
-	partitions  []tally
-	latencies   []time.Duration
+	measured        period
+	measuredRecords int64
+	partitions      []tally
+	latencies       []time.Duration
 }
 
 // batch is one batch's worth of records for one partition, used again and again.
@@ -36,8 +42,10 @@ type batch struct {
 func newProducer(client *kgo.Client, spec Spec, values payloads, index int) *producer {
 	p := &producer{
 		client:        client,
+		spec:          spec,
 		payloads:      values,
 		idle:          make(chan *batch, max(1, spec.WindowBytes/spec.Connections/spec.BatchBytes)),
+		stride:        1,
 		nextPartition: index * spec.Partitions / spec.Connections,
 		nextID:        index * values.count / spec.Connections,
 		partitions:    make([]tally, spec.Partitions),
@@ -56,12 +64,7 @@ func (p *producer) touchPartitions(ctx context.Context, count int) error {
 	for i := range records {
 		records[i] = &kgo.Record{Partition: p.takePartition(), Value: p.takeValue()}
 	}
-	// An idempotent client gives up a record that it has sent only when it is closed.
-	defer context.AfterFunc(ctx, p.client.Close)()
-	if err := p.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
+	if err := produceSync(ctx, p.client, records...); err != nil {
 		return err
 	}
 	for _, record := range records {
@@ -70,16 +73,34 @@ func (p *producer) touchPartitions(ctx context.Context, count int) error {
 	return nil
 }
 
-// run submits batches up to the time until, and then waits for those in flight.
-func (p *producer) run(ctx context.Context, from, until time.Time) error {
-	p.from, p.until = from, until
+// produceSync waits for the records. If ctx ends it closes the client, as an idempotent one gives up a record that it has sent only then.
+func produceSync(ctx context.Context, client *kgo.Client, records ...*kgo.Record) error {
+	defer context.AfterFunc(ctx, client.Close)()
+	err := client.ProduceSync(ctx, records...).FirstErr()
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// run submits records to the end of the measured time, and then waits for those in flight.
+func (p *producer) run(ctx context.Context, measured period) error {
+	p.measured = measured
+	if p.spec.Hot {
+		p.nextPartition, p.stride = 0, 0
+	}
+	if p.spec.Rate > 0 {
+		return p.runOpenLoop(ctx)
+	}
+	bytesLeft := cmp.Or(p.spec.TotalBytes, math.MaxInt64) / int64(p.spec.Connections)
 	for retired := 0; retired < cap(p.idle); {
 		select {
 		case b := <-p.idle:
 			if b.err != nil {
 				return b.err
 			}
-			if now := time.Now(); now.Before(until) {
+			if now := time.Now(); now.Before(measured.until) && bytesLeft > 0 {
+				bytesLeft -= int64(len(b.records) * p.spec.RecordBytes)
 				p.submit(b, now)
 			} else {
 				retired++
@@ -102,7 +123,7 @@ func (p *producer) submit(b *batch, now time.Time) {
 
 func (p *producer) takePartition() int32 {
 	partition := p.nextPartition
-	p.nextPartition = (partition + 1) % len(p.partitions)
+	p.nextPartition = (partition + p.stride) % len(p.partitions)
 	return int32(partition)
 }
 
@@ -122,7 +143,8 @@ func (p *producer) acknowledge(b *batch, record *kgo.Record, err error) {
 	if b.pending--; b.pending > 0 {
 		return
 	}
-	if now := time.Now(); !now.Before(p.from) && now.Before(p.until) {
+	if now := time.Now(); p.measured.holds(now) {
+		p.measuredRecords += int64(len(b.records))
 		p.latencies = append(p.latencies, now.Sub(b.submitted))
 	}
 	p.idle <- b

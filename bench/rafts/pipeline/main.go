@@ -22,7 +22,9 @@ func start(spec writers.Spec, groups []writers.Replicas) (func(int) writers.Writ
 			return nil, err
 		}
 		if node == 0 {
-			writers.Forever(func() error { return r.store(s.reader(node), func(end int64) error { s.synced(node, end); return nil }) })
+			writers.Forever(func() error {
+				return r.store(s.reader(node), func(end int64) error { s.synced(node, end); return nil })
+			})
 		} else if err := connect(s, node, r); err != nil {
 			return nil, err
 		}
