@@ -25,8 +25,9 @@ type Backend interface {
 	NewProducerID(ctx context.Context) (int64, error)
 	// Produce does not block. Writes enter their partitions in the order of the calls.
 	Produce(produce *service.Produce)
-	// Fetch, ListOffsets and EpochEnds fill in the results in place.
+	// Fetch fills in the results in place. When ctx ends, it answers with what it has.
 	Fetch(ctx context.Context, fetch *service.Fetch) error
+	// ListOffsets and EpochEnds fill in the results in place.
 	ListOffsets(ctx context.Context, queries []service.OffsetQuery) error
 	EpochEnds(ctx context.Context, queries []service.EpochQuery) error
 }

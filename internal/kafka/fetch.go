@@ -1,11 +1,12 @@
 package kafka
 
-// Fetch, versions 4 to 18. Reading from a follower from 11, topic ids from 13, leader hints from 16.
+// Fetch, versions 4 to 18. Sessions from 7, reading from a follower from 11, topic ids from 13,
+// leader hints from 16.
 //
-// There are no fetch sessions: every response is full and has session id 0.
 // Replicas do not use Fetch, so the fields for them are ignored.
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -19,12 +20,6 @@ import (
 // So responses shrink as slow consumers add up, and there is room for the next.
 const fetchShare = 8
 
-// Any other session epoch continues a session.
-const (
-	sessionlessEpoch = -1
-	newSessionEpoch  = 0
-)
-
 func (c *connection) admitFetch(call *call) error {
 	decoded, err := c.decode(call)
 	if err != nil {
@@ -32,63 +27,28 @@ func (c *connection) admitFetch(call *call) error {
 	}
 	request, patience := decoded.(*kmsg.FetchRequest), c.patient()
 	return c.enqueueTurn(call, func() error {
-		if request.SessionEpoch != sessionlessEpoch && request.SessionEpoch != newSessionEpoch {
-			response := kmsg.NewPtrFetchResponse()
-			response.ErrorCode = kerr.FetchSessionIDNotFound.Code
-			return c.respond(call, response)
-		}
-		reads, err := c.fetch(patience, request)
+		fetch := newFetch(request, max(c.server.responses.freeBytes()/fetchShare, allowanceBytes))
+		err := c.fetch(patience, fetch)
 		if err == nil {
-			c.output().appendFetchResponse(call.correlationID, request, reads)
+			c.output().appendFetchResponse(call.correlationID, request, fetch)
 		}
 		return err
 	})
 }
 
-// fetch returns the reads with their memory in the budget, until the next flush.
-// Nothing is reserved beforehand, or idle consumers would hold it all.
-func (c *connection) fetch(patience context.Context, request *kmsg.FetchRequest) ([]service.Read, error) {
-	maxBytes := max(c.server.responses.freeBytes()/fetchShare, allowanceBytes)
-	maxWait := min(time.Duration(max(request.MaxWaitMillis, 0))*time.Millisecond, maxTimeout)
-	reads, err := c.readPartitions(patience, request, maxBytes, maxWait)
-	if err != nil && patience.Err() != nil && c.ctx.Err() == nil {
-		reads, err = c.readPartitions(c.ctx, request, maxBytes, 0)
-	}
-	if err != nil {
-		return nil, err
-	}
-	bytes := fetchedBytes(reads...)
-	if bytes <= allowanceBytes || c.responses.tryTake(bytes) {
-		return reads, nil
-	}
-
-	// To wait with the batches in hand would use the very memory that is lacking.
-	if err := c.responses.take(c.ctx, bytes, atBack); err != nil {
-		return nil, err
-	}
-	c.responses.settle()
-	if reads, err = c.readPartitions(c.ctx, request, bytes, 0); err != nil {
-		return nil, err
-	}
-	c.responses.adjust(fetchedBytes(reads...) - bytes)
-	return reads, nil
-}
-
-func (c *connection) readPartitions(ctx context.Context, request *kmsg.FetchRequest, maxBytes int, maxWait time.Duration) ([]service.Read, error) {
+func newFetch(request *kmsg.FetchRequest, maxBytes int) *service.Fetch {
 	count := 0
 	for _, topic := range request.Topics {
 		count += len(topic.Partitions)
-	}
-	if count == 0 {
-		return nil, nil
 	}
 	fetch := &service.Fetch{
 		Reads: make([]service.Read, 0, count),
 		// Whole batches seldom fill maxBytes exactly, so do not wait for that.
 		MinBytes: min(int(max(request.MinBytes, 0)), maxBytes/2),
 		MaxBytes: min(int(max(request.MaxBytes, 0)), maxBytes),
-		MaxWait:  maxWait,
+		MaxWait:  min(time.Duration(max(request.MaxWaitMillis, 0))*time.Millisecond, maxTimeout),
 		Rack:     request.Rack,
+		Session:  &service.Session{ID: request.SessionID, Epoch: request.SessionEpoch, ByTopicID: request.Version >= 13},
 	}
 	for _, topic := range request.Topics {
 		ref := service.TopicRef{Name: topic.Topic, ID: topic.TopicID}
@@ -101,10 +61,41 @@ func (c *connection) readPartitions(ctx context.Context, request *kmsg.FetchRequ
 			})
 		}
 	}
-	if err := c.backend.Fetch(ctx, fetch); err != nil {
-		return nil, err
+	for _, topic := range request.ForgottenTopics {
+		ref := service.TopicRef{Name: topic.Topic, ID: topic.TopicID}
+		for _, partition := range topic.Partitions {
+			fetch.Session.Forgotten = append(fetch.Session.Forgotten, service.PartitionRef{Topic: ref, Partition: partition})
+		}
 	}
-	return fetch.Reads, nil
+	return fetch
+}
+
+// fetch leaves the reads' memory in the budget, until the next flush.
+// Nothing is reserved beforehand, or idle consumers would hold it all.
+func (c *connection) fetch(patience context.Context, fetch *service.Fetch) error {
+	if err := cmp.Or(c.backend.Fetch(patience, fetch), c.ctx.Err()); err != nil {
+		return err
+	}
+	bytes := fetchedBytes(fetch.Reads...)
+	if bytes <= allowanceBytes || c.responses.tryTake(bytes) {
+		return nil
+	}
+
+	// To wait with the batches in hand would use the very memory that is lacking.
+	for i := range fetch.Reads {
+		fetch.Reads[i].Batches = nil
+	}
+	if err := c.responses.take(c.ctx, bytes, atBack); err != nil {
+		return err
+	}
+	c.responses.settle()
+	again := &service.Fetch{Reads: fetch.Reads, MaxBytes: min(fetch.MaxBytes, bytes), Rack: fetch.Rack}
+	if err := c.backend.Fetch(c.ctx, again); err != nil {
+		return err
+	}
+	fetch.Reads = again.Reads
+	c.responses.adjust(fetchedBytes(fetch.Reads...) - bytes)
+	return nil
 }
 
 func fetchedBytes(reads ...service.Read) int {

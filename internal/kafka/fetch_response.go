@@ -23,34 +23,44 @@ type fetchEncoder struct {
 	hints   leaderHints
 }
 
-// appendFetchResponse takes one read for each partition of the request, in order.
-func (o *output) appendFetchResponse(correlationID int32, request *kmsg.FetchRequest, reads []service.Read) {
+func (o *output) appendFetchResponse(correlationID int32, request *kmsg.FetchRequest, fetch *service.Fetch) {
 	e := fetchEncoder{output: o, request: request}
 	start := o.begin(correlationID, request.IsFlexible())
 	e.int32(0) // Throttle time.
 	if request.Version >= 7 {
-		e.int16(0) // Error code.
-		e.int32(0) // Session id.
+		e.int16(errorCode(fetch.Session.Err))
+		e.int32(fetch.Session.ID)
 	}
-	e.length(len(request.Topics))
-	for _, topic := range request.Topics {
-		switch {
+	topics := runsOfOneTopic(fetch.Reads)
+	e.length(len(topics))
+	for _, reads := range topics {
+		switch topic := reads[0].Topic; {
 		case request.Version >= 13:
-			e.bytes = kbin.AppendUuid(e.bytes, topic.TopicID)
+			e.bytes = kbin.AppendUuid(e.bytes, topic.ID)
 		case request.IsFlexible():
-			e.bytes = kbin.AppendCompactString(e.bytes, topic.Topic)
+			e.bytes = kbin.AppendCompactString(e.bytes, topic.Name)
 		default:
-			e.bytes = kbin.AppendString(e.bytes, topic.Topic)
+			e.bytes = kbin.AppendString(e.bytes, topic.Name)
 		}
-		e.length(len(topic.Partitions))
-		for _, read := range reads[:len(topic.Partitions)] {
+		e.length(len(reads))
+		for _, read := range reads {
 			e.partition(read)
 		}
-		reads = reads[len(topic.Partitions):]
 		e.noTags()
 	}
 	e.brokers()
 	o.end(start)
+}
+
+// runsOfOneTopic keeps the reads in order, so a topic may come more than once, as it may from Kafka.
+func runsOfOneTopic(reads []service.Read) (runs [][]service.Read) {
+	first := 0
+	for i := range reads {
+		if i+1 == len(reads) || reads[i+1].Topic != reads[i].Topic {
+			runs, first = append(runs, reads[first:i+1]), i+1
+		}
+	}
+	return runs
 }
 
 func (e *fetchEncoder) partition(read service.Read) {

@@ -52,7 +52,9 @@ func TestFetchResponsesMatchKmsgWithoutCopyingLargeBatches(t *testing.T) {
 				}
 				answer.Partitions = append(answer.Partitions, p)
 			}
-			response.Topics = append(response.Topics, answer)
+			if len(answer.Partitions) > 0 {
+				response.Topics = append(response.Topics, answer)
+			}
 		}
 		return response.AppendTo(nil)
 	}

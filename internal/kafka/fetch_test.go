@@ -83,16 +83,6 @@ func TestALongPollEndsWithEnoughBytesOrItsTime(t *testing.T) {
 	wantEqual(t, "enough written", fetchedValues(t, receive[*kmsg.FetchResponse](reader, request).Topics[0].Partitions[0]), "abc")
 }
 
-func TestFetchSessionsAreDeclined(t *testing.T) {
-	w, topic := startTopic(t, 1)
-	request := fetchRequest(12, topic, 0, 0)
-	request.SessionID, request.SessionEpoch = 7, 1
-	wantCode(t, "incremental", ask[*kmsg.FetchResponse](w, request).ErrorCode, kerr.FetchSessionIDNotFound)
-	request.SessionID, request.SessionEpoch = 0, 0
-	response := ask[*kmsg.FetchResponse](w, request)
-	wantEqual(t, "a full response without a session", response.ErrorCode == 0 && response.SessionID == 0 && len(response.Topics) == 1, true)
-}
-
 func TestListOffsetsAtEveryVersion(t *testing.T) {
 	w, topic := startTopic(t, 1)
 	wantEqual(t, "the end of nothing", w.listOffset(7, topic, service.Latest).Offset, 0)

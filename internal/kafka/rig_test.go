@@ -116,7 +116,7 @@ func (r *rig) Fetch(ctx context.Context, fetch *service.Fetch) error {
 	case <-time.After(fetch.MaxWait):
 	case <-ctx.Done():
 	}
-	return ctx.Err()
+	return nil
 }
 
 func (*rig) DeleteTopics(_ context.Context, topics []service.TopicRef) []service.DeletedTopic {

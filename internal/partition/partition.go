@@ -25,15 +25,7 @@ type Partition struct {
 	holdTimer *engine.Timer
 
 	bookmarks bookmarks
-	watchers  []Watcher
-	// news is the bytes applied since the watchers were last told.
-	news int
-}
-
-// A Watcher waits for a partition's records.
-type Watcher interface {
-	// Grew tells of new bytes. If stale is set, the replica no longer leads.
-	Grew(bytes int, stale bool)
+	audience  audience
 }
 
 type heldRequest struct {
@@ -69,6 +61,9 @@ func (p *Partition) Start() Offset { return p.start.offset }
 // End returns the offset after the last committed record.
 func (p *Partition) End() Offset { return p.end }
 
+// TombstonesBefore returns the offset before which compaction has been ordered to remove tombstones.
+func (p *Partition) TombstonesBefore() Offset { return p.tombstonesBefore }
+
 // Bytes returns the space that this replica takes.
 func (p *Partition) Bytes() int64 { return p.replica.Bytes() }
 
@@ -85,11 +80,13 @@ func (p *Partition) Apply(entries raft.Entries) error {
 		if err := p.apply(entry); err != nil {
 			return err
 		}
-		if p.overlay != nil && p.start.offset != start {
-			p.overlay.deletedAt = entry.Index()
+		if p.start.offset != start {
+			if p.audience.trimmed = true; p.overlay != nil {
+				p.overlay.deletedAt = entry.Index()
+			}
 		}
 		if e := batchIn(entry); e != nil {
-			p.news += len(e.batch())
+			p.audience.newBytes += len(e.batch())
 			p.overlay.committed(e.batch())
 		}
 	}
@@ -110,20 +107,6 @@ func (p *Partition) Restore(_ raft.Position, snapshot io.Reader) (func() error, 
 	}, err
 }
 
-// Watch has w told whenever the partition grows or loses its leader.
-func (p *Partition) Watch(w Watcher) { p.watchers = append(p.watchers, w) }
-
-// Unwatch undoes Watch.
-func (p *Partition) Unwatch(w Watcher) {
-	for i, watcher := range p.watchers {
-		if last := len(p.watchers) - 1; watcher == w {
-			p.watchers[i], p.watchers[last] = p.watchers[last], nil
-			p.watchers = p.watchers[:last]
-			return
-		}
-	}
-}
-
 func (p *Partition) changed() {
 	stale := p.overlay != nil && p.overlay.term != p.replica.Leading()
 	if stale {
@@ -133,12 +116,7 @@ func (p *Partition) changed() {
 		p.overlay = newOverlay(p.replica.Leading(), &p.state)
 		p.overlay.deletedAt = p.replica.Applied()
 	}
-	if news := p.news; news > 0 || stale {
-		p.news = 0
-		for _, w := range p.watchers {
-			w.Grew(news, stale)
-		}
-	}
+	p.audience.tell(stale)
 	if p.release(); p.replica.Err() != nil {
 		p.alarm.Stop()
 		return

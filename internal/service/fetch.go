@@ -3,10 +3,10 @@ package service
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -21,37 +21,45 @@ const (
 	maxGatheredBytes = 32 << 20
 )
 
-// A fetching is a Fetch under way. It makes a pass over its reads, and while
-// that gives too little, watches their partitions and makes another.
+// A fetching is a Fetch under way. It makes a pass over the cursors that are
+// due, and while that gives too little, waits for more to be and makes another.
 type fetching struct {
 	*Fetch
-	service  *Service
+	service *Service
+	session *session
+	// resumed is set if the consumer knows what earlier fetches have told it.
+	resumed  bool
 	finish   func()
 	deadline *engine.Timer
 	// last is set once the next pass to end must be the last.
 	last bool
+	// seen are the cursors that any pass has read.
+	seen []*cursor
+	// cold is set once records have come from the disk.
+	cold bool
 
-	bytes  int
-	failed bool
-	// full is set once the rest of a pass is to read no records.
+	pass
+	waiting bool
+}
+
+type pass struct {
+	cursors []*cursor
+	bytes   int
+	// full is set once the rest of the pass is to read no records.
 	full bool
-
-	watching bool
-	watched  []*partition.Partition
-	wake     *engine.Timer
-	// recheck is set while a follower is watched, since it tells no one when it is cut off.
-	recheck *engine.Timer
-
-	// nearby are the live nodes in the client's rack, or nil until a pass needs them.
+	// newBytes and stale are what the partitions have told since the pass began.
+	newBytes int
+	stale    bool
+	// nearby are the live nodes in the client's rack, or nil until they are needed.
 	nearby []raft.NodeID
 }
 
-// Fetch reads records, waiting for them if need be.
+// Fetch reads records, waiting for them if need be. The end of ctx only ends the wait.
 func (s *Service) Fetch(ctx context.Context, request *Fetch) error {
 	f := s.newFetching(request)
 	stop := context.AfterFunc(ctx, func() { s.host.Post(f.expire) })
 	defer stop()
-	return errors.Join(s.call(f.start), ctx.Err())
+	return s.call(f.start)
 }
 
 func (s *Service) newFetching(request *Fetch) *fetching {
@@ -60,59 +68,66 @@ func (s *Service) newFetching(request *Fetch) *fetching {
 
 func (f *fetching) start(finish func()) {
 	s := f.service
-	f.finish, f.deadline = finish, s.engine.After(f.MaxWait, f.expire)
-	forEach(len(f.Reads), func(i int, done func()) { s.whenReadable(f.Reads[i].PartitionRef, done) }, f.pass)
+	var err *kerr.Error
+	if f.session, f.resumed, err = s.sessions.enter(f.Fetch); err != nil {
+		f.Reads, f.Session.ID, f.Session.Err = nil, 0, err
+		finish()
+		return
+	}
+	due := f.session.due
+	f.last = f.last || (f.session.id == 0 && (f.resumed || len(due) == 0)) // there is nothing to wait for
+	f.session.fetch, f.finish, f.deadline = f, finish, s.engine.After(f.MaxWait, f.expire)
+	forEach(len(due), func(i int, done func()) { s.whenReadable(due[i].PartitionRef, done) }, f.startPass)
 }
 
-func (f *fetching) pass() {
-	for _, p := range f.watched {
-		p.Unwatch(f)
-	}
-	f.recheck.Stop()
-	f.recheck, f.nearby = nil, nil
-	f.watched, f.wake, f.bytes, f.failed, f.full = f.watched[:0], nil, 0, false, false
+func (f *fetching) maxBytes() int { return min(f.MaxBytes, maxFetchBytes) }
+
+func (f *fetching) startPass() {
+	f.pass = pass{cursors: slices.DeleteFunc(f.session.due, func(c *cursor) bool { return c.forgotten })}
+	f.session.due = nil
 	f.readFrom(0)
 }
 
-// readFrom makes the reads in order, as they share one budget. It loops while
-// they end at once, and is resumed by one that goes to the disk.
+// readFrom reads the cursors in order, as they share one budget. It loops while
+// the reads end at once, and is resumed by one that goes to the disk.
 func (f *fetching) readFrom(first int) {
-	for i := first; i < len(f.Reads); i++ {
-		ended, suspended := false, false
-		f.read(&f.Reads[i], func() {
+	for i := first; i < len(f.cursors); i++ {
+		c, ended, suspended := f.cursors[i], false, false
+		if c.due = false; !c.seen {
+			c.seen, f.seen = true, append(f.seen, c)
+		}
+		f.read(c, func() {
 			if ended = true; suspended {
 				f.readFrom(i + 1)
 			}
 		})
 		if suspended = !ended; suspended {
+			f.cold = true
+			f.readAhead(f.cursors[i+1:], f.maxBytes()-f.bytes-c.MaxBytes)
 			return
 		}
 	}
-	f.service.gatheredBytes -= f.bytes
-	if f.last || f.failed || f.bytes >= f.MinBytes || len(f.Reads) == 0 {
-		f.deadline.Stop()
-		f.finish()
-		return
-	}
-	f.watch()
+	f.endPass()
 }
 
-func (f *fetching) read(r *Read, done func()) {
+func (f *fetching) read(c *cursor, done func()) {
 	s := f.service
-	p, err := f.source(r)
-	r.Err, r.Batches, r.StartOffset, r.EndOffset = nil, nil, -1, -1
+	p, err := f.source(&c.Read)
+	c.Err, c.Instead, c.StartOffset, c.EndOffset = nil, 0, -1, -1
 	fail := func(err *kerr.Error) {
-		r.Err, r.Leader, f.failed = err, s.leaderHint(r.PartitionRef), true
+		c.Err, c.Leader, f.last = err, s.leaderHint(c.PartitionRef), true
 		done()
 	}
 	if err != nil {
+		c.watch.Stop()
 		fail(err)
 		return
 	}
-	offset := partition.Offset(r.Offset)
-	r.StartOffset, r.EndOffset = int64(p.Start()), int64(p.End())
+	c.watch.Start(p, c)
+	offset := partition.Offset(c.Offset)
+	c.StartOffset, c.EndOffset = int64(p.Start()), int64(p.End())
 	sendTo := func(node int32) {
-		r.Instead, f.last = node, true
+		c.Instead, f.last = node, true
 		done()
 	}
 	if leader := s.wayBack(p); leader != 0 {
@@ -132,7 +147,7 @@ func (f *fetching) read(r *Read, done func()) {
 			case offset > p.End():
 				fail(kerr.OffsetOutOfRange)
 			default:
-				f.read(r, done)
+				f.read(c, done)
 			}
 		})
 		return
@@ -141,32 +156,97 @@ func (f *fetching) read(r *Read, done func()) {
 		sendTo(follower)
 		return
 	}
-	room := min(f.MaxBytes, maxFetchBytes) - f.bytes
+	room := f.maxBytes() - f.bytes
 	if f.full = f.full || f.bytes > 0 && s.gatheredBytes > maxGatheredBytes; f.full {
 		room = 0
 	}
-	p.Fetch(offset, min(r.MaxBytes, room), f.bytes == 0, func(batches [][]byte, err error) {
+	ahead := s.readAhead.fetch(positionIn(p, offset), min(c.MaxBytes, room), f.bytes == 0, func(batches [][]byte, err error) {
 		if err != nil {
 			fail(readFailure(err))
 			return
 		}
-		r.Batches = batches
-		for _, b := range batches {
-			f.bytes, s.gatheredBytes = f.bytes+len(b), s.gatheredBytes+len(b)
-		}
+		bytes := totalBytes(batches)
+		c.Batches = batches
+		c.EndOffset = max(c.EndOffset, c.nextOffset()) // the partition may have grown meanwhile
+		f.bytes, s.gatheredBytes = f.bytes+bytes, s.gatheredBytes+bytes
+		leftBehind := c.nextOffset() < c.EndOffset
 		// A batch is read before its size is known, so one that does not fit is enough.
-		f.full = f.full || len(batches) == 0 && room < r.MaxBytes && leftBehind(r)
+		f.full = f.full || bytes == 0 && room < c.MaxBytes && leftBehind
 		// Waiting cannot help a read that had to leave records behind.
-		f.last = f.last || leftBehind(r)
+		f.last = f.last || leftBehind
 		done()
 	})
+	f.cold = f.cold || ahead
 }
 
-func leftBehind(r *Read) bool {
-	if n := len(r.Batches); n > 0 {
-		return batch.Batch(r.Batches[n-1]).LastOffset()+1 < r.EndOffset
+// endPass puts the cursors that got records at the back, so that none is starved.
+func (f *fetching) endPass() {
+	f.service.gatheredBytes -= f.bytes
+	moved := f.session.due
+	f.session.due = nil
+	for _, c := range f.cursors {
+		if !c.atRest() && len(c.Batches) == 0 {
+			c.markDue()
+		}
 	}
-	return r.Offset < r.EndOffset
+	f.session.due = append(f.session.due, moved...)
+	for _, c := range f.cursors {
+		if len(c.Batches) > 0 {
+			c.markDue()
+		}
+	}
+	if f.last || f.bytes >= f.MinBytes {
+		f.answer()
+		return
+	}
+	f.dropBatches() // the next pass reads them again
+	f.waiting = true
+	f.moved(0, false)
+}
+
+func (f *fetching) answer() {
+	f.deadline.Stop()
+	f.Reads = f.Reads[:0]
+	for _, c := range f.seen {
+		if !f.resumed || c.hasNews() {
+			f.Reads = append(f.Reads, c.Read)
+		}
+		c.seen, c.toldStart, c.toldEnd = false, c.StartOffset, c.EndOffset
+	}
+	if f.Session != nil {
+		f.Session.ID = f.session.id
+	}
+	if f.cold {
+		f.readAhead(f.session.due, f.maxBytes())
+	}
+	f.dropBatches()
+	f.service.sessions.leave(f.session, f.seen)
+	f.finish()
+}
+
+func (f *fetching) dropBatches() {
+	for _, c := range f.cursors {
+		c.Batches = nil
+	}
+}
+
+func (f *fetching) moved(bytes int, stale bool) {
+	if f.newBytes, f.stale = f.newBytes+bytes, f.stale || stale; f.stale || f.bytes+f.newBytes >= f.MinBytes {
+		f.wakeSoon()
+	}
+}
+
+func (f *fetching) expire() {
+	f.last = true
+	f.wakeSoon()
+}
+
+// wakeSoon waits for the turn to end, so that one pass takes all that it committed.
+func (f *fetching) wakeSoon() {
+	if f.waiting {
+		f.waiting = false
+		f.service.engine.After(0, f.startPass)
+	}
 }
 
 func readFailure(err error) *kerr.Error {
@@ -174,42 +254,4 @@ func readFailure(err error) *kerr.Error {
 		return kerr.KafkaStorageError
 	}
 	return kerr.NotLeaderForPartition
-}
-
-func (f *fetching) watch() {
-	for i := range f.Reads {
-		r := &f.Reads[i]
-		r.Batches = nil // the next pass reads them again
-		p, err := f.source(r)
-		if err != nil || int64(p.End()) != r.EndOffset { // it changed while a read was at the disk
-			f.wakeSoon()
-			return
-		}
-		p.Watch(f)
-		f.watched = append(f.watched, p)
-		if e := f.service.engine; p.Epoch() < 0 && f.recheck == nil {
-			f.recheck = e.After(e.Timing().Election, f.wakeSoon)
-		}
-	}
-	f.watching = true
-}
-
-// Grew implements partition.Watcher.
-func (f *fetching) Grew(bytes int, stale bool) {
-	if f.bytes += bytes; stale || f.bytes >= f.MinBytes {
-		f.wakeSoon()
-	}
-}
-
-func (f *fetching) expire() {
-	if f.last = true; f.watching {
-		f.wakeSoon()
-	}
-}
-
-// wakeSoon waits for the turn to end, so that one pass takes all that it committed.
-func (f *fetching) wakeSoon() {
-	if f.watching = false; f.wake == nil {
-		f.wake = f.service.engine.After(0, f.pass)
-	}
 }

@@ -3,6 +3,8 @@ package service
 import (
 	"testing"
 	"time"
+
+	"github.com/quorlog/quorlog/internal/batch"
 )
 
 const recordBytes = 512 << 10
@@ -15,12 +17,18 @@ func fetchFromStart(partitions int32) *Fetch {
 	return request
 }
 
-func heldBytes(requests ...*Fetch) (bytes int) {
-	for _, request := range requests {
-		for _, read := range request.Reads {
-			for _, b := range read.Batches {
-				bytes += len(b)
-			}
+func heldBytes(request *Fetch) (bytes int) {
+	for _, read := range request.Reads {
+		bytes += totalBytes(read.Batches)
+	}
+	return bytes
+}
+
+// gathered returns what some fetches hold that have yet to answer.
+func gathered(fetches ...*fetching) (bytes int) {
+	for _, f := range fetches {
+		for _, c := range f.seen {
+			bytes += totalBytes(c.Batches)
 		}
 	}
 	return bytes
@@ -30,18 +38,17 @@ func TestACrowdOfColdFetchesHoldsBoundedMemory(t *testing.T) {
 	const partitions, crowd = 4, 2 * maxGatheredBytes / recordBytes
 	n := startNode(t, partitions)
 	n.fill(partitions, recordBytes)
-	requests, most, empty := make([]*Fetch, crowd), 0, 0
-	for i := range requests {
-		requests[i] = fetchFromStart(partitions)
+	fetches, most, empty := make([]*fetching, crowd), 0, 0
+	for i := range fetches {
+		fetches[i] = n.newFetching(fetchFromStart(partitions))
 	}
 	must(t, n.call(func(finish func()) {
 		forEach(crowd, func(i int, done func()) {
-			n.newFetching(requests[i]).start(func() {
-				most = max(most, heldBytes(requests...))
-				if heldBytes(requests[i]) == 0 {
+			fetches[i].start(func() {
+				most = max(most, gathered(fetches...))
+				if heldBytes(fetches[i].Fetch) == 0 {
 					empty++
 				}
-				requests[i].Reads = nil
 				done()
 			})
 		}, finish)
@@ -65,7 +72,7 @@ func TestAFetchThatWaitsForMoreHoldsNothing(t *testing.T) {
 	held := 0
 	for watching := false; !watching; {
 		must(t, n.call(func(finish func()) {
-			watching, held = f.watching, heldBytes(request)
+			watching, held = f.waiting, gathered(f)
 			finish()
 		}))
 	}
@@ -83,8 +90,69 @@ func TestAFullResponseStopsReadingTheDisk(t *testing.T) {
 	request.MaxBytes = recordBytes * 3 / 2
 	n.disk.readBytes.Store(0)
 	must(t, n.Fetch(t.Context(), request))
-	// Two partitions are read, each once to find the offset and once for its records.
-	if read := n.disk.readBytes.Load(); heldBytes(request) < recordBytes || read < recordBytes || read > 5*recordBytes {
+	n.awaitReadAhead()
+	// Two partitions are read and one more ahead, each once to find the offset and once for its records.
+	if read := n.disk.readBytes.Load(); heldBytes(request) < recordBytes || read < recordBytes || read > 7*recordBytes {
 		t.Errorf("a response of %d bytes read %d from the disk", heldBytes(request), read)
+	}
+}
+
+// inTurn runs f on the engine's goroutine.
+func (n node) inTurn(f func()) {
+	must(n.t, n.call(func(finish func()) {
+		f()
+		finish()
+	}))
+}
+
+// awaitReadAhead returns the bytes that have been read ahead, once no more are on their way.
+func (n node) awaitReadAhead() (bytes int) {
+	for reading := true; reading; {
+		n.inTurn(func() {
+			reading, bytes = false, n.readAhead.bytes
+			for _, p := range n.readAhead.pieces {
+				reading = reading || p.batches == nil
+			}
+		})
+	}
+	return bytes
+}
+
+func TestAColdConsumerFindsItsNextResponseReadAlready(t *testing.T) {
+	const partitions, batches = 3, 8
+	n := startNode(t, partitions)
+	for range batches {
+		n.fill(partitions, recordBytes/2)
+	}
+	var offsets [partitions]int64
+	for fetches := 0; offsets != [partitions]int64{batches, batches, batches}; fetches++ {
+		request := fetchFromStart(partitions)
+		for i := range request.Reads {
+			request.Reads[i].Offset = offsets[i]
+		}
+		atOnce := false
+		must(t, n.call(func(finish func()) {
+			ended := false
+			n.newFetching(request).start(func() {
+				ended = true
+				finish()
+			})
+			atOnce = ended
+		}))
+		if atOnce != (fetches > 0) {
+			t.Fatalf("fetch %d was answered without the disk: %t", fetches, atOnce)
+		}
+		for i, read := range request.Reads {
+			for _, b := range read.Batches {
+				if base := batch.Batch(b).BaseOffset(); base != offsets[i] {
+					t.Fatalf("partition %d gave offset %d, not %d", i, base, offsets[i])
+				}
+				offsets[i]++
+			}
+		}
+		n.awaitReadAhead()
+	}
+	if left := n.awaitReadAhead(); left != 0 {
+		t.Errorf("%d bytes were read for nobody", left)
 	}
 }

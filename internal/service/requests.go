@@ -126,11 +126,38 @@ type Write struct {
 // A Fetch is the reads of one request. It ends when MinBytes are there, a
 // read has failed or MaxWait has passed.
 type Fetch struct {
+	// Reads are replaced by their answers. In a session that goes on, they are
+	// the reads that have changed, and the answers those that have news.
 	Reads              []Read
 	MinBytes, MaxBytes int
 	MaxWait            time.Duration
 	// Rack is the client's, if it would read from a follower there.
 	Rack string
+	// Session is nil for a fetch that stands alone.
+	Session *Session
+}
+
+// Session epochs with a special meaning. Either closes the session that is named.
+const (
+	// OpeningEpoch asks for a new session.
+	OpeningEpoch = 0
+	// ClosingEpoch asks for none.
+	ClosingEpoch = -1
+)
+
+// A Session is a fetch's place in a series whose reads the node remembers (KIP-227).
+type Session struct {
+	// ID is replaced by the one for the next fetch, or by zero if there is no session.
+	ID int32
+	// Epoch counts the session's fetches.
+	Epoch int32
+	// ByTopicID says how the reads name topics, which must not change in a session.
+	ByTopicID bool
+	// Forgotten are the partitions that are no longer to be read.
+	Forgotten []PartitionRef
+
+	// Err, if set, is why nothing was read.
+	Err *kerr.Error
 }
 
 // A Read asks for a partition's batches, from the one that holds Offset.

@@ -35,6 +35,8 @@ type Service struct {
 	coordinators coordinators
 	// gatheredBytes is what the fetches that are part way through a pass have read.
 	gatheredBytes int
+	sessions      sessions
+	readAhead     readAhead
 }
 
 // Start starts a node that Kafka clients reach at self.
@@ -63,6 +65,8 @@ func Start(config host.Config, self Broker) (*Service, error) {
 		return nil, err
 	}
 	s.engine = s.host.Engine()
+	s.sessions = sessions{engine: s.engine, byID: map[int32]*session{}}
+	s.readAhead = readAhead{engine: s.engine, pieces: map[position]*piece{}}
 	s.host.Start()
 	return s, nil
 }

@@ -1,0 +1,125 @@
+package service
+
+import (
+	"slices"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/partition"
+)
+
+const (
+	maxReadAheadBytes = 16 << 20
+	// maxReadAheadCursors is how far a fetch looks ahead.
+	maxReadAheadCursors = 16
+	// readAheadLease is how long a piece waits for its consumer.
+	readAheadLease = 5 * time.Second
+)
+
+// readAhead holds records that were read from the disk before a consumer asked
+// for them. So the disk works while a response is on its way, and for several
+// partitions at once.
+type readAhead struct {
+	engine *engine.Engine
+	pieces map[position]*piece
+	bytes  int
+}
+
+type position struct {
+	partition *partition.Partition
+	offset    partition.Offset
+	// tombstonesBefore outdates a piece that may hold a value whose tombstone has since gone.
+	tombstonesBefore partition.Offset
+}
+
+func positionIn(p *partition.Partition, offset partition.Offset) position {
+	return position{partition: p, offset: offset, tombstonesBefore: p.TombstonesBefore()}
+}
+
+// A piece is the batches at a position. It has none while they are being read.
+type piece struct {
+	batches [][]byte
+	bytes   int
+	expiry  *engine.Timer
+	// waiting are the reads that have come for it meanwhile.
+	waiting []func(error)
+}
+
+// start reads up to maxBytes at a position, if there is room for them.
+func (a *readAhead) start(at position, maxBytes int) {
+	if a.pieces[at] != nil || a.bytes+maxBytes > maxReadAheadBytes {
+		return
+	}
+	reading := &piece{bytes: maxBytes}
+	a.pieces[at], a.bytes = reading, a.bytes+maxBytes
+	at.partition.Fetch(at.offset, maxBytes, true, func(batches [][]byte, err error) {
+		a.drop(at)
+		a.keep(at, batches)
+		for _, resume := range reading.waiting {
+			resume(err)
+		}
+	})
+}
+
+func (a *readAhead) keep(at position, batches [][]byte) {
+	if len(batches) > 0 && a.pieces[at] == nil {
+		kept := &piece{batches: batches, bytes: totalBytes(batches), expiry: a.engine.After(readAheadLease, func() { a.drop(at) })}
+		a.pieces[at], a.bytes = kept, a.bytes+kept.bytes
+	}
+}
+
+func (a *readAhead) drop(at position) {
+	a.pieces[at].expiry.Stop()
+	a.bytes -= a.pieces[at].bytes
+	delete(a.pieces, at)
+}
+
+// fetch is Partition.Fetch, from a piece if there is one. It reports whether there was.
+func (a *readAhead) fetch(at position, maxBytes int, atLeastOne bool, done func([][]byte, error)) bool {
+	found := a.pieces[at]
+	switch {
+	case found == nil || (maxBytes <= 0 && !atLeastOne):
+		at.partition.Fetch(at.offset, maxBytes, atLeastOne, done)
+		return false
+	case found.batches == nil:
+		found.waiting = append(found.waiting, func(err error) {
+			if err != nil {
+				done(nil, err)
+			} else {
+				a.fetch(at, maxBytes, atLeastOne, done)
+			}
+		})
+	default:
+		done(a.take(at, maxBytes, atLeastOne), nil)
+	}
+	return true
+}
+
+// take returns what fits of a piece, and keeps the rest for the next fetch.
+func (a *readAhead) take(at position, room int, atLeastOne bool) [][]byte {
+	batches, count := a.pieces[at].batches, 0
+	for count < len(batches) && (len(batches[count]) <= room || (count == 0 && atLeastOne)) {
+		room, count = room-len(batches[count]), count+1
+	}
+	if count > 0 {
+		a.drop(at)
+		at.offset = partition.Offset(offsetAfter(batches[:count]))
+		a.keep(at, slices.Clone(batches[count:]))
+	}
+	return batches[:count:count]
+}
+
+// readAhead starts the reads that a pass over cursors would make, as far as they fit in room.
+func (f *fetching) readAhead(cursors []*cursor, room int) {
+	for _, c := range cursors[:min(len(cursors), maxReadAheadCursors)] {
+		if room <= 0 {
+			return
+		}
+		p, err := f.source(&c.Read)
+		offset := partition.Offset(c.nextOffset())
+		if err == nil && !c.forgotten && p.Start() <= offset && offset < p.End() && f.nearerReplica(p) == 0 {
+			f.service.readAhead.start(positionIn(p, offset), min(c.MaxBytes, f.maxBytes()))
+			room -= c.MaxBytes
+		}
+	}
+}
