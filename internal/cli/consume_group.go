@@ -46,7 +46,7 @@ func (o *consumeOptions) readInGroup(ctx context.Context, topic string, spans ma
 	}
 	var held map[int32]span
 	err := o.withAdmin(ctx, func(ctx context.Context, admin *kadm.Client) error {
-		// A group's members must all speak one protocol.
+		// Speaking its members' protocol leaves the group's as it is.
 		described, err := admin.DescribeConsumerGroups(ctx, o.group)
 		if err == nil && len(described[o.group].Members) > 0 {
 			options = append(options, kgo.ServerSideBalancer())

@@ -2,6 +2,7 @@ package kafka_test
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -40,13 +41,13 @@ func (g *team) count(sign int) func(context.Context, *kgo.Client, map[string][]i
 	}
 }
 
-func (g *team) join() *kgo.Client {
+func (g *team) join(options ...kgo.Opt) *kgo.Client {
 	client := g.client(append([]kgo.Opt{
 		kgo.ConsumerGroup("team"), kgo.ConsumeTopics("events"), kgo.HeartbeatInterval(100 * time.Millisecond),
 		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(100 * time.Millisecond), kgo.FetchMaxWait(50 * time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
 		kgo.OnPartitionsAssigned(g.count(1)), kgo.OnPartitionsRevoked(g.count(-1)), kgo.OnPartitionsLost(g.count(-1)),
-	}, g.options...)...)
+	}, slices.Concat(g.options, options)...)...)
 	go func() {
 		for fetches := client.PollFetches(g.t.Context()); !fetches.IsClientClosed() && g.t.Context().Err() == nil; fetches = client.PollFetches(g.t.Context()) {
 			for r := range fetches.RecordsAll() {
@@ -122,6 +123,32 @@ func TestGroupOfClientsOutlivesItsCoordinator(t *testing.T) {
 			g.stop(listed["team"].Coordinator)
 			g.relay(producer)
 			wantEqual(t, "the partitions revoked", g.awaitShares(a, c), before)
+		})
+	}
+}
+
+func TestGroupOfClientsRollsToTheOtherProtocolAndBack(t *testing.T) {
+	for name, balancer := range map[string]kgo.GroupBalancer{"eager": kgo.RangeBalancer(), "cooperative": kgo.CooperativeStickyBalancer()} {
+		t.Run(name, func(t *testing.T) {
+			g := &team{cluster: startCluster(t, 1), options: []kgo.Opt{kgo.Balancers(balancer)}, owned: map[*kgo.Client]int{}}
+			g.dial(1).createTopic(groupPartitions)
+			producer := g.client(kgo.RecordPartitioner(kgo.ManualPartitioner()))
+			check := func(groupType string, members ...*kgo.Client) {
+				g.awaitShares(members...)
+				g.relay(producer)
+				eventually(t, "a group of the type "+groupType, func() bool {
+					listed, _ := kadm.NewClient(producer).ListGroups(bounded(t))
+					return listed["team"].GroupType == groupType && listed["team"].State == "Stable"
+				})
+			}
+			a, b := g.join(), g.join()
+			check("classic", a, b)
+			c := g.join(kgo.ServerSideBalancer())
+			check("consumer", a, b, c)
+			a.Close()
+			check("consumer", b, c)
+			c.Close()
+			check("classic", b)
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/coordinator/group"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -75,11 +76,13 @@ type groupClients struct{ groups []*consumerGroup }
 
 // A consumerGroup is its members, and all that they have been told.
 type consumerGroup struct {
-	run         *run
-	id          string
-	classic     bool
-	coordinator raft.GroupID
-	members     []*groupMember
+	run *run
+	id  string
+	// A classic group deals shares of its own. A mixed one has members of both protocols, which read firstTopic.
+	classic, mixed bool
+	first          *controller.Topic
+	coordinator    raft.GroupID
+	members        []*groupMember
 	// joins counts the members that have started, and rebalances the changes that any has seen.
 	joins, rebalances int
 	// ending is set once the members are to leave for good.
@@ -94,8 +97,8 @@ func (r *run) beginGroups() {
 		return
 	}
 	r.SetGroupOptions(group.Options{Retention: forever, Session: groupSession})
-	for _, id := range pick(r.World, []string{"classic"}, []string{"consumer"}, []string{"classic", "consumer"}) {
-		g := &consumerGroup{run: r, id: id, classic: id == "classic", owners: map[ownership]string{}}
+	for _, id := range pick(r.World, []string{"classic"}, []string{"consumer"}, []string{"mixed"}, []string{"classic", "consumer"}) {
+		g := &consumerGroup{run: r, id: id, classic: id == "classic", mixed: id == "mixed", owners: map[ownership]string{}}
 		r.consumers.groups = append(r.consumers.groups, g)
 		r.insist(g.create)
 		r.repeat(r.between(300*time.Millisecond, 5*time.Second), g.churn)
@@ -160,6 +163,9 @@ func (g *consumerGroup) settled() bool {
 	}
 	if leader == nil || g.classic {
 		return leader != nil && owned == classicShares
+	}
+	if g.mixed {
+		return owned == len(g.first.Groups)
 	}
 	for _, topic := range leader.Controller().Topics() {
 		owned -= len(topic.Groups)

@@ -21,10 +21,10 @@ const (
 
 // A groupMember behaves as a Kafka consumer does, with one request in flight beside its commits.
 type groupMember struct {
-	group        *consumerGroup
-	id, instance string
-	target       *Node
-	stopped      bool
+	group            *consumerGroup
+	id, instance     string
+	target           *Node
+	classic, stopped bool
 
 	epoch int32
 	owned []groupPartition
@@ -37,12 +37,12 @@ type groupMember struct {
 func (g *consumerGroup) startMember() {
 	r := g.run
 	g.joins++
-	m := &groupMember{group: g, target: r.guessLeader(g.coordinator)}
+	m := &groupMember{group: g, target: r.guessLeader(g.coordinator), classic: g.classic || g.mixed && r.chance(0.6)}
 	instance := fmt.Sprint("instance", r.rand.IntN(6))
 	if r.rand.IntN(3) == 0 && !slices.ContainsFunc(g.members, func(other *groupMember) bool { return other.instance == instance }) {
 		m.instance = instance
 	}
-	if g.members = append(g.members, m); g.classic {
+	if g.members = append(g.members, m); m.classic {
 		m.join()
 	} else {
 		m.id = fmt.Sprint("member", g.joins)
@@ -66,7 +66,7 @@ func (m *groupMember) stop(polite bool) {
 		return
 	}
 	m.target.WithGroup(g.id, func(n *group.Node) {
-		if g.classic {
+		if m.classic {
 			n.Leave(&kmsg.LeaveGroupRequest{Group: g.id, MemberID: m.id}, func(*kmsg.LeaveGroupResponse) {})
 			return
 		}
@@ -138,7 +138,10 @@ func (m *groupMember) rejoin(api string, code int16) {
 	case kerr.UnknownMemberID, kerr.FencedInstanceID: // the latter by a join of its own, or of its last run, that came late
 		m.group.run.Reached["consumer put out"]++
 		m.id = ""
-	case kerr.RebalanceInProgress, kerr.IllegalGeneration:
+		m.giveUp()
+	case kerr.IllegalGeneration:
+		m.giveUp()
+	case kerr.RebalanceInProgress:
 	default:
 		m.unexpected(api, code)
 	}
@@ -147,11 +150,15 @@ func (m *groupMember) rejoin(api string, code int16) {
 
 func (m *groupMember) join() {
 	g := m.group
-	m.giveUp()
 	request := &kmsg.JoinGroupRequest{
 		Version: pick[int16](g.run.World, 3, 5, 9), Group: g.id, MemberID: m.id, InstanceID: m.instanceID(),
 		ProtocolType: "shares", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "random"}},
 		SessionTimeoutMillis: int32(groupSession.Milliseconds()), RebalanceTimeoutMillis: int32(groupRebalance.Milliseconds()),
+	}
+	if g.mixed {
+		request.ProtocolType, request.Protocols[0].Metadata = "consumer", m.subscription()
+	} else {
+		m.giveUp()
 	}
 	m.ask(2*groupRebalance, m.join, func(n *group.Node, reply func(int16, func())) {
 		n.Join(group.Client{ID: "sim"}, request, func(r *kmsg.JoinGroupResponse) {
@@ -175,7 +182,9 @@ func (m *groupMember) join() {
 func (m *groupMember) sync(joined *kmsg.JoinGroupResponse) {
 	g := m.group
 	request := &kmsg.SyncGroupRequest{Group: g.id, MemberID: m.id, InstanceID: m.instanceID(), Generation: joined.Generation}
-	if joined.LeaderID == m.id && !joined.SkipAssignment {
+	if leads := joined.LeaderID == m.id && !joined.SkipAssignment; leads && g.mixed {
+		request.GroupAssignment = g.dealCooperatively(joined.Members)
+	} else if leads {
 		for _, member := range joined.Members {
 			request.GroupAssignment = append(request.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: member.MemberID})
 		}
@@ -189,6 +198,10 @@ func (m *groupMember) sync(joined *kmsg.JoinGroupResponse) {
 			reply(r.ErrorCode, func() {
 				if r.ErrorCode != 0 {
 					m.rejoin("SyncGroup", r.ErrorCode)
+					return
+				}
+				if g.mixed {
+					m.cooperate(joined.Generation, r.MemberAssignment)
 					return
 				}
 				var owned []groupPartition
@@ -223,6 +236,9 @@ func (m *groupMember) beat() {
 	request := &kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: g.id, MemberID: m.id, InstanceID: m.instanceID(), MemberEpoch: m.epoch, RebalanceTimeoutMillis: -1}
 	if !m.reported {
 		request.RebalanceTimeoutMillis, request.SubscribedTopicRegex = int32(groupRebalance.Milliseconds()), new(".*")
+		if g.mixed {
+			request.SubscribedTopicRegex = new(firstTopic)
+		}
 		request.Topics = []kmsg.ConsumerGroupHeartbeatRequestTopic{}
 		for _, p := range m.owned {
 			request.Topics = append(request.Topics, kmsg.ConsumerGroupHeartbeatRequestTopic{TopicID: p.topic, Partitions: []int32{p.index}})

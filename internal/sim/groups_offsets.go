@@ -67,7 +67,7 @@ func (g *consumerGroup) commit(n *Node, m *groupMember, p groupPartition, acknow
 	}}}
 	n.WithGroup(g.id, func(node *group.Node) {
 		if topic := n.Controller().Topic(firstTopic, uuid.Nil); topic != nil && p == firstPartition {
-			g.commits[number].partition.topic = topic.ID
+			g.first, g.commits[number].partition.topic = topic, topic.ID
 		} else if p == firstPartition {
 			return
 		}

@@ -25,15 +25,15 @@ func (n *Node) Sync(r *kmsg.SyncGroupRequest, done func(*kmsg.SyncGroupResponse)
 	n.serve(&request{group: r.Group, answer: s.answer, decide: func(g *live) *kerr.Error { return g.sync(s, r) }})
 }
 
-// current finds a member of a classic group's present generation, and renews its session.
+// current finds a classic member of the present generation, and renews its session.
 func (g *live) current(id string, instance *string, generation int32) (*member, *kerr.Error) {
 	m, refusal := g.identify(id, instance)
 	switch {
-	case g.kind != classic:
-		return nil, kerr.UnknownMemberID
 	case refusal != nil:
 		return nil, refusal
-	case generation != g.epoch:
+	case m.speaks() != classic:
+		return nil, kerr.UnknownMemberID
+	case g.kind == classic && generation != g.epoch, g.kind == consumer && generation != m.epoch:
 		return nil, kerr.IllegalGeneration
 	}
 	m.heard = g.now()
@@ -45,10 +45,16 @@ func (g *live) sync(s *syncer, r *kmsg.SyncGroupRequest) *kerr.Error {
 	switch {
 	case refusal != nil:
 		return refusal
-	case r.ProtocolType != nil && *r.ProtocolType != g.protocolType, r.Protocol != nil && *r.Protocol != g.protocol:
+	case r.ProtocolType != nil && *r.ProtocolType != g.protocolType:
+		return kerr.InconsistentGroupProtocol
+	case g.kind == consumer:
+		return g.syncAsGuest(m, r, s.response)
+	case r.Protocol != nil && *r.Protocol != g.protocol:
 		return kerr.InconsistentGroupProtocol
 	case g.phase == preparing:
 		return kerr.RebalanceInProgress
+	case g.phase == completing && m.id == g.leader && !g.hasRoomFor(r.GroupAssignment):
+		return kerr.GroupMaxSizeReached
 	}
 	g.endSync(m, kerr.RebalanceInProgress)
 	m.syncing = s
@@ -102,10 +108,10 @@ func (g *live) dismiss(m *member, reason *kerr.Error) {
 func (n *Node) Heartbeat(r *kmsg.HeartbeatRequest, done func(*kmsg.HeartbeatResponse)) {
 	answer := func(err *kerr.Error) { done(&kmsg.HeartbeatResponse{ErrorCode: code(err)}) }
 	n.serve(&request{group: r.Group, readOnly: true, answer: answer, decide: func(g *live) *kerr.Error {
-		switch _, refusal := g.current(r.MemberID, r.InstanceID, r.Generation); {
+		switch m, refusal := g.current(r.MemberID, r.InstanceID, r.Generation); {
 		case refusal != nil:
 			return refusal
-		case g.phase == preparing:
+		case g.phase == preparing, g.kind == consumer && g.recall(m):
 			return kerr.RebalanceInProgress
 		}
 		answer(nil) // It tells the member nothing new.

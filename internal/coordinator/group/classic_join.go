@@ -61,7 +61,7 @@ func (n *Node) Join(client Client, whole *kmsg.JoinGroupRequest, done func(*kmsg
 func millis(n int32) time.Duration { return time.Duration(n) * time.Millisecond }
 
 func (g *live) join(j *joiner, r *kmsg.JoinGroupRequest) *kerr.Error {
-	if g.phase != empty && (g.kind != classic || g.protocolType != r.ProtocolType) {
+	if g.phase != empty && g.protocolType != r.ProtocolType {
 		return kerr.InconsistentGroupProtocol
 	}
 	m, former, refusal := g.predecessor(j, r)
@@ -71,6 +71,13 @@ func (g *live) join(j *joiner, r *kmsg.JoinGroupRequest) *kerr.Error {
 	if j.id == "" {
 		j.id = g.newMemberID(cmp.Or(j.instance, j.clientID))
 	}
+	isGuest := g.kind == consumer && g.phase != empty
+	var owned []partition
+	if ok := false; isGuest {
+		if j.profile, owned, ok = g.asGuest(j.profile); !ok {
+			return kerr.InconsistentGroupProtocol
+		}
+	}
 	if refusal := g.admit(&j.profile, former); refusal != nil {
 		return refusal
 	}
@@ -79,9 +86,14 @@ func (g *live) join(j *joiner, r *kmsg.JoinGroupRequest) *kerr.Error {
 	}
 	switch {
 	case m == nil && r.MemberID == "" && j.instance == "" && r.Version >= 4:
-		g.arrive(g.now())
+		if !isGuest {
+			g.arrive(g.now())
+		}
 		g.park(&joiner{profile: profile{id: j.id}, expires: g.now() + j.timeout})
 		return kerr.MemberIDRequired
+	case isGuest:
+		g.joinAsGuest(m, j, owned)
+		return nil
 	case m == nil:
 		g.arrive(g.now())
 		if former != nil && former.id != j.id {
@@ -128,7 +140,9 @@ func (g *live) predecessor(j *joiner, r *kmsg.JoinGroupRequest) (*member, *profi
 		if m, refusal = g.identify(j.id, r.InstanceID); refusal != nil {
 			return nil, nil, refusal
 		}
-		j.instance = m.instance
+		if j.instance = m.instance; m.speaks() != classic {
+			return nil, nil, kerr.UnknownMemberID
+		}
 	}
 	if waiting := g.joiners[m.id]; waiting != nil {
 		return m, &waiting.profile, nil
@@ -183,7 +197,6 @@ func (g *live) park(j *joiner) {
 	}
 	g.joiners[j.id] = j
 	g.overlay.joinerBytes += j.size()
-	g.wake(g.now() + pulse)
 }
 
 // unpark ends a join, if one waits.
@@ -195,6 +208,8 @@ func (g *live) unpark(id string, result *kerr.Error) {
 		}
 	}
 }
+
+func (g *live) joinerIDs() []string { return slices.Sorted(maps.Keys(g.joiners)) }
 
 func (g *live) forgetPromises() {
 	for id, j := range g.joiners {
@@ -227,7 +242,7 @@ func (g *live) candidates(yield func(*profile) bool) {
 	}
 }
 
-// commonProtocols returns those of p's that all the candidates but one have too.
+// commonProtocols returns those of p's that all the classic candidates but one have too.
 func (g *live) commonProtocols(p, except *profile) (names []string) {
 	for _, offered := range p.protocols {
 		names = append(names, offered.name)
@@ -235,7 +250,7 @@ func (g *live) commonProtocols(p, except *profile) (names []string) {
 	for other := range g.candidates {
 		names = slices.DeleteFunc(names, func(name string) bool {
 			_, has := other.metadata(name)
-			return !has && other != except
+			return !has && other != except && other.speaks() == classic
 		})
 	}
 	return names
@@ -294,7 +309,7 @@ func (g *live) completeJoin() {
 		}
 	}
 	var joined []*joiner
-	for _, id := range slices.Sorted(maps.Keys(g.joiners)) {
+	for _, id := range g.joinerIDs() {
 		if j := g.joiners[id]; j.answer != nil {
 			joined = append(joined, j)
 			g.setProfile(j.profile)

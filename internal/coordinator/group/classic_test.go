@@ -238,3 +238,17 @@ func TestJoinsPastALimitAreRefused(t *testing.T) {
 	s.form(joinRequest(""), joinRequest(""))
 	s.wantCode("a third member", s.join(joinRequest("")).get().ErrorCode, kerr.GroupMaxSizeReached)
 }
+
+// Members are admitted by the size of their metadata, before anyone knows that of their assignments.
+func TestAssignmentsCannotGrowACoordinatorWithoutBound(t *testing.T) {
+	s := newStage(t, group.Options{MaxBytes: 4 << 10})
+	j := s.join(joinRequest("")).get()
+	assign := func(bytes int) int16 {
+		return send(s, (*group.Node).Sync, &kmsg.SyncGroupRequest{
+			Group: name, MemberID: j.MemberID, Generation: j.Generation,
+			GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: j.MemberID, MemberAssignment: make([]byte, bytes)}},
+		}).get().ErrorCode
+	}
+	s.wantCode("twice the limit", assign(8<<10), kerr.GroupMaxSizeReached)
+	s.wantCode("the limit", assign(4<<10), nil)
+}

@@ -101,12 +101,6 @@ func (b *beat) check() *kerr.Error {
 }
 
 func (g *live) beat(b *beat) *kerr.Error {
-	if g.kind != consumer && g.phase != empty {
-		if b.MemberEpoch != joining {
-			return kerr.UnknownMemberID
-		}
-		return kafkaerr.New(kerr.GroupIDNotFound, "the group has members of the classic protocol: stop them all before changing protocol")
-	}
 	m, refusal := g.sender(b)
 	if refusal != nil {
 		return refusal
@@ -121,7 +115,7 @@ func (g *live) beat(b *beat) *kerr.Error {
 	if g.checked != g.coordinator.node.directoryIndex() {
 		g.advance()
 	}
-	g.reconcile(m, b)
+	g.reconcile(m, b.MemberEpoch, b.owned)
 	if b.owned != nil {
 		m.agrees = slices.Equal(b.owned, m.assigned())
 	}
@@ -145,12 +139,15 @@ func (g *live) sender(b *beat) (*member, *kerr.Error) {
 		switch {
 		case holder == nil || holder == m:
 			return m, nil
-		case holder.epoch != away || m != nil:
+		case m != nil, holder.epoch != away && holder.speaks() == consumer: // a classic one leaves without a word
 			return nil, kafkaerr.New(kerr.UnreleasedInstanceID, "another member has this instance id, until it leaves or its session ends")
 		}
 		return holder, nil
 	}
 	m, refusal := g.identify(b.MemberID, b.InstanceID)
+	if refusal == nil && m.speaks() != consumer {
+		return nil, kerr.UnknownMemberID
+	}
 	if refusal != nil || b.MemberEpoch < 0 || b.MemberEpoch == m.epoch {
 		return m, refusal
 	}
@@ -213,27 +210,37 @@ func (g *live) update(m *member, b *beat) (*member, *kerr.Error) {
 	if g.phase == empty {
 		// Members wait for their first targets in an epoch of its own, since 0 means joining.
 		g.setHeader(header{kind: consumer, phase: stable, protocolType: consumerType, epoch: g.epoch + 1, assignedEpoch: g.epoch + 1})
+	} else if g.kind == classic {
+		if refusal := g.upgrade(); refusal != nil {
+			return nil, refusal
+		}
 	}
-	if old == nil || !old.subscribesAs(&p) {
+	return g.enrol(m, p), nil
+}
+
+// enrol gives a profile to a member, to the next run of a static one, or to a newcomer if m is nil.
+func (g *live) enrol(m *member, p profile) *member {
+	if m == nil || !m.subscribesAs(&p) {
 		g.unsettle()
 	}
 	if m == nil || m.id == p.id {
-		return g.setProfile(p), nil
+		return g.setProfile(p)
 	}
 	g.remove(m)
 	next := g.setProfile(p)
 	g.setStanding(next, m.standing)
-	return next, nil
+	return next
 }
 
 // reconcile moves a member toward its target. It first lets go of what it
 // should not own; only then does it enter the target's epoch, and get each new
-// partition as the last owner lets go.
-func (g *live) reconcile(m *member, b *beat) {
+// partition as the last owner lets go. The member has said that it is in an
+// epoch, and what it owns unless that is nil.
+func (g *live) reconcile(m *member, epoch int32, owned []partition) {
 	if g.reached(m) {
 		return
 	}
-	mayOwn := func(each grant) bool { return b.owned == nil || contains(b.owned, each.partition) }
+	mayOwn := func(each grant) bool { return owned == nil || contains(owned, each.partition) }
 	if slices.ContainsFunc(m.grants, func(each grant) bool { return each.revoked && mayOwn(each) }) {
 		return
 	}
@@ -248,7 +255,7 @@ func (g *live) reconcile(m *member, b *beat) {
 		g.wake(m.revokeBy)
 	} else {
 		if next.epoch != g.assignedEpoch {
-			next.epoch, next.previous = g.assignedEpoch, b.MemberEpoch
+			next.epoch, next.previous = g.assignedEpoch, epoch
 		}
 		for _, p := range m.target {
 			if held, has := m.grant(p); held.revoked || !has && !g.granted[p] {

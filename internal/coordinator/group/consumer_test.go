@@ -198,21 +198,12 @@ func TestConsumerStaticMemberRestartsWithoutARebalance(t *testing.T) {
 	s.want("a run that finds its share shrunk", []any{third.beat(), third.MemberEpoch}, []any{1, epoch + 1})
 }
 
-func TestGroupChangesProtocolOnlyWhenEmpty(t *testing.T) {
+func TestMembersChooseTheAssignor(t *testing.T) {
 	s := newStage(t, group.Options{})
-	member := s.form(joinRequest(""))[0]
-	s.wantCommit(commitRequest(member.MemberID, 1, "events", 0, 7), nil)
 	a := s.consumer("a")
-	a.try(kerr.GroupIDNotFound)
-	send(s, (*group.Node).Leave, &kmsg.LeaveGroupRequest{Group: name, MemberID: member.MemberID}).get()
 	a.ServerAssignor = new("sticky")
 	a.try(kerr.UnsupportedAssignor)
 	a.ServerAssignor = new("range")
 	s.settle(a)
 	s.want("the assignor", s.describe().Protocol, "range")
-	s.wantCode("a classic join", s.join(joinRequest("")).get().ErrorCode, kerr.InconsistentGroupProtocol)
-	a.MemberEpoch = -1
-	a.try(nil)
-	s.form(joinRequest(""))
-	s.wantOffsets("events/0=7")
 }

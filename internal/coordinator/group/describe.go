@@ -95,7 +95,7 @@ func (n *Node) Describe(id string, done func(kmsg.DescribeGroupsResponseGroup)) 
 			for _, m := range g.members {
 				d.Members = append(d.Members, g.describeAsClassic(m))
 			}
-			for _, id := range slices.Sorted(maps.Keys(g.joiners)) {
+			for _, id := range g.joinerIDs() {
 				if j := g.joiners[id]; j.answer != nil && g.member(id) == nil {
 					d.Members = append(d.Members, g.describeAsClassic(&member{profile: j.profile}))
 				}
@@ -118,11 +118,7 @@ func (n *Node) Describe(id string, done func(kmsg.DescribeGroupsResponseGroup)) 
 func (g *live) describeAsClassic(m *member) kmsg.DescribeGroupsResponseGroupMember {
 	d := kmsg.DescribeGroupsResponseGroupMember{MemberID: m.id, InstanceID: nullable(m.instance), ClientID: m.clientID, ClientHost: m.host}
 	if g.kind == consumer {
-		var assignment kmsg.ConsumerMemberAssignment
-		for _, t := range g.named(m.assigned()).TopicPartitions {
-			assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: t.Topic, Partitions: t.Partitions})
-		}
-		d.ProtocolMetadata, d.MemberAssignment = (&kmsg.ConsumerMemberMetadata{Topics: m.topics}).AppendTo(nil), assignment.AppendTo(nil)
+		d.ProtocolMetadata, d.MemberAssignment = (&kmsg.ConsumerMemberMetadata{Topics: m.topics}).AppendTo(nil), g.classicAssignment(m)
 	} else if g.phase == stable {
 		metadata, _ := m.metadata(g.protocol)
 		d.ProtocolMetadata, d.MemberAssignment = []byte(metadata), []byte(m.assignment)
@@ -143,7 +139,6 @@ func (g *live) named(partitions []partition) (a kmsg.Assignment) {
 // DescribeConsumer answers one group's part of ConsumerGroupDescribe. A classic
 // group is not found, which tells a client to try DescribeGroups.
 func (n *Node) DescribeConsumer(id string, done func(kmsg.ConsumerGroupDescribeResponseGroup)) {
-	const consumerMember = 1
 	d := kmsg.NewConsumerGroupDescribeResponseGroup()
 	n.serve(&request{
 		group: id, readOnly: true,
@@ -159,7 +154,7 @@ func (n *Node) DescribeConsumer(id string, done func(kmsg.ConsumerGroupDescribeR
 				d.Members = append(d.Members, kmsg.ConsumerGroupDescribeResponseGroupMember{
 					MemberID: m.id, InstanceID: nullable(m.instance), RackID: nullable(m.rack), MemberEpoch: m.epoch,
 					ClientID: m.clientID, ClientHost: m.host, SubscribedTopics: m.topics, SubscribedTopicRegex: nullable(m.pattern),
-					Assignment: g.named(m.assigned()), TargetAssignment: g.named(m.target), MemberType: consumerMember,
+					Assignment: g.named(m.assigned()), TargetAssignment: g.named(m.target), MemberType: int8(m.speaks()),
 				})
 			}
 			return nil

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/wire"
 )
 
@@ -39,7 +38,7 @@ func (c *Coordinator) sweep(ids []string) {
 		if committed := c.groups[ids[0]]; committed != nil {
 			work += 1 + committed.offsetBytes/offsetCostBytes
 			g := c.open(ids[0])
-			if !g.inFlight() { // or else an offset may be newer than it looks
+			if g.exists {
 				g.expire(committed)
 			}
 			g.conclude()
@@ -49,7 +48,6 @@ func (c *Coordinator) sweep(ids []string) {
 		c.overlay.sweeper = c.node.engine.After(c.node.engine.Timing().Heartbeat, func() { c.sweep(ids) })
 		return
 	}
-	maps.DeleteFunc(c.overlay.groups, func(_ string, g *live) bool { return g.idle() && g.due == raft.Never })
 	c.scheduleSweep()
 }
 
@@ -63,12 +61,13 @@ func (g *live) expire(committed *group) {
 		g.setHeader(h)
 	}
 	inUse := sync.OnceValue(g.topicsInUse)
+	canAge := now != undated && !g.inFlight() // or else an offset may be newer than it looks
 	var doomed []partition
 	kept, needsDate := false, false
 	for id, offsets := range committed.offsets {
 		topic := c.node.topics.Topic("", id)
 		for index, o := range offsets {
-			due := now != undated && o.since != undated && now-max(o.since, g.emptySince) >= cmp.Or(o.keep, retention)
+			due := canAge && o.since != undated && now-max(o.since, g.emptySince) >= cmp.Or(o.keep, retention)
 			if topic == nil || (due && !inUse()(topic)) {
 				doomed = append(doomed, partition{id, index})
 			} else {

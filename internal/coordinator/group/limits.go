@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
@@ -77,6 +78,19 @@ func (g *live) admit(p, old *profile) *kerr.Error {
 		return kafkaerr.New(kerr.GroupMaxSizeReached, "the coordinator holds its limit of %d bytes: delete groups that are not used", options.MaxBytes)
 	}
 	return nil
+}
+
+// hasRoomFor lets assignments take a coordinator past its limit, so that the
+// groups of a full one can still rebalance, but not past twice that.
+func (g *live) hasRoomFor(assignments []kmsg.SyncGroupRequestGroupAssignment) bool {
+	growth := 0
+	for _, a := range assignments {
+		growth += len(a.MemberAssignment)
+	}
+	for _, m := range g.members {
+		growth -= len(m.assignment)
+	}
+	return growth <= 0 || g.coordinator.bytes+growth <= 2*g.coordinator.node.options.MaxBytes
 }
 
 // profileBytes is what the profiles would take if the joins that wait were to complete.

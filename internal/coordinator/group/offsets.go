@@ -109,28 +109,32 @@ func (g *live) mayCommit(r *kmsg.OffsetCommitRequest) *kerr.Error {
 		}
 		return refusal
 	}
-	m := g.member(r.MemberID)
-	switch {
+	switch m := g.member(r.MemberID); {
 	case m == nil:
 		return kerr.UnknownMemberID
-	case r.Version < 9:
+	case r.Version < 9 && m.speaks() == consumer:
 		return kerr.UnsupportedVersion
-	case r.Generation == m.epoch:
+	case r.Generation == m.epoch, r.Generation < m.epoch && g.heldThroughout(m, r):
 		return nil
-	case r.Generation > m.epoch:
+	case m.speaks() == classic:
+		return kerr.IllegalGeneration
+	default:
 		return kerr.StaleMemberEpoch
 	}
-	// A commit may cross the heartbeat that raises its member's epoch. It is
-	// good if the member has held its partitions all along.
+}
+
+// heldThroughout reports whether a member has held a commit's partitions since
+// its epoch. A commit may cross the heartbeat that raises that.
+func (g *live) heldThroughout(m *member, r *kmsg.OffsetCommitRequest) bool {
 	for _, t := range r.Topics {
 		topic := g.coordinator.node.topics.Topic(t.Topic, t.TopicID)
 		for i := 0; topic != nil && i < len(t.Partitions); i++ {
 			if held, has := m.grant(partition{topic.ID, t.Partitions[i].Partition}); !has || held.since > r.Generation {
-				return kerr.StaleMemberEpoch
+				return false
 			}
 		}
 	}
-	return nil
+	return true
 }
 
 // Fetch answers one group's part of OffsetFetch, with every commit that has been acknowledged.

@@ -157,3 +157,31 @@ func TestFullCoordinatorStillTakesCommitsThatDoNotGrowIt(t *testing.T) {
 	s.wantCommit(commitRequest("", -1, "events", 0, 2), nil)
 	s.wantCommit(commitRequest("", -1, "events", 1, 1), nil)
 }
+
+// A deleted group counts against no limit, so it must not linger.
+func TestDeletedGroupIsSoonForgotten(t *testing.T) {
+	s := newStage(t, group.Options{})
+	s.wantCommit(commitRequest("", -1, "events", 0, 1), nil)
+	s.want("deleting the group", send(s, (*group.Node).Delete, name).get() == nil, true)
+	s.RunFor(2 * time.Second)
+	active := send(s, func(n *group.Node, _ any, done func(int)) { done(n.Active()) }, nil)
+	s.want("the groups in memory", active.get(), 0)
+}
+
+// A busy group has a commit in flight whenever the leader looks.
+func TestBusyGroupShedsADeletedTopicsOffsets(t *testing.T) {
+	s := newStage(t, group.Options{Retention: 4 * time.Second, MaxBytes: 4 << 10})
+	other := s.createTopic("other", 1)
+	s.wantCommit(commitRequest("", -1, "events", 0, 1), nil)
+	bulky := bulkyCommit(1)
+	bulky.Topics[0].Topic = "other"
+	s.wantCommit(bulky, nil)
+	s.control(controller.Request{Delete: []uuid.UUID{other}})
+	s.leader().WithGroup(name, func(n *group.Node) {
+		var again func(*kmsg.OffsetCommitResponse)
+		again = func(*kmsg.OffsetCommitResponse) { n.Commit(commitRequest("", -1, "events", 0, 2), again) }
+		again(nil)
+	})
+	s.RunFor(1500 * time.Millisecond)
+	s.wantCommit(commitRequest("", -1, "events", 1, 1), nil)
+}

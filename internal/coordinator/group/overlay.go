@@ -3,7 +3,6 @@ package group
 import (
 	"encoding/binary"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -66,6 +65,8 @@ type session struct {
 	syncing *syncer
 	// revokeBy is when a consumer member must have let go of what is revoked.
 	revokeBy raft.Time
+	// rejoinBy is when a guest that has been recalled must have joined again, or zero.
+	rejoinBy raft.Time
 	// agrees is set once it has reported owning exactly what it is assigned.
 	agrees bool
 }
@@ -77,7 +78,7 @@ func (c Client) shortID() string {
 	return strings.ToValidUTF8(c.ID[:min(len(c.ID), maxClientIDBytes)], "?")
 }
 
-// pulse is the longest that a group with members goes without a look at the clock.
+// pulse is the longest that a group in the overlay goes without a look at the clock.
 const pulse = time.Second
 
 func (c *Coordinator) open(id string) *live {
@@ -131,7 +132,6 @@ func (g *live) setProfile(p profile) *member {
 		m, g.overlay.records = g.putProfile(p), appendProfile(g.overlay.records, &p)
 	}
 	m.heard = g.now()
-	g.wake(m.heard + pulse)
 	return m
 }
 
@@ -210,13 +210,15 @@ func (g *live) conclude() {
 	if g.idle() {
 		g.timer.Stop()
 		delete(o.groups, g.id)
+	} else {
+		g.wake(g.now() + pulse)
 	}
 }
 
 // abandon sends the requests that wait to the next leader.
 func (g *live) abandon() {
 	g.timer.Stop()
-	for _, id := range slices.Sorted(maps.Keys(g.joiners)) {
+	for _, id := range g.joinerIDs() {
 		if j := g.joiners[id]; j.answer != nil {
 			j.answer(kerr.NotCoordinator)
 		}
@@ -232,7 +234,7 @@ func (g *live) abandon() {
 func (g *live) renew() {
 	now := g.now()
 	for _, m := range g.members {
-		m.heard, m.revokeBy = now, now+m.rebalance
+		m.heard, m.revokeBy, m.rejoinBy = now, now+m.rebalance, 0
 	}
 	g.deadline = now + g.rebalanceTimeout()
 }
@@ -259,9 +261,6 @@ func (g *live) tick() {
 		g.renew() // The silence was this node's, and heartbeats may be waiting to be read.
 	}
 	g.due = raft.Never
-	if g.phase != empty || len(g.joiners) > 0 {
-		g.wake(now + pulse)
-	}
 	for _, m := range slices.Clone(g.members) {
 		if due := g.expiry(m); due <= now {
 			g.expel(m, kerr.UnknownMemberID)
@@ -281,6 +280,8 @@ func (g *live) expiry(m *member) raft.Time {
 		return raft.Never
 	case m.revoking():
 		return min(m.heard+m.timeout, m.revokeBy)
+	case g.kind == consumer && m.rejoinBy != 0:
+		return min(m.heard+m.timeout, m.rejoinBy)
 	default:
 		return m.heard + m.timeout
 	}
@@ -303,6 +304,7 @@ func (g *live) advance() {
 	case g.phase == empty:
 	case g.kind == consumer:
 		g.retarget()
+		g.downgrade()
 	case g.phase == preparing:
 		g.completeJoin()
 	case g.phase == completing:

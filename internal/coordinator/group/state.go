@@ -51,7 +51,7 @@ type roster struct {
 	memberBytes int
 }
 
-// A kind is the protocol that a group's members speak.
+// A kind is a group's protocol, or a member's. The values are Kafka's for a member's type.
 type kind uint8
 
 const (
@@ -99,7 +99,7 @@ type profile struct {
 	timeout, rebalance time.Duration
 	// protocols are a classic member's, in its order of preference.
 	protocols []protocol
-	// The rest is a consumer member's. Its topics are sorted.
+	// The rest is for a consumer group. The topics are sorted.
 	topics                  []string
 	pattern, assignor, rack string
 }
@@ -108,7 +108,7 @@ type protocol struct{ name, metadata string }
 
 // A standing is what a member has been given.
 type standing struct {
-	// assignment is a classic member's. The rest is a consumer member's.
+	// assignment is for a classic group, and the rest for a consumer group.
 	assignment string
 	// previous is the epoch that the member had when it was given this one.
 	epoch, previous int32
