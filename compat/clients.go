@@ -3,12 +3,10 @@ package main
 import (
 	"bytes"
 	"context"
-	_ "embed"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -28,11 +26,8 @@ type client interface {
 // codecs is indexed by the number that a batch's attributes hold.
 var codecs = []string{"none", "gzip", "snappy", "lz4", "zstd"}
 
-//go:embed Lines.java
-var javaSource []byte
-
 // newClient returns a client, and the codecs to check it with.
-func newClient(ctx context.Context, name string, workspace *cluster.Workspace) (client, []string, error) {
+func newClient(ctx context.Context, name string, p *programs) (client, []string, error) {
 	switch name {
 	case "franz-go":
 		return franz{}, nil, nil
@@ -42,14 +37,14 @@ func newClient(ctx context.Context, name string, workspace *cluster.Workspace) (
 		}
 		return kcat{}, codecs[1:], nil
 	case "java":
-		j, err := compileJava(ctx, workspace)
-		return j, codecs[1:], err
+		command, err := p.java(ctx, "Lines")
+		return java{command}, codecs[1:], err
 	}
 	return nil, nil, fmt.Errorf("no client is called %q: choose from kcat, franz-go, java", name)
 }
 
-func pipe(ctx context.Context, in io.Reader, out io.Writer, program string, args ...string) error {
-	cmd := exec.CommandContext(ctx, program, args...)
+func pipe(ctx context.Context, in io.Reader, out io.Writer, command ...string) error {
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Stdin, cmd.Stdout = in, out
 	_, err := cluster.Output(cmd)
 	return err
@@ -58,38 +53,25 @@ func pipe(ctx context.Context, in io.Reader, out io.Writer, program string, args
 type kcat struct{}
 
 func (kcat) write(ctx context.Context, brokers []string, topic, codec string, lines io.Reader) error {
-	args := []string{"-P", "-b", strings.Join(brokers, ","), "-t", topic}
+	args := []string{"kcat", "-P", "-b", strings.Join(brokers, ","), "-t", topic}
 	if codec != "" {
 		args = append(args, "-X", "compression.codec="+codec)
 	}
-	return pipe(ctx, lines, nil, "kcat", args...)
+	return pipe(ctx, lines, nil, args...)
 }
 
 func (kcat) read(ctx context.Context, brokers []string, topic string, lines io.Writer) error {
 	return pipe(ctx, nil, lines, "kcat", "-C", "-b", strings.Join(brokers, ","), "-t", topic, "-p", "0", "-o", "beginning", "-e")
 }
 
-type java struct{ classpath string }
-
-func compileJava(ctx context.Context, workspace *cluster.Workspace) (java, error) {
-	jars, err := workspace.KafkaClasspath(ctx)
-	if err != nil {
-		return java{}, err
-	}
-	source := filepath.Join(workspace.Dir, "Lines.java")
-	if err := os.WriteFile(source, javaSource, 0o644); err != nil {
-		return java{}, err
-	}
-	j := java{classpath: workspace.Dir + string(os.PathListSeparator) + jars}
-	return j, pipe(ctx, nil, nil, "javac", "-proc:none", "-cp", jars, source)
-}
+type java struct{ command []string }
 
 func (j java) write(ctx context.Context, brokers []string, topic, codec string, lines io.Reader) error {
-	return pipe(ctx, lines, nil, "java", "-Dlog4j2.level=WARN", "-cp", j.classpath, "Lines", "write", strings.Join(brokers, ","), topic, codec)
+	return pipe(ctx, lines, nil, slices.Concat(j.command, []string{"write", strings.Join(brokers, ","), topic, codec})...)
 }
 
 func (j java) read(ctx context.Context, brokers []string, topic string, lines io.Writer) error {
-	return pipe(ctx, nil, lines, "java", "-Dlog4j2.level=WARN", "-cp", j.classpath, "Lines", "read", strings.Join(brokers, ","), topic)
+	return pipe(ctx, nil, lines, slices.Concat(j.command, []string{"read", strings.Join(brokers, ","), topic})...)
 }
 
 type franz struct{}

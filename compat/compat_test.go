@@ -63,3 +63,40 @@ func TestStoredBatchesMustBeCompressedWithTheCodec(t *testing.T) {
 		}
 	}
 }
+
+func TestTranscriptMatchesLinesInAnyOrder(t *testing.T) {
+	for _, test := range []struct {
+		want, output string
+		ok           bool
+	}{
+		{"a  1\nb *", "\nb\t2 \n a 1\n", true},
+		{"a ...", "a b c", true},
+		{"a\n...", "b\na", true},
+		{"a *", "a b c", false},
+		{"a.c", "abc", false},
+		{"a\na", "a", false},
+		{"a", "a\nb", false},
+		{"a\n...", "a\nexit 1", false},
+		{"", "a", false},
+	} {
+		exchanges, err := parseTranscript("# Comment\n$ Tool --flag\n" + test.want)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := exchanges[0].check(test.output); (err == nil) != test.ok {
+			t.Errorf("%q against %q: got %v", test.output, test.want, err)
+		}
+	}
+}
+
+func TestChooseRefusesANameThatWouldRunNothing(t *testing.T) {
+	chosen, err := choose("", "sarama, kcat")
+	if err != nil || len(chosen) != 2 || len(chosen[1].clients) != 1 || chosen[1].clients[0] != "sarama" {
+		t.Errorf("got %v, %v", chosen, err)
+	}
+	for _, lists := range [][2]string{{"grop", ""}, {"group", "kcat"}, {"", "java,jav"}} {
+		if _, err := choose(lists[0], lists[1]); err == nil {
+			t.Errorf("%q was accepted", lists)
+		}
+	}
+}

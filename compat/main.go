@@ -5,17 +5,43 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/quorlog/quorlog/bench/cluster"
 )
 
 var (
-	filePath    = flag.String("file", "", "write the text file at `PATH`, less its empty lines (default Go's own source tree)")
-	clientNames = flag.String("clients", "kcat,franz-go,java", "the clients to check")
-	brokerName  = flag.String("broker", "quorlog", "the broker to run: quorlog or kafka")
+	scenarioNames = flag.String("scenarios", "", "the scenarios to run, of roundtrip, group and tools (default all)")
+	clientNames   = flag.String("clients", "", "the clients to run them with (default all that each has)")
+	filePath      = flag.String("file", "", "in the round trip, write the text file at `PATH`, less its empty lines (default Go's own source tree)")
+	brokerName    = flag.String("broker", "quorlog", "the broker to run: quorlog or kafka")
+	parallel      = flag.Int("parallel", 1, "how many checks to run at once, each on a cluster of its own")
+	memberClient  = flag.String("member", "", "be one member of a group on this Go `client`, as the group scenario asks")
 )
+
+// scenario is something to do with each of some clients.
+type scenario struct {
+	name    string
+	clients []string
+	checks  func(ctx context.Context, p *programs, client string) ([]check, error)
+}
+
+var scenarios = []scenario{
+	{"roundtrip", []string{"kcat", "franz-go", "java"}, roundTripChecks},
+	{"group", memberClients, groupChecks},
+	{"tools", []string{"java"}, toolChecks},
+}
+
+// check passes or fails by itself. It has the cluster to itself while it runs, and returns a line on what it saw.
+type check struct {
+	name string
+	run  func(context.Context, *cluster.Cluster) (string, error)
+}
 
 func main() {
 	flag.Parse()
@@ -23,67 +49,130 @@ func main() {
 }
 
 func run(ctx context.Context) (err error) {
-	if flag.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q: name a file with -file", flag.Arg(0))
+	switch {
+	case *memberClient != "":
+		return runGoMember(ctx, *memberClient, flag.Args())
+	case flag.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q: see -help", flag.Arg(0))
+	case *parallel < 1:
+		return errors.New("-parallel must be at least 1")
+	}
+	chosen, err := choose(*scenarioNames, *clientNames)
+	if err != nil {
+		return err
 	}
 	workspace, err := cluster.NewWorkspace(ctx, "")
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, workspace.Close()) }()
-
-	large, small := filepath.Join(workspace.Dir, "large.txt"), filepath.Join(workspace.Dir, "small.txt")
-	if err := writeInputs(ctx, *filePath, large, small); err != nil {
-		return err
-	}
-	var trips []roundTrip
-	for name := range strings.SplitSeq(*clientNames, ",") {
-		c, codecs, err := newClient(ctx, name, workspace)
-		if err != nil {
-			return err
-		}
-		trips = append(trips, roundTrip{name: name, client: c, path: large})
-		for _, codec := range codecs {
-			trips = append(trips, roundTrip{name: name + "-" + codec, client: c, path: small, codec: codec})
-		}
-	}
-
-	brokers, err := startBrokers(ctx, workspace)
+	start, err := starter(ctx, workspace)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, brokers.Close()) }()
-
-	failed := 0
-	for _, trip := range trips {
-		seen, err := trip.run(ctx, brokers)
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case err != nil:
-			failed++
-			fmt.Printf("FAIL %-12s %v\n", trip.name, err)
-		default:
-			fmt.Printf("ok   %-12s %s\n", trip.name, seen)
-		}
+	checks, err := prepare(ctx, workspace, chosen)
+	if err != nil {
+		return err
 	}
-	fmt.Printf("%d passed, %d failed\n", len(trips)-failed, failed)
-	if failed > 0 {
-		return brokers.Explain(errors.New("not every round trip passed"))
-	}
-	return brokers.Explain(brokers.Alive())
+	return runChecks(ctx, checks, start)
 }
 
-func startBrokers(ctx context.Context, workspace *cluster.Workspace) (*cluster.Cluster, error) {
+// choose narrows the scenarios and their clients to those in two lists. An empty list names all.
+func choose(scenarioList, clientList string) ([]scenario, error) {
+	names := func(list string) []string {
+		return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+	}
+	named := func(list, name string) bool { return len(names(list)) == 0 || slices.Contains(names(list), name) }
+	var chosen []scenario
+	var used, menu []string
+	for _, s := range scenarios {
+		menu = append(menu, fmt.Sprintf("%s (%s)", s.name, strings.Join(s.clients, ", ")))
+		s.clients = slices.DeleteFunc(slices.Clone(s.clients), func(client string) bool { return !named(clientList, client) })
+		if named(scenarioList, s.name) && len(s.clients) > 0 {
+			chosen = append(chosen, s)
+			used = append(append(used, s.name), s.clients...)
+		}
+	}
+	for _, name := range names(scenarioList + "," + clientList) {
+		if !slices.Contains(used, name) {
+			return nil, fmt.Errorf("nothing to run for %q: the scenarios and their clients are %s", name, strings.Join(menu, ", "))
+		}
+	}
+	return chosen, nil
+}
+
+func prepare(ctx context.Context, workspace *cluster.Workspace, chosen []scenario) ([]check, error) {
+	p, err := newPrograms(workspace)
+	if err != nil {
+		return nil, err
+	}
+	var all []check
+	for _, s := range chosen {
+		for _, client := range s.clients {
+			checks, err := s.checks(ctx, p, client)
+			if err != nil {
+				return nil, err
+			}
+			for _, c := range checks {
+				all = append(all, check{name: s.name + " " + c.name, run: c.run})
+			}
+		}
+	}
+	return all, nil
+}
+
+// starter returns the way to start a cluster of the chosen broker.
+func starter(ctx context.Context, workspace *cluster.Workspace) (func() (*cluster.Cluster, error), error) {
 	switch *brokerName {
 	case "kafka":
-		return workspace.StartKafka(ctx, cluster.KafkaOptions{})
+		return func() (*cluster.Cluster, error) { return workspace.StartKafka(ctx, cluster.KafkaOptions{}) }, nil
 	case "quorlog":
 		binary, err := workspace.BuildQuorlog(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return workspace.StartQuorlog(ctx, cluster.QuorlogOptions{Binary: binary})
+		return func() (*cluster.Cluster, error) {
+			return workspace.StartQuorlog(ctx, cluster.QuorlogOptions{Binary: binary})
+		}, err
 	}
 	return nil, fmt.Errorf("no broker is called %q: choose quorlog or kafka", *brokerName)
+}
+
+// runChecks gives each check a new cluster, since one that fails may leave a node down.
+func runChecks(ctx context.Context, checks []check, start func() (*cluster.Cluster, error)) error {
+	var running errgroup.Group
+	running.SetLimit(*parallel)
+	var starting sync.Mutex // Clusters that start together might choose the same ports.
+	var failed atomic.Int32
+	for _, c := range checks {
+		running.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			starting.Lock()
+			brokers, err := start()
+			starting.Unlock()
+			if err != nil {
+				return err
+			}
+			seen, err := c.run(ctx, brokers)
+			if err == nil {
+				err = brokers.Alive()
+			}
+			switch {
+			case ctx.Err() != nil:
+			case err != nil:
+				failed.Add(1)
+				fmt.Printf("FAIL %-22s %v\n", c.name, brokers.Explain(err))
+			default:
+				fmt.Printf("ok   %-22s %s\n", c.name, seen)
+			}
+			return brokers.Close()
+		})
+	}
+	if err := errors.Join(running.Wait(), ctx.Err()); err != nil {
+		return err
+	}
+	fmt.Printf("%d passed, %d failed\n", len(checks)-int(failed.Load()), failed.Load())
+	if failed.Load() > 0 {
+		return errors.New("not every check passed")
+	}
+	return nil
 }

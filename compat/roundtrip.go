@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -25,7 +26,22 @@ type roundTrip struct {
 	codec string
 }
 
-// run returns a line on what it saw.
+func roundTripChecks(ctx context.Context, p *programs, name string) ([]check, error) {
+	large, small := filepath.Join(p.workspace.Dir, "large.txt"), filepath.Join(p.workspace.Dir, "small.txt")
+	if _, err := os.Stat(large); err != nil {
+		if err := writeInputs(ctx, *filePath, large, small); err != nil {
+			return nil, err
+		}
+	}
+	c, codecs, err := newClient(ctx, name, p)
+	checks := []check{{name: name, run: roundTrip{name: name, client: c, path: large}.run}}
+	for _, codec := range codecs {
+		trip := roundTrip{name: name + "-" + codec, client: c, path: small, codec: codec}
+		checks = append(checks, check{name: trip.name, run: trip.run})
+	}
+	return checks, err
+}
+
 func (t roundTrip) run(ctx context.Context, brokers *cluster.Cluster) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, tripTimeout)
 	defer cancel()

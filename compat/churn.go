@@ -1,0 +1,218 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quorlog/quorlog/bench/cluster"
+)
+
+const (
+	// churnPartitions divides evenly among two members or three.
+	churnPartitions = 6
+	// writeInterval is the pause after each round of writes, which has a record for each partition.
+	writeInterval = 100 * time.Millisecond
+	// watchedRounds outlast a classic session, so that one which a failover had broken would end in them.
+	watchedRounds = int64((memberSession + 2*memberHeartbeat) / writeInterval)
+)
+
+func groupChecks(ctx context.Context, p *programs, client string) ([]check, error) {
+	command, err := p.memberCommand(ctx, client)
+	run := func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
+		return (&churn{brokers: brokers, command: command}).run(ctx, "group-"+client)
+	}
+	return []check{{name: client, run: run}}, err
+}
+
+// churn takes a group through changes of its members and of its coordinator, while records are written.
+type churn struct {
+	brokers *cluster.Cluster
+	command []string
+
+	group  *group
+	client *kgo.Client
+	// round is held while a round is written. While resting, rounds leave out partition 0.
+	round   sync.Mutex
+	resting atomic.Bool
+}
+
+func (c *churn) run(ctx context.Context, name string) (seen string, err error) {
+	if err := c.brokers.CreateTopic(ctx, name, churnPartitions, nil); err != nil {
+		return "", err
+	}
+	c.client, err = kgo.NewClient(kgo.SeedBrokers(c.brokers.Brokers...), kgo.DefaultProduceTopic(name),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(writeInterval))
+	if err != nil {
+		return "", err
+	}
+	if c.group, ctx, err = newGroup(ctx, c.brokers, name, name, churnPartitions); err != nil {
+		c.client.Close()
+		return "", err
+	}
+	var writer sync.WaitGroup
+	writer.Go(func() { c.group.fail(c.write(ctx)) })
+
+	times, err := c.steps(ctx)
+	c.group.close()
+	if fault := context.Cause(ctx); err == nil {
+		err = fault
+	}
+	c.group.fail(nil)
+	c.client.Close()
+	writer.Wait()
+	if err != nil {
+		return "", c.group.explain(err)
+	}
+	l := c.group.state()
+	var read int64
+	for _, p := range l.partitions {
+		read += p.read
+	}
+	return fmt.Sprintf("%d records, none skipped, %d read again; %d commits, none lost; no rebalance at the failover; seconds: %s",
+		read, l.duplicates, l.commits, strings.Join(times, ", ")), nil
+}
+
+// steps returns how long the group took to settle after each.
+func (c *churn) steps(ctx context.Context) (times []string, err error) {
+	g := c.group
+	join := func(name string) error { return g.join(c.command, name) }
+	for _, step := range []struct {
+		name string
+		do   func() error
+		// calm steps must cause no rebalance.
+		calm bool
+	}{
+		{name: "start", do: func() error { return errors.Join(join("a"), join("b"), join("c")) }},
+		{name: "leave", do: func() error { return g.leave(ctx, "a") }},
+		{name: "join", do: func() error { return join("d") }},
+		{name: "failover", calm: true, do: func() error { return c.killCoordinator(ctx) }},
+		{name: "restart", calm: true, do: func() error { return c.brokers.Revive(ctx) }},
+		// After the failover, since the new coordinator must end a session that the old one began.
+		{name: "death", do: func() error { return g.kill("b") }},
+	} {
+		before, began := g.state(), time.Now()
+		err := step.do()
+		if err == nil {
+			err = c.settle(ctx)
+		}
+		times = append(times, fmt.Sprintf("%s %.1f", step.name, time.Since(began).Seconds()))
+		if err == nil && step.calm {
+			err = c.watch(ctx, before)
+		}
+		if err != nil {
+			if ctx.Err() != nil {
+				err = context.Cause(ctx)
+			}
+			return nil, fmt.Errorf("%s: %w", step.name, err)
+		}
+	}
+	return times, nil
+}
+
+func (c *churn) write(ctx context.Context) error {
+	for {
+		if err := errors.Join(c.writeRound(ctx), cluster.Sleep(ctx, writeInterval)); err != nil {
+			return fmt.Errorf("write: %w", err)
+		}
+	}
+}
+
+func (c *churn) writeRound(ctx context.Context) error {
+	c.round.Lock()
+	defer c.round.Unlock()
+	var records []*kgo.Record
+	for i, p := range c.group.state().partitions {
+		if i > 0 || !c.resting.Load() {
+			records = append(records, &kgo.Record{Partition: int32(i), Value: []byte(recordValue(i, p.written))})
+		}
+	}
+	if err := c.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
+		return err
+	}
+	c.group.update(func(l *ledger) {
+		for _, record := range records {
+			l.partitions[record.Partition].written++
+		}
+	})
+	return nil
+}
+
+// settle waits until the members share the partitions and have committed new records in each. Then it checks the stored offsets.
+func (c *churn) settle(ctx context.Context) error {
+	members := c.group.names()
+	if err := c.group.await(ctx, fmt.Sprint(members, " to share the partitions"), func(l *ledger) bool { return l.sharedBy(members) }); err != nil {
+		return err
+	}
+	return c.advance(ctx, 2)
+}
+
+// advance waits until the group has committed some more rounds.
+func (c *churn) advance(ctx context.Context, rounds int64) error {
+	goal := c.group.state()
+	for i := range goal.partitions {
+		goal.partitions[i].written += rounds
+	}
+	if err := c.group.await(ctx, "new records to be committed", func(l *ledger) bool { return l.committedAllOf(goal) }); err != nil {
+		return err
+	}
+	return c.checkOffsets(ctx)
+}
+
+// watch lets the group run on, and fails if it has rebalanced since an earlier state.
+func (c *churn) watch(ctx context.Context, earlier ledger) error {
+	if err := c.advance(ctx, watchedRounds); err != nil {
+		return err
+	}
+	if c.group.state().rebalances != earlier.rebalances {
+		return errors.New("the group rebalanced")
+	}
+	return nil
+}
+
+func (c *churn) checkOffsets(ctx context.Context) error {
+	before := c.group.state()
+	offsets, err := kadm.NewClient(c.client).FetchOffsets(ctx, c.group.id)
+	if err == nil {
+		err = offsets.Error()
+	}
+	if err != nil {
+		return fmt.Errorf("fetch the offsets: %w", err)
+	}
+	stored := map[int]int64{}
+	for partition, offset := range offsets[c.group.topic] {
+		stored[int(partition)] = offset.At
+	}
+	return before.keptIn(stored)
+}
+
+// killCoordinator kills the coordinator's node just after a commit, and checks that its successor has that commit.
+// Partition 0 rests meanwhile, since a later commit would hide the loss.
+func (c *churn) killCoordinator(ctx context.Context) error {
+	found := kadm.NewClient(c.client).FindGroupCoordinators(ctx, c.group.id)[c.group.id]
+	if found.Err != nil {
+		return found.Err
+	}
+	node := slices.Index(c.brokers.Brokers, fmt.Sprintf("%s:%d", found.Host, found.Port))
+	if node < 0 {
+		return fmt.Errorf("the coordinator, %s:%d, is not one of the nodes", found.Host, found.Port)
+	}
+	c.round.Lock()
+	c.resting.Store(true)
+	last := c.group.state().partitions[0].written
+	c.round.Unlock()
+	defer c.resting.Store(false)
+	if err := c.group.await(ctx, "partition 0 to be committed", func(l *ledger) bool { return l.partitions[0].committed >= last }); err != nil {
+		return err
+	}
+	c.brokers.Kill(node)
+	return c.checkOffsets(ctx)
+}

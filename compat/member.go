@@ -1,0 +1,79 @@
+package main
+
+// A member is a program that reads one topic as part of a group. Its last arguments are
+//
+//	NAME BROKERS GROUP TOPIC SESSION_MS HEARTBEAT_MS
+//
+// It starts at the earliest offset where there is no commit, commits after each poll, and leaves the group when its
+// standard input ends. It prints these events, each with one write, since a group's members share one pipe:
+//
+//	NAME assigned PARTITION...          at each rebalance, even if it gains nothing
+//	NAME revoked PARTITION...           also for partitions that it has lost
+//	NAME record PARTITION OFFSET VALUE  before it commits the record
+//	NAME committed PARTITION OFFSET     once the coordinator has acknowledged it
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+)
+
+// The timings of the classic protocol. The session is the shortest that Kafka allows by default.
+const (
+	memberSession   = 6 * time.Second
+	memberHeartbeat = 500 * time.Millisecond
+)
+
+// memberClients are the clients that have a member program. The suffix -848 chooses the protocol of KIP-848.
+var memberClients = []string{"java", "java-848", "librdkafka", "librdkafka-848", "franz-go", "sarama"}
+
+// memberCommand returns the command that runs a client's member, less its last arguments.
+func (p *programs) memberCommand(ctx context.Context, client string) ([]string, error) {
+	protocol := "classic"
+	library, modern := strings.CutSuffix(client, "-848")
+	if modern {
+		protocol = "consumer"
+	}
+	switch library {
+	case "java":
+		command, err := p.java(ctx, "Member", briefJVM...)
+		return append(command, protocol), err
+	case "librdkafka":
+		command, err := p.python(ctx, "member.py")
+		return append(command, protocol), err
+	}
+	self, err := os.Executable()
+	return []string{self, "-member", library}, err
+}
+
+// goMember is a member on one of the Go clients, which this command runs when it is given -member.
+type goMember struct {
+	name, group, topic string
+	brokers            []string
+}
+
+func runGoMember(ctx context.Context, client string, args []string) error {
+	run := map[string]func(goMember, context.Context) error{"franz-go": goMember.franz, "sarama": goMember.sarama}[client]
+	if run == nil || len(args) < 4 {
+		return fmt.Errorf("-member takes franz-go or sarama, then NAME BROKERS GROUP TOPIC; got %s %q", client, args)
+	}
+	ctx, leave := context.WithCancel(ctx)
+	go func() {
+		defer leave()
+		_, _ = io.Copy(io.Discard, os.Stdin) // An error ends the input too.
+	}()
+	return run(goMember{name: args[0], brokers: strings.Split(args[1], ","), group: args[2], topic: args[3]}, ctx)
+}
+
+func (m goMember) say(words ...any) { fmt.Println(append([]any{m.name}, words...)...) }
+
+func (m goMember) sayPartitions(event string, byTopic map[string][]int32) {
+	words := []any{event}
+	for _, partition := range byTopic[m.topic] {
+		words = append(words, partition)
+	}
+	m.say(words...)
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/quorlog/quorlog/bench/cluster"
+)
+
+//go:embed *.java *.py requirements.txt
+var sources embed.FS
+
+// briefJVM suits a program that does little: it spends less on compiling and on collecting.
+var briefJVM = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}
+
+// programs prepares the programs that are not in Go, when they are first needed.
+type programs struct {
+	workspace *cluster.Workspace
+	sourceDir string
+
+	mu        sync.Mutex
+	classpath string
+	installed bool
+}
+
+func newPrograms(workspace *cluster.Workspace) (*programs, error) {
+	p := &programs{workspace: workspace, sourceDir: filepath.Join(workspace.Dir, "programs")}
+	return p, os.CopyFS(p.sourceDir, sources)
+}
+
+// java returns the command that runs one of our classes, with Kafka's jars.
+func (p *programs) java(ctx context.Context, class string, options ...string) ([]string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.classpath == "" {
+		jars, err := p.workspace.KafkaClasspath(ctx)
+		if err != nil {
+			return nil, err
+		}
+		files, err := filepath.Glob(filepath.Join(p.sourceDir, "*.java"))
+		if err != nil {
+			return nil, err
+		}
+		if err := pipe(ctx, nil, nil, slices.Concat([]string{"javac", "-J" + briefJVM[0], "-proc:none", "-cp", jars}, files)...); err != nil {
+			return nil, err
+		}
+		p.classpath = p.sourceDir + string(os.PathListSeparator) + jars
+	}
+	return slices.Concat([]string{"java", "-Dlog4j2.level=WARN", "-cp", p.classpath}, options, []string{class}), nil
+}
+
+// python returns the command that runs one of our scripts, in an environment that is kept in target/venv.
+func (p *programs) python(ctx context.Context, script string) ([]string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	venv := filepath.Join("target", "venv")
+	python := filepath.Join(venv, "bin", "python")
+	if !p.installed {
+		if _, err := os.Stat(filepath.Join(venv, "bin", "pip")); err != nil {
+			if err := pipe(ctx, nil, nil, "python3", "-m", "venv", venv); err != nil {
+				return nil, fmt.Errorf("librdkafka needs Python 3 with venv: %w", err)
+			}
+		}
+		if err := pipe(ctx, nil, nil, python, "-m", "pip", "install", "--requirement", filepath.Join(p.sourceDir, "requirements.txt")); err != nil {
+			return nil, err
+		}
+		p.installed = true
+	}
+	return []string{python, filepath.Join(p.sourceDir, script)}, nil
+}

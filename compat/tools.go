@@ -1,0 +1,182 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quorlog/quorlog/bench/cluster"
+)
+
+//go:embed tools/*.txt
+var transcripts embed.FS
+
+const transcriptTimeout = 3 * time.Minute
+
+// firstTimestamp is that of offset 0 of a partition that a transcript writes. Each later record is a minute younger.
+var firstTimestamp = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func toolChecks(ctx context.Context, p *programs, _ string) ([]check, error) {
+	command, err := p.java(ctx, "Tools", slices.Concat(briefJVM, []string{"-Dlog4j2.level=OFF"})...)
+	if err != nil {
+		return nil, err
+	}
+	files, err := transcripts.ReadDir("tools")
+	if err != nil {
+		return nil, err
+	}
+	var checks []check
+	for _, file := range files {
+		text, err := transcripts.ReadFile("tools/" + file.Name())
+		if err != nil {
+			return nil, err
+		}
+		exchanges, err := parseTranscript(string(text))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file.Name(), err)
+		}
+		checks = append(checks, check{name: file.Name(), run: func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
+			session := toolSession{programs: p, brokers: brokers, written: map[string][]int64{}}
+			return fmt.Sprintf("%d commands", len(exchanges)), session.run(ctx, command, exchanges)
+		}})
+	}
+	return checks, nil
+}
+
+// toolSession plays one transcript.
+type toolSession struct {
+	programs *programs
+	brokers  *cluster.Cluster
+	// written counts the records in each partition of each topic.
+	written map[string][]int64
+	// group is the one that has a member, if any.
+	group *group
+}
+
+func (s *toolSession) run(ctx context.Context, command []string, exchanges []exchange) error {
+	ctx, cancel := context.WithTimeout(ctx, transcriptTimeout)
+	defer cancel()
+	jvm := exec.CommandContext(ctx, command[0], command[1:]...)
+	jvm.Stderr = os.Stderr
+	commands, err := jvm.StdinPipe()
+	if err != nil {
+		return err
+	}
+	output, err := jvm.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := jvm.Start(); err != nil {
+		return err
+	}
+	defer func() {
+		cancel()
+		_ = jvm.Wait() // It has been killed.
+		if s.group != nil {
+			s.group.close()
+		}
+	}()
+
+	answers := bufio.NewReader(output)
+	var faults []error
+	for _, e := range exchanges {
+		var printed string
+		if e.isTool {
+			printed, err = s.callTool(commands, answers, e.command)
+		} else {
+			err = s.act(ctx, e.command[0], e.command[1:])
+		}
+		if err != nil {
+			return errors.Join(append(faults, fmt.Errorf("line %d: %w", e.line, err), ctx.Err())...)
+		}
+		faults = append(faults, e.check(printed))
+	}
+	return errors.Join(faults...)
+}
+
+func (s *toolSession) callTool(commands io.Writer, answers *bufio.Reader, words []string) (string, error) {
+	words = slices.Concat(words[:1], []string{"--bootstrap-server", strings.Join(s.brokers.Brokers, ",")}, words[1:])
+	if _, err := fmt.Fprintln(commands, strings.Join(words, "\t")); err != nil {
+		return "", err
+	}
+	answer, err := answers.ReadString(0)
+	return strings.TrimSuffix(answer, "\x00"), err
+}
+
+// act does what the tools cannot:
+//
+//	write TOPIC COUNT...     adds so many records to each partition in turn; it must name them all
+//	join GROUP TOPIC CLIENT  starts a member, and waits until it has every partition and has committed every record
+//	leave                    has that member leave
+func (s *toolSession) act(ctx context.Context, action string, args []string) error {
+	switch {
+	case action == "write" && len(args) > 1:
+		return s.write(ctx, args[0], args[1:])
+	case action == "join" && len(args) == 3 && s.group == nil:
+		return s.join(ctx, args[0], args[1], args[2])
+	case action == "leave" && s.group != nil:
+		g := s.group
+		s.group = nil
+		defer g.close()
+		return g.leave(ctx, "member")
+	}
+	return fmt.Errorf("cannot %s %q here", action, args)
+}
+
+func (s *toolSession) write(ctx context.Context, topic string, counts []string) error {
+	producer, err := kgo.NewClient(kgo.SeedBrokers(s.brokers.Brokers...), kgo.DefaultProduceTopic(topic), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+	written := make([]int64, len(counts))
+	copy(written, s.written[topic])
+	s.written[topic] = written
+	var records []*kgo.Record
+	for i, word := range counts {
+		count, err := strconv.Atoi(word)
+		if err != nil {
+			return err
+		}
+		for range count {
+			timestamp := firstTimestamp.Add(time.Duration(written[i]) * time.Minute)
+			records = append(records, &kgo.Record{Partition: int32(i), Value: []byte(recordValue(i, written[i])), Timestamp: timestamp})
+			written[i]++
+		}
+	}
+	return producer.ProduceSync(ctx, records...).FirstErr()
+}
+
+func (s *toolSession) join(ctx context.Context, id, topic, client string) error {
+	command, err := s.programs.memberCommand(ctx, client)
+	if err != nil {
+		return err
+	}
+	if s.group, ctx, err = newGroup(ctx, s.brokers, id, topic, len(s.written[topic])); err != nil {
+		return err
+	}
+	s.group.update(func(l *ledger) {
+		for i, count := range s.written[topic] {
+			l.partitions[i].written = count
+		}
+	})
+	if err := s.group.join(command, "member"); err != nil {
+		return err
+	}
+	err = s.group.await(ctx, "the member to commit every record", func(l *ledger) bool { return l.sharedBy([]string{"member"}) && l.committedAllOf(*l) })
+	if err != nil {
+		return s.group.explain(err)
+	}
+	return nil
+}
