@@ -115,7 +115,7 @@ func (g *live) beat(b *beat) *kerr.Error {
 	if g.checked != g.coordinator.node.directoryIndex() {
 		g.advance()
 	}
-	g.reconcile(m, b.MemberEpoch, b.owned)
+	g.reconcile(m, b.MemberEpoch, b.ownedAtMost(m))
 	if b.owned != nil {
 		m.agrees = slices.Equal(b.owned, m.assigned())
 	}
@@ -127,6 +127,21 @@ func (g *live) beat(b *beat) *kerr.Error {
 		for topic, indexes := range byTopic(m.assigned()) {
 			r.Assignment.Topics = append(r.Assignment.Topics, kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic{TopicID: topic, Partitions: indexes})
 		}
+	}
+	return nil
+}
+
+// ownedAtMost returns the partitions beyond which a member owns none, or nil if
+// that is not known. A client reports one assignment while it takes up the next,
+// so it must hear of a revocation before its report can confirm one. But if it
+// already has just what it is to keep, it would see no change and never report.
+func (b *beat) ownedAtMost(m *member) []partition {
+	if b.owned == nil || b.MemberEpoch == joining || m.revoking() {
+		return b.owned
+	}
+	kept := slices.DeleteFunc(m.assigned(), func(p partition) bool { return !contains(m.target, p) })
+	if slices.Equal(b.owned, kept) {
+		return b.owned
 	}
 	return nil
 }

@@ -91,6 +91,39 @@ func TestPartitionMovesOnlyOnceItIsLetGo(t *testing.T) {
 	s.want("the share once b has left", s.settle(a), []int{4})
 }
 
+// The Java client reports one assignment while it is taking up the next.
+func TestPartitionBeingTakenUpMovesOnlyOnceItIsLetGo(t *testing.T) {
+	s := newStage(t, group.Options{})
+	a, b := s.consumer("a"), s.consumer("b")
+	a.beat()
+	s.RunFor(time.Second)
+	s.want("the first share", a.beat(), 4)
+	b.beat()
+	s.RunFor(time.Second)
+	a.Topics = []kmsg.ConsumerGroupHeartbeatRequestTopic{}
+	s.want("what a is left", a.beat(), 2)
+	s.want("what b has before a has heard so", b.beat(), 0)
+	a.beat()
+	s.want("what b has after", b.beat(), 2)
+}
+
+// A client reports only changes, so it would never confirm a revocation of what it has not heard of.
+func TestPartitionThatNeverArrivedMovesAtOnce(t *testing.T) {
+	s := newStage(t, group.Options{})
+	a, b, c := s.consumer("a"), s.consumer("b"), s.consumer("c")
+	a.ServerAssignor = new("range")
+	s.settle(a, b)
+	b.MemberEpoch = -1
+	b.try(nil)
+	s.RunFor(time.Second)
+	a.try(nil)
+	c.beat()
+	s.RunFor(time.Second)
+	kept := a.Topics
+	s.want("what a is left", []any{a.beat(), a.Topics}, []any{2, kept})
+	s.want("what c has", c.beat(), 2)
+}
+
 func TestConsumerFailoverKeepsTheEpochAndWritesNothingForHeartbeats(t *testing.T) {
 	s := newStage(t, group.Options{})
 	a, b := s.consumer("a"), s.consumer("b")
