@@ -28,7 +28,7 @@ const (
 func groupChecks(ctx context.Context, p *programs, client string) ([]check, error) {
 	command, err := p.memberCommand(ctx, client)
 	run := func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
-		return (&churn{brokers: brokers, command: command}).run(ctx, "group-"+client)
+		return (&churn{brokers: brokers, command: command, rejoins: client == "sarama"}).run(ctx, "group-"+client)
 	}
 	return []check{{name: client, run: run}}, err
 }
@@ -37,6 +37,11 @@ func groupChecks(ctx context.Context, p *programs, client string) ([]check, erro
 type churn struct {
 	brokers *cluster.Cluster
 	command []string
+	// rejoins marks a client that may start a rebalance by itself when its coordinator dies. Sarama does when a
+	// heartbeat meets the dead node before a commit has found the new one: it gives up without looking further.
+	rejoins bool
+	// rejoined notes that it did.
+	rejoined bool
 
 	group  *group
 	client *kgo.Client
@@ -77,8 +82,12 @@ func (c *churn) run(ctx context.Context, name string) (seen string, err error) {
 	for _, p := range l.partitions {
 		read += p.read
 	}
-	return fmt.Sprintf("%d records, none skipped, %d read again; %d commits, none lost; no rebalance at the failover; seconds: %s",
-		read, l.duplicates, l.commits, strings.Join(times, ", ")), nil
+	failover := "no rebalance at the failover"
+	if c.rejoined {
+		failover = "the client rejoined at the failover, and no member was put out"
+	}
+	return fmt.Sprintf("%d records, none skipped, %d read again; %d commits, none lost; %s; seconds: %s",
+		read, l.duplicates, l.commits, failover, strings.Join(times, ", ")), nil
 }
 
 // steps returns how long the group took to settle after each.
@@ -99,14 +108,19 @@ func (c *churn) steps(ctx context.Context) (times []string, err error) {
 		// After the failover, since the new coordinator must end a session that the old one began.
 		{name: "death", do: func() error { return g.kill("b") }},
 	} {
-		before, began := g.state(), time.Now()
-		err := step.do()
-		if err == nil {
-			err = c.settle(ctx)
+		take := func() error {
+			began := time.Now()
+			if err := step.do(); err != nil {
+				return err
+			}
+			err := c.settle(ctx)
+			times = append(times, fmt.Sprintf("%s %.1f", step.name, time.Since(began).Seconds()))
+			return err
 		}
-		times = append(times, fmt.Sprintf("%s %.1f", step.name, time.Since(began).Seconds()))
-		if err == nil && step.calm {
-			err = c.watch(ctx, before)
+		if step.calm {
+			err = c.calmly(ctx, take)
+		} else {
+			err = take()
 		}
 		if err != nil {
 			if ctx.Err() != nil {
@@ -167,15 +181,44 @@ func (c *churn) advance(ctx context.Context, rounds int64) error {
 	return c.checkOffsets(ctx)
 }
 
-// watch lets the group run on, and fails if it has rebalanced since an earlier state.
-func (c *churn) watch(ctx context.Context, earlier ledger) error {
+// calmly takes a step, lets the group run on, and fails if the coordinator has made it rebalance.
+func (c *churn) calmly(ctx context.Context, step func() error) error {
+	rebalances := c.group.state().rebalances
+	before, err := c.memberIDs(ctx)
+	if err != nil {
+		return err
+	}
+	if err := step(); err != nil {
+		return err
+	}
 	if err := c.advance(ctx, watchedRounds); err != nil {
 		return err
 	}
-	if c.group.state().rebalances != earlier.rebalances {
+	switch {
+	case c.group.state().rebalances == rebalances:
+		return nil
+	case !c.rejoins:
 		return errors.New("the group rebalanced")
 	}
-	return nil
+	c.rejoined = true
+	after, err := c.memberIDs(ctx)
+	if err == nil && !slices.Equal(before, after) {
+		err = fmt.Errorf("the members were %s and are now %s", before, after)
+	}
+	return err
+}
+
+// memberIDs returns those of a group whose client rejoins, in order. A member that was put out comes back with another.
+func (c *churn) memberIDs(ctx context.Context) (ids []string, err error) {
+	if !c.rejoins {
+		return nil, nil
+	}
+	groups, err := kadm.NewClient(c.client).DescribeGroups(ctx, c.group.id)
+	for _, member := range groups[c.group.id].Members {
+		ids = append(ids, member.MemberID)
+	}
+	slices.Sort(ids)
+	return ids, errors.Join(err, groups.Error())
 }
 
 func (c *churn) checkOffsets(ctx context.Context) error {

@@ -1,11 +1,31 @@
-// Command compat checks that real Kafka clients, with their default settings, read back from Quorlog the bytes that they wrote.
+// Command compat checks Quorlog with real Kafka clients and tools. Each check has a new cluster of three processes.
 //
-//	go -C compat run . [-file PATH] [-clients kcat,franz-go,java] [-broker kafka]
+//	go -C compat run . [-scenarios roundtrip,group,tools] [-clients NAME,...] [-parallel N] [-broker kafka]
 //
-// It starts three Quorlog processes. Each client writes a file, a line to a record, to a topic of one partition and
-// three replicas, and reads that partition back. Then kcat and the Java client do the same with 2 MiB of Go's source
-// and each codec, and the stored batches must really be compressed.
+// # roundtrip
 //
-// It needs kcat, Java 17 or later, and Maven. With -broker kafka it runs against Apache Kafka instead, which tells a
-// fault of Quorlog's from one of the check's.
+// Each of kcat, franz-go and java, with its default settings, writes a file (-file), a line to a record, to a topic of
+// one partition and three replicas, and reads that partition back. Then kcat and the Java client do the same with 2 MiB
+// of Go's source and each codec, and the stored batches must really be compressed.
+//
+// # group
+//
+// Each of java, java-848, librdkafka, librdkafka-848, franz-go and sarama runs three member processes while records
+// are written to six partitions. One member leaves, another joins, the coordinator's node is killed and restarted, and
+// a member is killed. The check fails if a record is skipped, an acknowledged commit is lost, a partition has two
+// owners, or the failover or the restart forces a rebalance. It counts the records that are read again.
+//
+// The suffix -848 means the protocol of KIP-848, whose check waits 45 s for the killed member's session to end.
+// To add a client, write a program that speaks the line protocol in member.go.
+//
+// # tools
+//
+// Kafka's own command-line tools must print what the transcripts in tools/ say. To add a tool, add a transcript:
+// transcript.go has the format.
+//
+// # What it needs
+//
+// kcat; Java 17 or later, and Maven; and Python 3 with venv, into which it installs librdkafka, in target/venv.
+// Only the chosen clients' are needed. With -broker kafka it runs against Apache Kafka instead, which tells a fault of
+// Quorlog's from one of the check's.
 package main
