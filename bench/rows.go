@@ -90,5 +90,6 @@ type contender interface {
 var rows = []row{
 	libSmall, libMedium, libSingle, libGroups, libBulk,
 	kafkaSynced, kafkaDefault, kafkaLatency, kafkaConsume, kafkaTool, failover,
+	groupCommitRow(), groupSettleRow(),
 	footprint, idle, nats, inputsRow(),
 }
