@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -40,7 +41,15 @@ func (w *Workspace) StartNATS(ctx context.Context) (*Cluster, error) {
 		}
 	}
 	command := func(i int) []string { return []string{binary, "--config", configPath(i)} }
-	if err := c.launch(ctx, command, c.logsMatch(natsReadyLine)); err != nil {
+	// A leader can be elected while one pair of servers still waits to dial again.
+	ready := func(ctx context.Context) error {
+		err := c.logsMatch(natsReadyLine)(ctx)
+		for _, route := range routes {
+			err = cmp.Or(err, c.logsMatch(regexp.MustCompile(regexp.QuoteMeta(route)+` - rid:\d+ - Route connection created`))(ctx))
+		}
+		return err
+	}
+	if err := c.launch(ctx, command, ready); err != nil {
 		return nil, err
 	}
 	return c, nil
