@@ -73,7 +73,8 @@ func (g *live) join(j *joiner, r *kmsg.JoinGroupRequest) *kerr.Error {
 	}
 	isGuest := g.kind == consumer && g.phase != empty
 	var owned []partition
-	if ok := false; isGuest {
+	if isGuest {
+		var ok bool
 		if j.profile, owned, ok = g.asGuest(j.profile); !ok {
 			return kerr.InconsistentGroupProtocol
 		}

@@ -26,7 +26,7 @@ const (
 const (
 	restingInterval = 2 * time.Second
 	briskInterval   = 50 * time.Millisecond
-	// briskPerMember slows a large group, which thus sends at most 2,000 a second.
+	// briskPerMember slows a large group, which thus sends about 2,000 a second, and at most four times that.
 	briskPerMember = 500 * time.Microsecond
 	briskFor       = time.Second
 )
@@ -292,5 +292,9 @@ func (g *live) interval(m *member) time.Duration {
 	if g.epoch == g.assignedEpoch && g.reached(m) && g.now() >= g.briskUntil {
 		return min(restingInterval, m.timeout/4)
 	}
-	return max(briskInterval, time.Duration(len(g.members))*briskPerMember)
+	brisk := max(briskInterval, time.Duration(len(g.members))*briskPerMember)
+	if left := g.ends() - g.now(); left > 0 { // New targets are due then.
+		return min(brisk, max(left+time.Millisecond, brisk/4))
+	}
+	return brisk
 }

@@ -240,3 +240,15 @@ func TestMembersChooseTheAssignor(t *testing.T) {
 	s.settle(a)
 	s.want("the assignor", s.describe().Protocol, "range")
 }
+
+func TestMemberIsAskedBackForWhenItsShareIsDealt(t *testing.T) {
+	s := newStage(t, group.Options{})
+	a, start := s.consumer("a"), s.Now()
+	a.beat()
+	s.RunFor(30 * time.Millisecond)
+	for range 2 {
+		s.RunFor(time.Duration(a.try(nil).HeartbeatIntervalMillis) * time.Millisecond)
+	}
+	asked := s.Now() - start
+	s.want("the share, and whether it came with the lull's end", []any{a.beat(), asked < 110*time.Millisecond}, []any{4, true})
+}

@@ -74,7 +74,8 @@ func (g *live) guests() ([]member, *kerr.Error) {
 	}
 	guests, claims, taken, bytes := make([]member, len(g.members)), make([][]partition, len(g.members)), map[partition]bool{}, 0
 	for i, m := range g.members {
-		guest, ok := &guests[i], false
+		guest := &guests[i]
+		var ok bool
 		var assignment kmsg.ConsumerMemberAssignment
 		guest.profile, claims[i], ok = g.asGuest(m.profile)
 		if !ok || m.assignment != "" && assignment.ReadFrom([]byte(m.assignment)) != nil || len(assignment.UserData) > 0 {
