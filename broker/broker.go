@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/quorlog/quorlog/internal/console"
 	"github.com/quorlog/quorlog/internal/engine"
@@ -43,7 +44,12 @@ type Config struct {
 	// HTTP, if set, serves /healthz, /readyz, /metrics and /debug/pprof.
 	HTTP string
 	// Rack is told to clients. A consumer that names it reads from this node's replicas.
+	// Each partition's replicas are spread over the racks.
 	Rack string
+	// ReplaceAfter is how long a node may be silent before its replicas are rebuilt
+	// elsewhere. The default is five minutes, and less than three seconds counts as
+	// three. Give every node the same: that of the controller's leader holds.
+	ReplaceAfter time.Duration
 	// Logger is nil for no log.
 	Logger *slog.Logger
 }
@@ -130,7 +136,7 @@ func open(config Config, fs vfs.FS, sockets listeners) (_ *Broker, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("the advertised address: %w", err)
 	}
-	b.service, err = service.Start(node, service.Broker{ID: int32(config.ID), Host: name, Port: int32(port), Rack: config.Rack})
+	b.service, err = service.Start(node, service.Broker{ID: int32(config.ID), Host: name, Port: int32(port), Rack: config.Rack}, config.ReplaceAfter)
 	if err != nil {
 		return nil, err
 	}
@@ -145,6 +151,9 @@ func hostConfig(config *Config, fs vfs.FS) (host.Config, error) {
 	id, err := host.CheckID(config.ID)
 	if err != nil {
 		return host.Config{}, err
+	}
+	if config.ReplaceAfter < 0 {
+		return host.Config{}, fmt.Errorf("the time after which a node is replaced cannot be negative, as %v is", config.ReplaceAfter)
 	}
 	peers, err := host.CheckPeers(config.Peers)
 	if err != nil {

@@ -1,5 +1,6 @@
 // Package controller is the broker's metadata: which topics there are, which
-// groups are their partitions, and the configs of topics and brokers.
+// groups are their partitions, and the configs of topics and brokers. Its
+// leader fences silent nodes, and plans the moves that repair and balance the cluster.
 //
 // It extends the engine's directory, so a topic and its groups are created in
 // one entry. It is on neither the data path nor the failover path. Everything
@@ -7,10 +8,12 @@
 package controller
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -26,7 +29,7 @@ type Topic struct {
 	// Groups are the partitions, in order.
 	Groups []raft.GroupID `json:"groups"`
 	Editable
-	// DefaultReplicas is set if the creator left replication to the cluster.
+	// DefaultReplicas is set if the creator left replication to the cluster, which then grows it to three.
 	DefaultReplicas bool `json:"default_replicas,omitempty"`
 
 	Settings Settings `json:"-"`
@@ -48,7 +51,15 @@ type Controller struct {
 	// on the directory has the settings that are in force.
 	Configured func(raft.GroupID, partition.Settings)
 
-	up             func(raft.NodeID) bool
+	up           func(raft.NodeID) bool
+	engine       *engine.Engine
+	replaceAfter time.Duration
+	steward      steward
+	metadata
+}
+
+// metadata is the part that is replicated.
+type metadata struct {
 	byName         map[string]*Topic
 	byID           map[uuid.UUID]*Topic
 	byGroup        map[raft.GroupID]*Topic
@@ -59,8 +70,12 @@ type Controller struct {
 
 // New returns empty metadata. Placement asks up which nodes it can count on.
 func New(up func(raft.NodeID) bool) *Controller {
-	return &Controller{
-		up: up, byName: map[string]*Topic{}, byID: map[uuid.UUID]*Topic{}, byGroup: map[raft.GroupID]*Topic{},
+	return &Controller{up: up, metadata: newMetadata()}
+}
+
+func newMetadata() metadata {
+	return metadata{
+		byName: map[string]*Topic{}, byID: map[uuid.UUID]*Topic{}, byGroup: map[raft.GroupID]*Topic{},
 		brokers: map[raft.NodeID]*Broker{}, defaults: builtInSettings(),
 	}
 }
@@ -135,7 +150,7 @@ func (ch change) encode() json.RawMessage {
 // Apply implements engine.Extension.
 func (c *Controller) Apply(encoded json.RawMessage) error {
 	var ch change
-	if err := json.Unmarshal(encoded, &ch); err != nil {
+	if err := engine.DecodeStrictly(bytes.NewReader(encoded), &ch); err != nil {
 		return err
 	}
 	for _, id := range ch.DeleteTopics {
@@ -177,8 +192,6 @@ func (c *Controller) Snapshot() (json.RawMessage, error) {
 
 // Restore implements engine.Extension.
 func (c *Controller) Restore(snapshot json.RawMessage) error {
-	empty := New(c.up)
-	empty.Configured = c.Configured
-	*c = *empty
+	c.metadata = newMetadata()
 	return c.Apply(snapshot)
 }

@@ -88,7 +88,7 @@ func (c *creation) add(request NewTopic) Created {
 		replicas := len(c.directory.Groups[topic.Groups[0]].Voters)
 		return Created{Partitions: int32(len(topic.Groups)), Replicas: int16(replicas), Configs: topic.Configs}
 	}
-	topic := &Topic{Name: request.Name, ID: request.ID, DefaultReplicas: request.Replicas == -1 && len(request.Assignment) == 0}
+	topic := &Topic{Name: request.Name, ID: request.ID, DefaultReplicas: request.Replicas == -1 && len(request.Assignment) == 0 && c.defaults.replicas == 0}
 	var plans [][]raft.NodeID
 	err := c.admit(request)
 	if err == nil {
@@ -100,14 +100,15 @@ func (c *creation) add(request NewTopic) Created {
 	if err != nil {
 		return Created{Err: err, Partitions: -1, Replicas: -1}
 	}
-	c.addPartitions(topic, plans)
+	c.addPartitions(topic, plans, len(request.Assignment) > 0)
 	c.topics, c.taken[metricName(topic.Name)] = append(c.topics, topic), topic.Name
 	return Created{Partitions: int32(len(plans)), Replicas: int16(len(plans[0])), Configs: topic.Configs}
 }
 
-func (c *creation) addPartitions(topic *Topic, plans [][]raft.NodeID) {
+func (c *creation) addPartitions(topic *Topic, plans [][]raft.NodeID, pinned bool) {
 	for _, voters := range plans {
 		group := c.directory.NewGroup(c.change, fmt.Sprintf("%s/%d", topic.Name, len(topic.Groups)), engine.Plan{Voters: voters})
+		group.Pinned = pinned
 		c.change.PutGroups, topic.Groups = append(c.change.PutGroups, group), append(topic.Groups, group.ID)
 	}
 }

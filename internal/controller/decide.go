@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/engine"
 )
@@ -17,8 +18,11 @@ type Request struct {
 	Edit         []Edit     `json:"edit,omitempty"`
 	ValidateOnly bool       `json:"validate_only,omitempty"`
 	// Delete names topics by id, so a late repeat cannot hit a namesake.
-	Delete      []uuid.UUID `json:"delete,omitempty"`
-	ProducerIDs bool        `json:"producer_ids,omitempty"`
+	Delete      []uuid.UUID    `json:"delete,omitempty"`
+	ProducerIDs bool           `json:"producer_ids,omitempty"`
+	Drain       *Drain         `json:"drain,omitempty"`
+	Reassign    []Reassignment `json:"reassign,omitempty"`
+	Status      bool           `json:"status,omitempty"`
 }
 
 // A Reply answers a Request.
@@ -27,6 +31,9 @@ type Reply struct {
 	Edited  []Edited  `json:"edited,omitempty"`
 	// FirstProducerID starts a block that is the asker's alone.
 	FirstProducerID int64 `json:"first_producer_id,omitempty"`
+	// Errs has the outcome of the Drain, or of each Reassignment.
+	Errs   []*kerr.Error `json:"errs,omitempty"`
+	Status *Status       `json:"status,omitempty"`
 }
 
 // Decide implements engine.Extension.
@@ -49,6 +56,14 @@ func (c *Controller) Decide(d *engine.Directory, encoded json.RawMessage) (engin
 		return creation.change, reply
 	case len(request.Edit) > 0:
 		return c.decideEdits(d, request)
+	case request.Drain != nil:
+		change, err := decideDrain(d, *request.Drain)
+		return change, Reply{Errs: []*kerr.Error{err}}
+	case len(request.Reassign) > 0:
+		change, errs := decideReassignments(d, request.Reassign)
+		return change, Reply{Errs: errs}
+	case request.Status:
+		return engine.Change{}, Reply{Status: new(c.Status())}
 	case request.ProducerIDs:
 		next := change{NextProducerID: c.nextProducerID + ProducerIDBlock}
 		return engine.Change{Extension: next.encode()}, Reply{FirstProducerID: c.nextProducerID}

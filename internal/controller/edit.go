@@ -147,7 +147,7 @@ func (e *editing) grow(topic *Topic, growth Growth) *kerr.Error {
 	plans, err := e.place(more, replicas, growth.Assignment)
 	if err == nil {
 		topic.Groups = slices.Clone(topic.Groups)
-		e.addPartitions(topic, plans)
+		e.addPartitions(topic, plans, len(growth.Assignment) > 0)
 	}
 	return err
 }

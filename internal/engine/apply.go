@@ -136,7 +136,7 @@ func (r *Replica) applyNext(through raft.Index) {
 }
 
 func (r *Replica) apply(runs ...raft.Entries) {
-	var err error
+	err := checkKinds(runs)
 	r.callMachine(r.machineOptions.Inline, func() {
 		for i := 0; i < len(runs) && err == nil; i++ {
 			err = r.machine.Apply(runs[i])
@@ -153,6 +153,7 @@ func (r *Replica) apply(runs ...raft.Entries) {
 				}
 			}
 			r.taker.unsavedBytes += len(run)
+			r.copying.credit = min(r.copying.credit+len(run), r.engine.limits.WindowBytes)
 			r.engine.stats.AppliedBytes += uint64(len(run))
 		}
 		r.taker.lastApply = r.engine.now

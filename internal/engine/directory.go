@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -13,9 +14,13 @@ const DirectoryGroup raft.GroupID = 0
 // MaxDirectoryVoters is how many nodes vote in the directory. The rest are learners.
 const MaxDirectoryVoters = 5
 
+const minDirectoryVoters = 3
+
 // The Directory says what nodes and groups there should be. It changes only
 // by applying committed Changes, and is otherwise for reading only.
 type Directory struct {
+	// Version is the cluster's: see Engine.Version.
+	Version int `json:"version"`
 	// Nodes are in the order in which they joined.
 	Nodes []NodeRecord `json:"nodes"`
 	// Removed are the disks that may not join again.
@@ -27,15 +32,44 @@ type Directory struct {
 	byName map[string]raft.GroupID
 }
 
-// A NodeRecord is a node, its present disk, and the Address and Info of its Options.
+// A NodeRecord is a node, its present disk, what its Options say of it, and its state.
 type NodeRecord struct {
 	raft.Member
 	Address string `json:"address,omitempty"`
 	Info    []byte `json:"info,omitempty"`
+	Rack    string `json:"rack,omitempty"`
+	Version int    `json:"version,omitempty"`
+	NodeState
 }
 
+// equal compares what nodes say of themselves.
 func (n NodeRecord) equal(other NodeRecord) bool {
-	return n.Member == other.Member && n.Address == other.Address && slices.Equal(n.Info, other.Info)
+	return n.Member == other.Member && n.Address == other.Address && slices.Equal(n.Info, other.Info) &&
+		n.Rack == other.Rack && n.Version == other.Version
+}
+
+// A NodeState is what the Extension has decided about a node. It outlasts the node's restarts and disks.
+type NodeState struct {
+	// Fenced is set from when it falls silent until it has caught up with the directory.
+	Fenced bool `json:"fenced,omitempty"`
+	// Lost is set while it has been silent for so long that its replicas are rebuilt elsewhere.
+	Lost bool `json:"lost,omitempty"`
+	// Draining is set while an operator wants it emptied.
+	Draining bool `json:"draining,omitempty"`
+}
+
+// InService reports whether the node may be given replicas and leaderships.
+func (s NodeState) InService() bool { return s == NodeState{} }
+
+func (s NodeState) reluctance() int {
+	switch {
+	case s.Lost:
+		return 2
+	case s.Draining:
+		return 1
+	default:
+		return 0
+	}
 }
 
 // A Plan says which nodes should hold a group.
@@ -67,6 +101,36 @@ type GroupRecord struct {
 	Unsettled bool   `json:"unsettled,omitempty"`
 	// Leaving are no longer in the plan, and keep their replicas until then.
 	Leaving []raft.NodeID `json:"leaving,omitempty"`
+	// Move is set from when MoveTo changes the voters until then.
+	Move *Move `json:"move,omitempty"`
+	// Pinned says that someone chose the voters, so they are not to be balanced.
+	Pinned bool `json:"pinned,omitempty"`
+}
+
+// A Move is how a group was before the change of voters that is under way.
+type Move struct {
+	From      []raft.NodeID `json:"from"`
+	WasPinned bool          `json:"was_pinned,omitempty"`
+}
+
+// MoveTo returns the record with other voters. A new order alone changes no membership.
+func (g GroupRecord) MoveTo(voters []raft.NodeID) GroupRecord {
+	if !sameSet(voters, g.Voters) {
+		g.Leaving = without(slices.Concat(g.Leaving, g.Voters), voters)
+		g.Learners = without(g.Learners, voters)
+		g.Move = cmp.Or(g.Move, &Move{From: g.Voters, WasPinned: g.Pinned})
+		g.Revision, g.Unsettled = g.Revision+1, true
+	}
+	g.Voters = voters
+	return g
+}
+
+// Joining returns the voters that the move under way adds.
+func (g GroupRecord) Joining() []raft.NodeID {
+	if g.Move == nil {
+		return nil
+	}
+	return without(g.Voters, g.Move.From)
 }
 
 // Hosts reports whether node should have a replica now.
@@ -77,17 +141,20 @@ func (g GroupRecord) Hosts(node raft.NodeID) bool {
 // A Change is one entry of the directory's log. The leader has decided it, so
 // applying it checks nothing.
 type Change struct {
-	Version      int            `json:"version"`
-	PutNode      *NodeRecord    `json:"put_node,omitempty"`
-	RemoveNode   *raft.Member   `json:"remove_node,omitempty"`
-	PutGroups    []GroupRecord  `json:"put_groups,omitempty"`
-	DeleteGroups []raft.GroupID `json:"delete_groups,omitempty"`
+	// Version is the cluster's from this entry on.
+	Version      int                       `json:"version"`
+	SetStates    map[raft.NodeID]NodeState `json:"set_states,omitempty"`
+	PutNode      *NodeRecord               `json:"put_node,omitempty"`
+	RemoveNode   *raft.Member              `json:"remove_node,omitempty"`
+	PutGroups    []GroupRecord             `json:"put_groups,omitempty"`
+	DeleteGroups []raft.GroupID            `json:"delete_groups,omitempty"`
 	// Extension is given to the Extension's Apply.
 	Extension json.RawMessage `json:"extension,omitempty"`
 }
 
 func (c Change) isEmpty() bool {
-	return c.PutNode == nil && c.RemoveNode == nil && len(c.PutGroups)+len(c.DeleteGroups)+len(c.Extension) == 0
+	return c.Version == 0 && c.PutNode == nil && c.RemoveNode == nil &&
+		len(c.SetStates)+len(c.PutGroups)+len(c.DeleteGroups)+len(c.Extension) == 0
 }
 
 // Node returns a node's record.
@@ -136,20 +203,37 @@ func (d *Directory) members(nodes []raft.NodeID) []raft.Member {
 	return members
 }
 
-// EveryNode returns the plan that has every node, the earliest as voters.
+// EveryNode returns the plan that has every node, which is the directory's own.
+// The earliest vote, spread over the racks. One that is lost or draining votes
+// only to make up three, since a dead voter brings the next failure closer.
 func (d *Directory) EveryNode() Plan {
+	rest, inRack := slices.Clone(d.Nodes), map[string]int{}
+	for seated := 0; len(rest) > 0 && seated < MaxDirectoryVoters; seated++ {
+		next := slices.MinFunc(rest, func(a, b NodeRecord) int {
+			return cmp.Or(a.reluctance()-b.reluctance(), inRack[a.Rack]-inRack[b.Rack])
+		})
+		if next.reluctance() > 0 && seated >= minDirectoryVoters {
+			break
+		}
+		inRack[next.Rack]++
+		rest = slices.DeleteFunc(rest, func(n NodeRecord) bool { return n.Node == next.Node })
+	}
 	var plan Plan
-	for i, n := range d.Nodes {
-		if i < MaxDirectoryVoters {
-			plan.Voters = append(plan.Voters, n.Node)
+	for _, n := range d.Nodes {
+		if len(rest) > 0 && rest[0].Node == n.Node {
+			plan.Learners, rest = append(plan.Learners, n.Node), rest[1:]
 		} else {
-			plan.Learners = append(plan.Learners, n.Node)
+			plan.Voters = append(plan.Voters, n.Node)
 		}
 	}
 	return plan
 }
 
 func (d *Directory) apply(c Change) {
+	d.Version = max(d.Version, c.Version)
+	for node, state := range c.SetStates {
+		d.Nodes[d.nodeIndex(node)].NodeState = state
+	}
 	if c.PutNode != nil {
 		if i := d.nodeIndex(c.PutNode.Node); i >= 0 {
 			d.Nodes[i] = *c.PutNode

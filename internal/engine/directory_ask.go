@@ -103,6 +103,8 @@ func (e *Engine) request(r request, timeout time.Duration, done func(json.RawMes
 func (d *directoryMachine) retry() {
 	if d.engine.err == nil && d.replica != nil {
 		d.register()
+		d.engine.watchNodes()
+		d.queueTending()
 	}
 	d.sendRequests(true)
 }

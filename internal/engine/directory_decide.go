@@ -18,6 +18,8 @@ type request struct {
 	Place      *placeRequest   `json:"place,omitempty"`
 	Settle     *settleRequest  `json:"settle,omitempty"`
 	Extension  json.RawMessage `json:"extension,omitempty"`
+	// tend is the leader's own turn, which nobody waits for.
+	tend bool
 }
 
 type createRequest struct {
@@ -91,6 +93,17 @@ func (d *directoryMachine) onRequest(asker raft.NodeID, body *wire.Reader) {
 	}
 }
 
+// queueTending runs at each tick. What the leader does unasked is decided in
+// its turn like any request, on the evidence that it has by then.
+func (d *directoryMachine) queueTending() {
+	term := d.replica.Leading()
+	if term != 0 && (d.engine.options.Tended || d.commonVersion() > d.Version) &&
+		!slices.ContainsFunc(d.queue, func(q queuedRequest) bool { return q.tend }) {
+		d.queue = append(d.queue, queuedRequest{request{tend: true}, requestKey{term: term}})
+		d.replica.Touch()
+	}
+}
+
 func (d *directoryMachine) decideNext() {
 	r := d.replica
 	for len(d.queue) > 0 && !d.deciding {
@@ -112,7 +125,7 @@ func (d *directoryMachine) decideNext() {
 		if q.RemoveNode == q.asker {
 			answer.Index = 0 // it is sent no more of the directory
 		}
-		withheld := d.awaitsDeparture(q.request, change)
+		withheld := q.tend || d.awaitsDeparture(q.request, change)
 		if withheld && change.isEmpty() {
 			d.queue = d.queue[1:]
 			continue
@@ -124,11 +137,13 @@ func (d *directoryMachine) decideNext() {
 			d.replyIfLeading(q, answer)
 			continue
 		}
-		change.Version = directoryVersion
+		change.Version = max(change.Version, d.Version)
 		entry := mustMarshal(change)
 		if len(entry) > raft.MaxPayloadBytes {
 			d.queue = d.queue[1:]
-			d.reply(q, reply{Refusal: "the change is too large for one entry: make it in parts"})
+			if !withheld {
+				d.reply(q, reply{Refusal: "the change is too large for one entry: make it in parts"})
+			}
 			continue
 		}
 		at, err := r.Append(entry)
@@ -185,6 +200,10 @@ func (d *directoryMachine) reply(q queuedRequest, answer reply) {
 
 func (d *directoryMachine) decide(r request) (change Change, answer reply) {
 	switch extension := d.engine.options.Extension; {
+	case r.tend && d.commonVersion() > d.Version:
+		change.Version = d.commonVersion()
+	case r.tend && d.engine.options.Tended:
+		change = extension.Tend()
 	case r.Register != nil:
 		change, answer.Refusal = d.decideRegister(*r.Register)
 	case r.RemoveNode != 0:
@@ -199,7 +218,7 @@ func (d *directoryMachine) decide(r request) (change Change, answer reply) {
 		}
 	case r.Settle != nil:
 		if g := d.Groups[r.Settle.Group]; g.Unsettled && g.Revision == r.Settle.Revision {
-			g.Unsettled, g.Forming, g.Leaving = false, false, nil
+			g.Unsettled, g.Forming, g.Leaving, g.Move = false, false, nil, nil
 			change.PutGroups = []GroupRecord{g}
 		}
 	case len(r.Extension) == 0:
@@ -221,9 +240,14 @@ func (d *Directory) decideRegister(node NodeRecord) (Change, Refusal) {
 	if slices.Contains(d.Removed, node.Member) {
 		return refuse("node %d has been removed from the cluster: to add it again, empty its data directory", node.Node)
 	}
-	if known, _ := d.Node(node.Node); known.equal(node) {
+	if node.Version < d.Version {
+		return refuse("the cluster is at version %d, and node %d knows only %d: upgrade it", d.Version, node.Node, node.Version)
+	}
+	known, _ := d.Node(node.Node)
+	if known.equal(node) {
 		return Change{}, ""
 	}
+	node.NodeState = known.NodeState
 	return Change{PutNode: &node}, ""
 }
 
@@ -311,6 +335,6 @@ func (d *Directory) decidePlace(r placeRequest) (Change, Refusal) {
 	if refusal := d.checkPlan(g.Plan); refusal != "" {
 		return Change{}, refusal
 	}
-	g.Revision, g.Unsettled = g.Revision+1, true
+	g.Revision, g.Unsettled, g.Pinned, g.Move = g.Revision+1, true, true, nil
 	return Change{PutGroups: []GroupRecord{g}}, ""
 }

@@ -1,16 +1,13 @@
 package engine
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/quorlog/quorlog/internal/raft"
 )
-
-// directoryVersion is in each of the directory's entries and snapshots, which are JSON.
-const directoryVersion = 1
 
 var errBrokerData = errors.New("this cluster holds a broker's data, which only a broker can open")
 
@@ -21,6 +18,9 @@ type Extension interface {
 	// nothing itself. The reply is sent once the change is committed, and a
 	// request that arrives twice must get the same reply.
 	Decide(d *Directory, request json.RawMessage) (change Change, reply any)
+	// Tend returns what the leader should change unasked, if anything. It is
+	// called about once a heartbeat if Options.Tended is set.
+	Tend() Change
 	Apply(change json.RawMessage) error
 	Snapshot() (json.RawMessage, error)
 	Restore(snapshot json.RawMessage) error
@@ -47,14 +47,13 @@ type directoryMachine struct {
 }
 
 type directorySnapshot struct {
-	Version int `json:"version"`
 	Directory
 	Extension json.RawMessage `json:"extension,omitempty"`
 }
 
 func newDirectoryMachine(e *Engine) *directoryMachine {
 	return &directoryMachine{
-		Directory:  Directory{Groups: map[raft.GroupID]GroupRecord{}, NextGroup: 1, byName: map[string]raft.GroupID{}},
+		Directory:  Directory{Version: firstVersion, Groups: map[raft.GroupID]GroupRecord{}, NextGroup: 1, byName: map[string]raft.GroupID{}},
 		engine:     e,
 		touchedAll: true,
 	}
@@ -95,15 +94,16 @@ func (d *directoryMachine) Apply(entries raft.Entries) error {
 			continue
 		}
 		var c Change
-		if err := json.Unmarshal(entry.Payload(), &c); err != nil {
-			return err
-		}
-		if err := d.checkFormat(c.Version, c.Extension); err != nil {
+		err := DecodeStrictly(bytes.NewReader(entry.Payload()), &c)
+		if err := d.checkFormat(c.Version, c.Extension, err); err != nil {
 			return err
 		}
 		d.apply(c)
 		d.touchedAll = d.touchedAll || c.PutNode != nil || c.RemoveNode != nil
 		d.touched = append(d.touched, c.DeleteGroups...)
+		if len(c.SetStates) > 0 {
+			d.touched = append(d.touched, DirectoryGroup)
+		}
 		for _, g := range c.PutGroups {
 			d.touched = append(d.touched, g.ID)
 		}
@@ -116,10 +116,12 @@ func (d *directoryMachine) Apply(entries raft.Entries) error {
 	return nil
 }
 
-func (d *directoryMachine) checkFormat(version int, extension json.RawMessage) error {
+func (d *directoryMachine) checkFormat(version int, extension json.RawMessage, decoding error) error {
 	switch {
-	case version != directoryVersion:
-		return fmt.Errorf("format version %d is not known to this release", version)
+	case version > d.engine.options.Version:
+		return unknownVersion(version, d.engine.options.Version)
+	case decoding != nil:
+		return decoding
 	case len(extension) > 0 && d.engine.options.Extension == nil:
 		return errBrokerData
 	default:
@@ -128,7 +130,7 @@ func (d *directoryMachine) checkFormat(version int, extension json.RawMessage) e
 }
 
 func (d *directoryMachine) Snapshot() (func(io.Writer) error, error) {
-	snapshot := directorySnapshot{Version: directoryVersion, Directory: d.Directory}
+	snapshot := directorySnapshot{Directory: d.Directory}
 	if extension := d.engine.options.Extension; extension != nil {
 		var err error
 		if snapshot.Extension, err = extension.Snapshot(); err != nil {
@@ -140,7 +142,8 @@ func (d *directoryMachine) Snapshot() (func(io.Writer) error, error) {
 
 func (d *directoryMachine) Restore(_ raft.Position, r io.Reader) (func() error, error) {
 	var snapshot directorySnapshot
-	if err := json.NewDecoder(r).Decode(&snapshot); err != nil {
+	err := DecodeStrictly(r, &snapshot)
+	if err := d.checkFormat(snapshot.Version, snapshot.Extension, err); err != nil {
 		return nil, err
 	}
 	snapshot.byName = map[string]raft.GroupID{}
@@ -153,7 +156,7 @@ func (d *directoryMachine) Restore(_ raft.Position, r io.Reader) (func() error, 
 			return nil
 		}
 		return d.engine.options.Extension.Restore(snapshot.Extension)
-	}, d.checkFormat(snapshot.Version, snapshot.Extension)
+	}, nil
 }
 
 // react brings the node into line with the directory.
@@ -175,7 +178,7 @@ func (d *directoryMachine) react() {
 // on to another disk of this node, and then sends this one nothing.
 func (d *directoryMachine) register() {
 	e := d.engine
-	self := NodeRecord{Member: e.self, Address: e.options.Address, Info: e.options.Info}
+	self := NodeRecord{Member: e.self, Address: e.options.Address, Info: e.options.Info, Rack: e.options.Rack, Version: e.options.Version}
 	if record, _ := d.Node(e.self.Node); d.registering || (record.equal(self) && d.replica.raft.Leader().Node != 0) {
 		return
 	}

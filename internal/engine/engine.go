@@ -47,6 +47,9 @@ type Engine struct {
 	disk      diskQueue
 	snapshots snapshotQueue
 	rewrites  rewriteQueue
+	copies    copyQueue
+	watch     watch
+	review    Timer
 	handover  *handover
 	stats     Stats
 }
@@ -72,7 +75,7 @@ func Open(options Options) (*Engine, error) {
 	e.run, e.lastID = e.rand.Uint64()|1, e.rand.Uint64()>>24
 	e.readWallClock()
 	e.directory = newDirectoryMachine(e)
-	e.heartbeat.fire = e.beat
+	e.heartbeat.fire, e.review.fire = e.beat, e.reviewLeaders
 	e.schedule(&e.heartbeat, 0)
 	e.updatePeers()
 	if err := e.loadFounding(); err != nil {
@@ -117,7 +120,7 @@ func (e *Engine) Advance(now raft.Time) {
 func (e *Engine) Flush() {
 	e.fireTimers()
 	e.watchDisk()
-	for len(e.dirty) > 0 || e.changed || e.resumeCongested() || e.snapshots.resumeWaiting() || e.rewrites.resumeWaiting() {
+	for len(e.dirty) > 0 || e.changed || e.resumeCongested() || e.snapshots.resumeWaiting() || e.rewrites.resumeWaiting() || e.resumeCopy() {
 		for i := 0; i < len(e.dirty); i++ {
 			e.dirty[i].flush()
 		}
@@ -150,6 +153,8 @@ func (e *Engine) beat() {
 	e.directory.retry()
 	e.disk.resumeRefused()
 	e.giveWayIfFull()
+	e.paceCopies()
+	e.continueHandover()
 	e.store.Tick()
 }
 

@@ -59,6 +59,7 @@ func (e *Engine) watchDisk() {
 }
 
 func (e *Engine) onFullnessChanged() {
+	e.reviewLeadersSoon()
 	e.fullest = e.fullness
 	for _, l := range e.links {
 		e.fullest = max(e.fullest, l.fullness)

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"math"
+
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/wire"
 )
@@ -8,13 +10,13 @@ import (
 var itemNames = [...]string{
 	"", "raft", "empty", "founding", "hello", "leadership", "read-request", "read-reply",
 	"snapshot-offer", "snapshot-request", "snapshot-piece", "directory-request", "directory-reply", "app",
-	"repair-request", "repair-reply", "snapshot-wanted", "introduction",
+	"repair-request", "repair-reply", "snapshot-wanted", "introduction", "survey", "report", "prefer-leader",
 }
 
 // InspectPacket shows each item of a packet that an engine sent to a checker or
 // a trace. The message is zero unless the kind is "raft".
 func InspectPacket(packet []byte, visit func(group raft.GroupID, kind string, m raft.Message)) {
-	_, items, err := openPacket(packet)
+	_, items, err := openPacket(packet, math.MaxUint8)
 	for err == nil && len(items.Rest()) > 0 {
 		kind, group := wire.Int[itemKind](items), wire.Int[raft.GroupID](items)
 		var m raft.Message

@@ -27,6 +27,21 @@ func (e *Engine) Leadership(group raft.GroupID) Leadership {
 	return known
 }
 
+// Listed reports whether clients should be told of a node. One that is fenced
+// is left out unless it leads, since serving must not wait for the directory.
+func (e *Engine) Listed(node raft.NodeID) bool {
+	_, up := e.Node(node)
+	if record, _ := e.directory.Node(node); !up || !record.Fenced || node == e.self.Node {
+		return up
+	}
+	for _, known := range e.leaders {
+		if known.Leader == node {
+			return true
+		}
+	}
+	return false
+}
+
 // announce tells every node of a change in this replica's leadership.
 func (r *Replica) announce() {
 	e := r.engine
@@ -53,6 +68,7 @@ func (r *Replica) announce() {
 		}
 	}
 	r.announced = notice
+	e.reviewLeadersSoon()
 	e.noteLeadership(e.self.Node, r.id, notice)
 	encoded := appendLeadership(nil, r)
 	for _, l := range e.links {

@@ -15,12 +15,17 @@ type link struct {
 	node   raft.NodeID
 
 	// These come from the peer's latest packet.
-	disk     raft.DiskID
-	run      uint64
-	received uint64
-	heard    raft.Time
-	up       bool
-	fullness fullness
+	disk            raft.DiskID
+	run             uint64
+	received        uint64
+	heard           raft.Time
+	up              bool
+	fullness        fullness
+	tight, stopping bool
+	// upSince is when the peer was last found to be up after being down.
+	upSince raft.Time
+	// contact is kept while this node leads the directory.
+	contact Contact
 	// unixMilli is the peer's wall time.
 	unixMilli int64
 	// rounds is the most that the peer's disk has made durable, and distrusted
@@ -103,6 +108,7 @@ func (l *link) ping() {
 			cluster: e.founding.Cluster, fromDisk: e.self.Disk, toDisk: l.disk,
 			run: e.run, seq: l.sent, openedAt: openedAt, rounds: rounds, distrusted: l.distrusted,
 			wantsHello: l.wantsHello, fullness: e.fullness, unixMilli: e.UnixMilli(),
+			version: e.Version(), tight: e.Room() < 0, stopping: e.handover != nil,
 		})
 	}
 }
@@ -194,7 +200,7 @@ func (l *link) admit(h header) bool {
 		e.forgetLeaders(l.node)
 	}
 	l.received, l.heard, l.rounds = h.seq, e.now, h.rounds
-	l.unixMilli = h.unixMilli
+	l.unixMilli, l.tight, l.stopping = h.unixMilli, h.tight, h.stopping
 	if l.fullness != h.fullness {
 		l.fullness = h.fullness
 		e.onFullnessChanged()
@@ -205,7 +211,7 @@ func (l *link) admit(h header) bool {
 		l.tellReplicas(func(r *raft.Raft, _ raft.NodeID) { r.Wake() })
 	}
 	if !l.up {
-		l.up, e.changed = true, true
+		l.up, l.upSince, e.changed = true, e.now, true
 		l.tellReplicas((*raft.Raft).PeerUp)
 	}
 	return true

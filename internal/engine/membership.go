@@ -67,11 +67,12 @@ func (r *Replica) reportSettled(g GroupRecord) {
 	})
 }
 
-func without(members, others []raft.Member) []raft.Member {
-	return slices.DeleteFunc(slices.Clone(members), func(m raft.Member) bool { return slices.Contains(others, m) })
+func without[T comparable](items, others []T) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
 }
 
+func sameSet[T comparable](a, b []T) bool { return len(a) == len(b) && len(without(a, b)) == 0 }
+
 func sameMembers(a, b raft.Config) bool {
-	same := func(a, b []raft.Member) bool { return len(a) == len(b) && len(without(a, b)) == 0 }
-	return same(a.Voters, b.Voters) && same(a.Learners, b.Learners)
+	return sameSet(a.Voters, b.Voters) && sameSet(a.Learners, b.Learners)
 }

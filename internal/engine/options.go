@@ -44,6 +44,13 @@ type Options struct {
 	Address string
 	// Info is told to every peer, which finds it in Engine.Node.
 	Info []byte
+	// Rack names the nodes that may fail together.
+	Rack string
+	// Tended lets the cluster look after itself: the Extension tends it, and
+	// leadership returns to each plan's first voter.
+	Tended bool
+	// Version is the latest cluster version that the node knows. Only tests set it.
+	Version int
 	// UnixMilli reads the wall clock.
 	UnixMilli func() int64
 	// EagerCommit is for apps that read on followers. See raft.Options.
@@ -65,7 +72,7 @@ type Limits struct {
 	BatchBytes int
 	// SnapshotAfterBytes is how much a machine applies between snapshots, by default.
 	SnapshotAfterBytes int
-	// SnapshotBytesPerSecond bounds the snapshots that the node sends, together.
+	// SnapshotBytesPerSecond bounds the snapshots that the node sends, and the logs that it copies to learners, together.
 	SnapshotBytesPerSecond int
 	// RewriteBytes bounds the memory of one Keeper.Rewrite. Two run at a time.
 	RewriteBytes int
@@ -76,6 +83,7 @@ type Limits struct {
 func (o Options) withDefaults() Options {
 	o.Timing = cmp.Or(o.Timing, raft.DefaultTiming)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.Version = cmp.Or(o.Version, LatestVersion)
 	l := &o.Limits
 	l.CacheBytes = cmp.Or(l.CacheBytes, 32<<20)
 	l.BacklogBytes = cmp.Or(l.BacklogBytes, 32<<20)

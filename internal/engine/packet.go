@@ -2,7 +2,6 @@ package engine
 
 import (
 	"encoding/binary"
-	"fmt"
 	"hash/crc32"
 
 	"github.com/quorlog/quorlog/internal/raft"
@@ -15,8 +14,7 @@ import (
 //	version header | kind group body | ... | CRC32C
 //	                 <---- item ---->
 //
-// A packet with no items is the pair's heartbeat.
-const packetVersion = 1
+// A packet with no items is the pair's heartbeat. The version is the cluster's.
 
 type itemKind uint8
 
@@ -38,6 +36,9 @@ const (
 	itemRepairReply
 	itemSnapshotWanted
 	itemIntroduction
+	itemSurvey
+	itemReport
+	itemPreferLeader
 )
 
 const (
@@ -50,6 +51,7 @@ const (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 type header struct {
+	version          int
 	cluster          uint64
 	fromDisk, toDisk raft.DiskID
 	run, seq         uint64
@@ -60,26 +62,29 @@ type header struct {
 	distrusted uint64
 	wantsHello bool
 	fullness   fullness
+	// tight says that the disk has no Room, and stopping that the node is handing over.
+	tight, stopping bool
 }
 
 func appendHeader(b []byte, h header) []byte {
-	b = wire.AppendInt(append(b, packetVersion), h.cluster)
+	b = wire.AppendInt(append(b, byte(h.version)), h.cluster)
 	b = wire.AppendInt(wire.AppendInt(b, h.fromDisk), h.toDisk)
 	for _, field := range [...]uint64{h.run, h.seq, h.openedAt, h.rounds, h.distrusted} {
 		b = wire.AppendInt(b, field)
 	}
 	b = wire.AppendInt(b, h.unixMilli)
-	return wire.AppendInt(wire.AppendBool(b, h.wantsHello), h.fullness)
+	b = wire.AppendInt(wire.AppendBool(b, h.wantsHello), h.fullness)
+	return wire.AppendBool(wire.AppendBool(b, h.tight), h.stopping)
 }
 
 // openPacket checks a packet, and returns its header and a reader of its items.
-func openPacket(packet []byte) (header, *wire.Reader, error) {
+func openPacket(packet []byte, latestVersion int) (header, *wire.Reader, error) {
 	end := len(packet) - crc32.Size
 	if end < 1 || crc32.Checksum(packet[:end], castagnoli) != binary.LittleEndian.Uint32(packet[end:]) {
 		return header{}, nil, wire.ErrMalformed
 	}
-	if packet[0] != packetVersion {
-		return header{}, nil, fmt.Errorf("packet version %d is not known to this release", packet[0])
+	if version := int(packet[0]); version > latestVersion {
+		return header{}, nil, unknownVersion(version, latestVersion)
 	}
 	r := wire.NewReader(packet[1:end])
 	h := header{
@@ -94,6 +99,8 @@ func openPacket(packet []byte) (header, *wire.Reader, error) {
 		unixMilli:  wire.Int[int64](r),
 		wantsHello: r.Bool(),
 		fullness:   wire.Int[fullness](r),
+		tight:      r.Bool(),
+		stopping:   r.Bool(),
 	}
 	return h, r, r.Err()
 }

@@ -16,6 +16,9 @@ func (h *raftHost) Now() raft.Time { return h.engine.now }
 func (h *raftHost) Send(m raft.Message) {
 	if l := h.engine.findLink(m.To.Node); l != nil && l.disk == m.To.Disk {
 		l.send(itemRaft, h.id, func(b []byte) []byte { return raft.AppendMessageHeader(b, m) }, m.Entries)
+		if len(m.Entries) > 0 && (*Replica)(h).copiesTo(m.To) {
+			(*Replica)(h).chargeCopy(len(m.Entries))
+		}
 	}
 }
 
@@ -25,8 +28,10 @@ func (h *raftHost) Load(to raft.Member, from, through raft.Index, maxBytes int) 
 	r := (*Replica)(h)
 	// The read counts as in flight, so the peer's window bounds reads too.
 	h.InFlight(to.Node, maxBytes)
+	endCopyRead := r.beginCopyRead(to)
 	r.readDisk(from, through, maxBytes, func(entries raft.Entries, err error) {
 		h.InFlight(to.Node, -maxBytes)
+		endCopyRead()
 		switch {
 		case r.err != nil:
 		case err == nil || errors.Is(err, store.ErrTrimmed) || errors.Is(err, store.ErrPastEnd):
@@ -63,7 +68,7 @@ func (h *raftHost) Congested(node raft.NodeID) bool {
 		return true // a disk that this node has replaced
 	}
 	l := h.engine.link(node)
-	if (*Replica)(h).spares(l) {
+	if r := (*Replica)(h); r.spares(l) || r.copyMustWait(l) {
 		return true
 	}
 	if l.inFlight < h.engine.limits.WindowBytes {

@@ -13,7 +13,7 @@ func (e *Engine) Receive(from raft.NodeID, packet []byte) {
 		return
 	}
 	l := e.link(from)
-	h, items, err := openPacket(packet)
+	h, items, err := openPacket(packet, e.options.Version)
 	switch {
 	case err != nil:
 		l.warn("dropped a peer's packet", "cause", err)
@@ -78,6 +78,10 @@ func (e *Engine) receiveItem(l *link, items *wire.Reader, forUs bool) {
 		e.onIntroduction(body)
 	case kind == itemLeadership:
 		e.onLeadership(l.node, body)
+	case kind == itemSurvey:
+		e.onSurvey(l, body)
+	case kind == itemReport:
+		e.onReport(l, body)
 	case kind == itemDirectoryReply:
 		e.directory.onReply(body)
 	case r != nil:
@@ -110,6 +114,8 @@ func (r *Replica) receive(l *link, kind itemKind, body *wire.Reader) {
 		r.onRepairReply(body)
 	case itemDirectoryRequest:
 		r.engine.directory.onRequest(l.node, body)
+	case itemPreferLeader:
+		r.yieldToFirst()
 	case itemApp:
 		if r.Received != nil {
 			r.Received(l.node, body.Rest())

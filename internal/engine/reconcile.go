@@ -19,8 +19,8 @@ func (e *Engine) reconcile() {
 	groups := d.touched
 	if d.touchedAll {
 		e.updatePeers()
-		d.replica.replan()
-		groups = slices.Concat(e.store.Groups(), slices.Collect(maps.Keys(d.Groups)), slices.Collect(maps.Keys(e.replicas)))
+		d.touched = append(d.touched, DirectoryGroup)
+		groups = slices.Concat(d.touched, e.store.Groups(), slices.Collect(maps.Keys(d.Groups)), slices.Collect(maps.Keys(e.replicas)))
 		maps.DeleteFunc(e.leaders, func(id raft.GroupID, _ Leadership) bool { return d.IsDeleted(id) })
 	}
 	d.touched, d.touchedAll = nil, false
@@ -28,6 +28,7 @@ func (e *Engine) reconcile() {
 	for _, id := range slices.Compact(groups) {
 		e.reconcileGroup(id)
 	}
+	e.reviewLeadersSoon()
 	if len(e.ordered) > len(e.replicas) {
 		e.ordered = slices.DeleteFunc(e.ordered, func(r *Replica) bool { return e.replicas[r.id] != r })
 	}
@@ -46,7 +47,9 @@ func (e *Engine) reconcileGroup(id raft.GroupID) {
 		}
 		delete(e.replicas, id)
 		delete(e.leaders, id)
-	case !exists: // the directory itself, or a group newer than this copy of it
+	case id == DirectoryGroup:
+		r.replan()
+	case !exists: // it is newer than this copy of the directory
 	case !g.Hosts(e.self.Node):
 		e.retire(id)
 	case r != nil:

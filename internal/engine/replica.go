@@ -43,6 +43,9 @@ type Replica struct {
 	incoming *incomingSnapshot
 	repair   repairer
 	keeping  keeping
+	copying  copying
+	// yieldedAt is when the replica last tried to hand leadership back, or zero.
+	yieldedAt raft.Time
 }
 
 func (e *Engine) openReplica(id raft.GroupID, stored raft.Stored) *Replica {

@@ -6,38 +6,88 @@ import (
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
-// A handover waits for a stopping node's groups to take other leaders.
+// tendedHandoverElections bounds, in election timeouts, a handover that also waits for other replicas to catch up.
+const tendedHandoverElections = 5
+
+// A handover waits until a stopping node's groups can do without it.
 type handover struct {
-	leading []*Replica
-	timer   *Timer
+	// led are the replicas that it has begun to hand over.
+	led map[*Replica]bool
+	// timer stops the node.
+	timer Timer
 }
 
 // Shutdown hands over each leadership that another voter can take, waiting at
 // most an election timeout, and then stops the node. Err then returns ErrStopped.
+//
+// In a tended cluster it waits longer, until the groups have new leaders and an
+// in-sync majority without this node. It then stays for a heartbeat, so that
+// clients are told where to go and do not have to find out.
 func (e *Engine) Shutdown() {
 	if e.err != nil || e.handover != nil {
 		return
 	}
-	e.handover = &handover{timer: e.After(e.options.Timing.Election, e.Stop)}
-	for _, r := range e.ordered {
-		if r.Transfer(0) == nil {
-			e.handover.leading = append(e.handover.leading, r)
-		}
+	patience := e.options.Timing.Election
+	if e.options.Tended {
+		patience *= tendedHandoverElections
 	}
-	e.changed = true
+	e.handover, e.changed = &handover{led: map[*Replica]bool{}, timer: Timer{fire: e.Stop}}, true
+	e.schedule(&e.handover.timer, e.now+patience)
+	for _, l := range e.links {
+		l.emit()
+		l.ping()
+	}
 }
 
 // Stop stops the node at once. Err then returns ErrStopped.
 func (e *Engine) Stop() { e.stop(ErrStopped) }
 
+// continueHandover runs at each tick, and whenever leaders change.
 func (e *Engine) continueHandover() {
-	if h := e.handover; h != nil && e.err == nil {
-		h.leading = slices.DeleteFunc(h.leading, func(r *Replica) bool { return r.raft.Role() != raft.Leader })
-		if len(h.leading) == 0 {
-			h.timer.Stop()
-			e.Stop()
+	h := e.handover
+	if h == nil || e.err != nil {
+		return
+	}
+	needed := false
+	for _, r := range e.ordered {
+		needed = (r.err == nil && h.handOver(r)) || needed
+	}
+	switch {
+	case needed:
+	case e.options.Tended && len(h.led) > 0:
+		e.schedule(&h.timer, e.now+e.options.Timing.Heartbeat)
+	default:
+		h.timer.Stop()
+		e.Stop()
+	}
+}
+
+// handOver reports whether the group still needs the replica.
+func (h *handover) handOver(r *Replica) bool {
+	e := r.engine
+	var staying []raft.NodeID
+	voters := r.raft.Config().Voters
+	for _, m := range voters {
+		if l := e.findLink(m.Node); l != nil && l.up && !l.stopping && l.member() == m {
+			staying = append(staying, m.Node)
 		}
 	}
+	if e.options.Tended && 2*len(staying) <= len(voters) {
+		return false // it stops with this node, whatever is done
+	}
+	if r.raft.Role() != raft.Leader {
+		known := e.Leadership(r.id)
+		inSync := len(staying) - len(without(staying, known.InSync))
+		return e.options.Tended && (known.Leader != 0 || h.led[r]) && 2*inSync <= len(voters)
+	}
+	if r.raft.Accepting() != nil {
+		return true
+	}
+	if heir := r.firstFitHeir(slices.Concat(e.directory.Groups[r.id].Voters, staying)); heir != nil {
+		h.led[r] = r.Transfer(heir.node) == nil
+		return true
+	}
+	return e.options.Tended || r.Transfer(0) == nil
 }
 
 func (e *Engine) fail(err error) {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"time"
 
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
@@ -119,6 +118,9 @@ func (r *Replica) onSnapshotRequest(l *link, body *wire.Reader) {
 	if body.Err() != nil || (term != 0 && !r.raft.HeardSnapshot(l.member(), term)) {
 		return
 	}
+	if l.tight && r.copiesTo(l.member()) {
+		return
+	}
 	e := r.engine
 	for _, s := range r.outgoing {
 		if s.to == l.member() && s.lent == (term == 0) && s.snapshot.File == file && offset >= 0 && offset < s.snapshot.Bytes && !s.reading {
@@ -144,14 +146,14 @@ func (e *Engine) sendNextPiece() {
 		q.sending = false
 		e.sendNextPiece()
 	}
-	if e.now < q.sendAfter {
-		e.After(q.sendAfter-e.now, resume)
+	if e.now < e.copies.sendAfter {
+		e.After(e.copies.sendAfter-e.now, resume)
 		return
 	}
 	s := q.requested[0]
 	q.requested, s.queued, s.reading = q.requested[1:], false, true
 	size, file := min(s.snapshot.Bytes-s.offset, int64(e.limits.BatchBytes)), s.file
-	q.sendAfter = e.now + time.Duration(size)*time.Second/time.Duration(e.limits.SnapshotBytesPerSecond)
+	e.spendCopyTime(int(size), s.replica.copiesTo(s.to))
 	message := wire.AppendInt(wire.AppendInt(nil, s.snapshot.File), s.offset)
 	var err error
 	e.Run(func() {

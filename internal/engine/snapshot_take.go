@@ -27,7 +27,6 @@ type snapshotQueue struct {
 	waiting []*Replica
 
 	sending   bool
-	sendAfter raft.Time
 	requested []*outgoingSnapshot
 }
 

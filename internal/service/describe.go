@@ -152,7 +152,7 @@ func (s *Service) listedBrokers() []Broker {
 func (s *Service) liveBrokers() []Broker {
 	var brokers []Broker
 	for _, n := range s.engine.Directory().Nodes {
-		if broker, live := s.broker(n.Node); live {
+		if broker, live := s.broker(n.Node); live && s.engine.Listed(n.Node) {
 			brokers = append(brokers, broker)
 		}
 	}

@@ -39,8 +39,9 @@ type Service struct {
 	readAhead     readAhead
 }
 
-// Start starts a node that Kafka clients reach at self.
-func Start(config host.Config, self Broker) (*Service, error) {
+// Start starts a node that Kafka clients reach at self. With a replaceAfter of
+// zero, a silent node is replaced after controller.DefaultReplaceAfter.
+func Start(config host.Config, self Broker, replaceAfter time.Duration) (*Service, error) {
 	s := &Service{
 		dir: config.Engine.Store.FS.String(), rack: self.Rack,
 		partitions: map[raft.GroupID]*partition.Partition{}, followed: map[raft.GroupID]engine.Leadership{},
@@ -56,6 +57,7 @@ func Start(config host.Config, self Broker) (*Service, error) {
 	}
 	// With racks, consumers read from followers, which must not wait a heartbeat to hear of a commit.
 	config.Engine.EagerCommit = self.Rack != ""
+	config.Engine.Rack, config.Engine.Tended = self.Rack, true
 	var err error
 	if config.Engine.Info, err = json.Marshal(self); err != nil {
 		return nil, err
@@ -67,6 +69,7 @@ func Start(config host.Config, self Broker) (*Service, error) {
 	s.engine = s.host.Engine()
 	s.sessions = sessions{engine: s.engine, byID: map[int32]*session{}}
 	s.readAhead = readAhead{engine: s.engine, pieces: map[position]*piece{}}
+	s.controller.Attach(s.engine, replaceAfter)
 	s.host.Start()
 	return s, nil
 }

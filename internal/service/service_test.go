@@ -24,7 +24,7 @@ func startNode(t *testing.T, partitions int32) node {
 	t.Parallel()
 	disk := &countedDisk{FS: vfs.NewMemory()}
 	options := engine.Options{Store: store.Options{FS: disk, Node: 1}, Limits: engine.Limits{CacheBytes: 1}}
-	s, err := Start(host.Config{Engine: options}, Broker{ID: 1})
+	s, err := Start(host.Config{Engine: options}, Broker{ID: 1}, 0)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Host().Close()) })
 	must(t, s.Ready(t.Context(), 1))

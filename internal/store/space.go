@@ -48,6 +48,9 @@ func (s *Store) FreeBytes() int64 {
 	return s.space.FreeBytes - s.space.written - int64(s.staged.bytes+s.tailBytes)
 }
 
+// SpareBytes returns what can be added while twice the reserve stays free. It may be negative.
+func (s *Store) SpareBytes() int64 { return s.FreeBytes() - 2*s.reserveBytes() }
+
 func (s *Store) reserveBytes() int64 {
 	return cmp.Or(int64(s.options.ReserveBytes), min(maxDefaultReserveBytes, s.space.TotalBytes/8))
 }

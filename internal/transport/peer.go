@@ -26,6 +26,8 @@ type peer struct {
 	// Guarded by t.mu.
 	listed  string // its address from SetPeers, if any
 	inbound *inbound
+	// moved is set after every other failed dial, to try the address that the peer itself gives.
+	moved bool
 
 	events sync.Mutex // orders Lost and Connected
 	lost   bool
@@ -44,7 +46,7 @@ func (t *Transport) peerLocked(id raft.NodeID) *peer {
 
 // addressLocked returns where to dial, if anywhere.
 func (p *peer) addressLocked() string {
-	if p.listed == "" && p.inbound != nil {
+	if p.inbound != nil && (p.listed == "" || (p.moved && p.inbound.advertise != "")) {
 		return p.inbound.advertise
 	}
 	return p.listed
@@ -90,6 +92,9 @@ func (p *peer) stayConnected() {
 		}
 		if address != "" {
 			l, doubt, err := p.dial(address, ours)
+			p.t.mu.Lock()
+			p.moved = err != nil && !p.moved
+			p.t.mu.Unlock()
 			if doubt == nil {
 				suspect = 0
 			} else if suspect++; suspect >= suspectAttempts {

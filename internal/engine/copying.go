@@ -1,0 +1,141 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// What a leader sends to a learner that has yet to catch up is a copy. All of a
+// node's copies, of logs and of snapshots, share one rate, which falls while the
+// node takes writes. What the group writes meanwhile is not counted, or a busy
+// one would never be caught up with. The directory is not held back.
+
+const (
+	// While it takes writes, a node copies at the greater of these fractions of its limit and of the writes' rate.
+	busyLimitFraction, busyWritesFraction = 4, 8
+	maxCopyReads                          = 2
+)
+
+// copyQueue rations a node's copies.
+type copyQueue struct {
+	sendAfter raft.Time
+	timer     Timer
+	reading   int
+	// waiting wait for their turn, and parked for a learner's disk to have room.
+	waiting, parked []*Replica
+	// writeRate is the bytes a second that the node has lately applied. It had applied appliedBytes at the last tick.
+	writeRate, appliedBytes uint64
+}
+
+// copying is a replica's part in that.
+type copying struct {
+	waiting, parked bool
+	// credit is the bytes that the group has lately written, which each learner gets free.
+	credit int
+}
+
+// Room returns how many bytes of copies the node's disk can take. Below zero it
+// is sent none, well before it would refuse its own groups' writes.
+func (e *Engine) Room() int64 { return e.store.SpareBytes() }
+
+func (r *Replica) copiesTo(m raft.Member) bool {
+	return r.id != DirectoryGroup && slices.Contains(r.raft.Config().Learners, m) && !r.raft.CaughtUp(m)
+}
+
+func (r *Replica) copyMustWait(l *link) bool {
+	q, c := &r.engine.copies, &r.copying
+	switch {
+	case !r.copiesTo(l.member()):
+		return false
+	case l.tight:
+		if !c.parked {
+			c.parked, q.parked = true, append(q.parked, r)
+		}
+	case c.credit > 0 || r.engine.mayCopy():
+		return false
+	case !c.waiting:
+		c.waiting, q.waiting = true, append(q.waiting, r)
+	}
+	return true
+}
+
+func (e *Engine) mayCopy() bool {
+	return e.now >= e.copies.sendAfter && e.copies.reading < maxCopyReads
+}
+
+// beginCopyRead keeps many groups from all starting to read before any has been charged.
+func (r *Replica) beginCopyRead(to raft.Member) (end func()) {
+	if !r.copiesTo(to) {
+		return func() {}
+	}
+	q := &r.engine.copies
+	q.reading++
+	return func() { q.reading-- }
+}
+
+func (r *Replica) chargeCopy(bytes int) {
+	if c := &r.copying; c.credit > 0 {
+		c.credit -= bytes/len(r.raft.Config().Learners) + 1
+	} else {
+		r.engine.spendCopyTime(bytes, true)
+	}
+}
+
+func (e *Engine) spendCopyTime(bytes int, yielding bool) {
+	q, rate := &e.copies, uint64(e.limits.SnapshotBytesPerSecond)
+	if yielding && q.writeRate > 0 {
+		rate = min(rate, max(rate/busyLimitFraction, q.writeRate/busyWritesFraction, 1))
+	}
+	q.sendAfter = max(q.sendAfter, e.now) + time.Duration(bytes)*time.Second/time.Duration(rate)
+}
+
+// resumeCopy gives a turn to the replica that has waited longest, if it may now
+// copy, and reports whether there was one.
+func (e *Engine) resumeCopy() bool {
+	q := &e.copies
+	if len(q.waiting) == 0 {
+		return false
+	}
+	if !e.mayCopy() {
+		if e.now < q.sendAfter {
+			q.timer.fire = func() {} // the turn is enough
+			e.schedule(&q.timer, q.sendAfter)
+		}
+		return false
+	}
+	r := q.waiting[0]
+	q.waiting[0], q.waiting, r.copying.waiting = nil, q.waiting[1:], false
+	r.Touch()
+	return true
+}
+
+// paceCopies runs at each tick.
+func (e *Engine) paceCopies() {
+	q := &e.copies
+	latest := (e.stats.AppliedBytes - q.appliedBytes) * uint64(time.Second/e.options.Timing.Heartbeat)
+	q.writeRate, q.appliedBytes = (q.writeRate+latest)/2, e.stats.AppliedBytes
+	for _, r := range q.parked {
+		r.copying.parked = false
+		r.Touch()
+	}
+	q.parked = nil
+}
+
+func (r *Replica) percentCopied() int {
+	percent, log, config := 100, r.raft.Log(), r.raft.Config()
+	for _, node := range r.engine.directory.Groups[r.id].Joining() {
+		var members [8]raft.MemberStatus
+		copied := 0
+		for _, m := range r.raft.AppendMembers(members[:0]) {
+			if m.Node == node && config.IsVoter(m.Member) {
+				copied = 100
+			} else if m.Node == node && m.Match > log.Base.Index {
+				copied = int(100 * (m.Match - log.Base.Index) / (log.Last - log.Base.Index))
+			}
+		}
+		percent = min(percent, copied)
+	}
+	return percent
+}

@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// Each node registers the latest version that it knows, and the directory's
+// leader commits the least of them as the cluster's. It never falls. Packets and
+// the directory's entries carry it, and a node refuses one that it does not know.
+const (
+	firstVersion = 1
+	// LatestVersion rises with each release that adds a message, a kind of entry or a field.
+	LatestVersion = 1
+)
+
+// Version returns the cluster's version. Whatever a later version added must
+// not be sent or appended, so that a release can be rolled in node by node.
+func (e *Engine) Version() int { return e.directory.Version }
+
+func (d *Directory) commonVersion() int {
+	common := d.Nodes[0].Version
+	for _, n := range d.Nodes {
+		common = min(common, n.Version)
+	}
+	return common
+}
+
+func unknownVersion(version, latest int) error {
+	return fmt.Errorf("the cluster is at version %d, and this release knows only %d: upgrade this node", version, latest)
+}
+
+// DecodeStrictly reads replicated JSON. To pass over an unknown field would
+// leave this replica's state different from the others'.
+func DecodeStrictly(r io.Reader, value any) error {
+	decoder := json.NewDecoder(r)
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(value)
+}
+
+func checkKinds(runs []raft.Entries) error {
+	for _, run := range runs {
+		for entry := range run.All() {
+			if kind := entry.Kind(); kind < raft.KindData || kind > raft.KindConfig {
+				return fmt.Errorf("entry %d is of kind %d, which this release does not know: upgrade this node", entry.Index(), kind)
+			}
+		}
+	}
+	return nil
+}
