@@ -57,6 +57,7 @@ func (o *devOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	cfg.Logger = o.logger(cmd)
+	paceCollector()
 	cluster, err := broker.Start(cfg)
 	if err != nil {
 		return explainListen(err, func(string) string { return "--ports" })

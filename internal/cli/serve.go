@@ -67,6 +67,7 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	cfg.Logger = o.logger(cmd)
+	paceCollector()
 	node, err := broker.Open(cfg)
 	if err != nil {
 		return explainListen(err, func(role string) string {

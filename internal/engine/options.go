@@ -54,6 +54,7 @@ type Options struct {
 	// UnixMilli reads the wall clock.
 	UnixMilli func() int64
 	// EagerCommit is for apps that read on followers. See raft.Options.
+	// Without it, a follower keeps no applied entries in memory.
 	EagerCommit bool
 	Timing      raft.Timing
 	Limits      Limits

@@ -156,6 +156,9 @@ func (r *Replica) flush() {
 		r.dirty = false
 		return
 	}
+	if r.raft.Role() == raft.Follower && !r.engine.options.EagerCommit {
+		r.raft.Evict(r.applied) // nobody reads here
+	}
 	r.settleWaiters()
 	r.trimRedundant()
 	r.advanceReads()

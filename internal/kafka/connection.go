@@ -145,14 +145,6 @@ func (c *connection) refund(call *call, bytes int) {
 	c.requests.adjust(call.addCost(-bytes))
 }
 
-// recycleFrame frees the call's frame, to which nothing may refer any more.
-func (c *connection) recycleFrame(call *call) {
-	bytes := cap(call.frame.bytes)
-	call.frame.recycle()
-	call.frame = nil
-	c.refund(call, bytes)
-}
-
 // addCost returns the change in what the call owes the budget.
 func (call *call) addCost(bytes int) int {
 	before := max(call.costBytes, call.freeBytes)

@@ -44,11 +44,20 @@ func (c *connection) admitProduce(call *call) error {
 	if err := p.validate(c.server.ctx, call.version); err != nil {
 		return err
 	}
-	p.Done = func() {
+	// The frame is paid for until Done, which bounds the records that await a majority.
+	frameBytes := cap(call.frame.bytes)
+	p.Copied = func() {
 		for i := range p.Writes {
 			p.Writes[i].Batch = nil
 		}
-		c.recycleFrame(call)
+		call.frame.recycle()
+		call.frame = nil
+	}
+	p.Done = func() {
+		if call.frame != nil {
+			p.Copied()
+		}
+		c.refund(call, frameBytes)
 		c.markReady(call)
 	}
 	call.answer = func() error { return c.answerProduce(call, p) }

@@ -48,13 +48,15 @@ type StampedWrite interface {
 }
 
 // Produce appends a batch, unless it repeats one of its producer's last five.
-// Batches enter in the order of the calls.
-func (p *Partition) Produce(w Write) {
+// Batches enter in the order of the calls. Unless the write is held, its batch
+// is not read again.
+func (p *Partition) Produce(w Write) (held bool) {
 	if len(p.held) == 0 && p.settled() {
 		p.produce(w)
-	} else {
-		p.hold(func() { p.produce(w) }, w)
+		return false
 	}
+	p.hold(func() { p.produce(w) }, w)
+	return true
 }
 
 func (p *Partition) produce(w Write) {

@@ -48,14 +48,18 @@ func (s *Service) Produce(request *Produce) {
 
 func (p *producing) start() {
 	p.left = len(p.writes) + 1
+	anyHeld := false
 	for i := range p.writes {
 		w := &p.writes[i]
 		w.producing, w.write = p, &p.request.Writes[i]
 		if refusal := w.admit(); refusal != nil {
 			w.Written(-1, refusal)
-		} else {
-			w.partition.Produce(w)
+		} else if w.partition.Produce(w) {
+			anyHeld = true
 		}
+	}
+	if !anyHeld && p.request.Copied != nil {
+		p.request.Copied()
 	}
 	p.timer = p.service.engine.After(max(p.request.Timeout, minProduceTimeout), func() {
 		for i := range p.writes {

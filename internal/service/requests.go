@@ -103,8 +103,11 @@ type Produce struct {
 	Writes []Write
 	// Timeout bounds the wait for a majority.
 	Timeout time.Duration
+	// Copied, if set, may be called before Done. It says that the batches are
+	// not read again, so their memory may be reused. It must not block.
+	Copied func()
 	// Done is called once, when every write has its outcome. It must not
-	// block. The batches are not read after that, so their memory may be reused.
+	// block. The batches are not read after that.
 	Done func()
 }
 

@@ -25,15 +25,21 @@ var (
 	smallBuffers = sync.Pool{New: func() any { return new(vfs.Buffer(smallTransferBytes)) }}
 )
 
-// poolFor returns the pool whose buffers suit a write of parts.
-func poolFor(parts [][]byte) *sync.Pool {
-	bytes := 0
-	for _, part := range parts {
-		if bytes += len(part); bytes > smallTransferBytes {
-			return &vfs.LargeBuffers
-		}
+// withBuffer lends use the memory for a transfer of some bytes. Only a long one
+// gets a large buffer, since a round may make many at once.
+func withBuffer(bytes int, use func(buffer []byte) error) error {
+	if bytes <= smallTransferBytes {
+		buffer := smallBuffers.Get().(*[]byte)
+		defer smallBuffers.Put(buffer)
+		return use(*buffer)
 	}
-	return &smallBuffers
+	pool := vfs.MediumBuffers
+	if bytes > 2*transferBytes {
+		pool = vfs.LargeBuffers
+	}
+	buffer := pool.Get()
+	defer pool.Put(buffer)
+	return use(buffer)
 }
 
 func checksum(parts ...[]byte) (sum uint32) {
@@ -65,10 +71,15 @@ func (size sectorSize) padding(n int64) []byte { return zeros[:-n&int64(size-1)]
 // write joins parts and writes them at offset, where a sector must start,
 // padding the last sector with zeros.
 func (size sectorSize) write(file vfs.File, offset int64, parts ...[]byte) error {
-	pool := poolFor(parts)
-	pooled := pool.Get().(*[]byte)
-	defer pool.Put(pooled)
-	buffer, held := *pooled, 0
+	bytes := 0
+	for _, part := range parts {
+		bytes += len(part)
+	}
+	return withBuffer(bytes, func(buffer []byte) error { return size.writeThrough(buffer, file, offset, parts) })
+}
+
+func (size sectorSize) writeThrough(buffer []byte, file vfs.File, offset int64, parts [][]byte) error {
+	held := 0
 	for _, part := range parts {
 		for len(part) > 0 {
 			if held == len(buffer) {

@@ -15,7 +15,7 @@ const fileBytes = 64 << 20
 // so that no sync has a length or an extent to record.
 type replica struct {
 	file         vfs.File
-	buffer       *[]byte
+	buffer       []byte
 	commandBytes int
 	machine      *writers.Machine
 }
@@ -28,12 +28,12 @@ func newReplica(path string, commandBytes int, machine *writers.Machine) (*repli
 	if err != nil {
 		return nil, err
 	}
-	r := &replica{buffer: vfs.LargeBuffers.Get().(*[]byte), commandBytes: commandBytes, machine: machine}
+	r := &replica{buffer: vfs.LargeBuffers.Get(), commandBytes: commandBytes, machine: machine}
 	if r.file, err = dir.Create("log"); err != nil {
 		return nil, err
 	}
-	for offset := 0; offset < fileBytes; offset += len(*r.buffer) {
-		if _, err := r.file.WriteAt(*r.buffer, int64(offset)); err != nil {
+	for offset := 0; offset < fileBytes; offset += len(r.buffer) {
+		if _, err := r.file.WriteAt(r.buffer, int64(offset)); err != nil {
 			return nil, err
 		}
 	}
@@ -42,7 +42,7 @@ func newReplica(path string, commandBytes int, machine *writers.Machine) (*repli
 
 // store syncs all the commands that have arrived, says how far it is, and starts again.
 func (r *replica) store(from io.Reader, synced func(end int64) error) error {
-	buffer := *r.buffer
+	buffer := r.buffer
 	room := len(buffer) - len(buffer)%r.commandBytes
 	for end, offset := int64(0), 0; ; {
 		n, err := from.Read(buffer[:room])

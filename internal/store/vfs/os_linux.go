@@ -3,7 +3,6 @@ package vfs
 import (
 	"errors"
 	"os"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,14 +26,13 @@ func syncData(file *os.File) error {
 	}
 }
 
-// hugePage returns memory that lasts as long as owner. It is mapped apart from
+// hugePage returns memory that lasts as long as the process. It is mapped apart from
 // the heap, whose pages may be in place already, and small.
-func hugePage(owner *[2][]byte) []byte {
+func hugePage() []byte {
 	mapped, err := unix.Mmap(-1, 0, 2*hugePageBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err != nil {
 		return Buffer(hugePageBytes)
 	}
-	runtime.AddCleanup(owner, func(mapped []byte) { _ = unix.Munmap(mapped) }, mapped)
 	page := align(mapped, hugePageBytes, hugePageBytes)
 	_ = unix.Madvise(page, unix.MADV_HUGEPAGE) // without it, the pages are only smaller
 	return page

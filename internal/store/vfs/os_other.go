@@ -9,4 +9,4 @@ func bypassCache(*os.File) {}
 // syncData reaches the medium on macOS too, where Sync is F_FULLFSYNC.
 func syncData(file *os.File) error { return file.Sync() }
 
-func hugePage(*[2][]byte) []byte { return Buffer(hugePageBytes) }
+func hugePage() []byte { return Buffer(hugePageBytes) }

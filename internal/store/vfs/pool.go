@@ -1,25 +1,50 @@
 package vfs
 
-import "sync"
-
-// LargeBufferBytes is the size of the buffers in [LargeBuffers].
-const LargeBufferBytes = hugePageBytes / 2
+import (
+	"slices"
+	"sync"
+)
 
 const hugePageBytes = 2 << 20
 
-// LargeBuffers holds a *[]byte for each large transfer. Keep the pointer for as
-// long as the bytes are in use.
+// The sizes of the buffers in each pool.
+const (
+	MediumBufferBytes = hugePageBytes / 8
+	LargeBufferBytes  = hugePageBytes / 2
+)
+
+// The pools for transfers.
+var (
+	MediumBuffers = &Pool{bufferBytes: MediumBufferBytes}
+	LargeBuffers  = &Pool{bufferBytes: LargeBufferBytes}
+)
+
+// A Pool lends buffers to any goroutine. It keeps as many as were ever out at once.
 //
 // Where it can, it cuts them from huge pages. Direct I/O hands the device a list
 // of physical pieces, and one piece in place of 256 can double a virtual disk's speed.
-var LargeBuffers sync.Pool
+type Pool struct {
+	bufferBytes int
 
-func init() {
-	LargeBuffers.New = func() any {
-		halves := new([2][]byte)
-		page := hugePage(halves)
-		halves[0], halves[1] = page[:LargeBufferBytes:LargeBufferBytes], page[LargeBufferBytes:]
-		LargeBuffers.Put(&halves[1])
-		return &halves[0]
+	mutex sync.Mutex
+	free  [][]byte
+}
+
+// Get returns a buffer, whose bytes are left from its last use.
+func (p *Pool) Get() []byte {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if len(p.free) == 0 {
+		p.free = slices.AppendSeq(p.free, slices.Chunk(hugePage(), p.bufferBytes))
 	}
+	buffer := p.free[len(p.free)-1]
+	p.free = p.free[:len(p.free)-1]
+	return buffer
+}
+
+// Put takes back what Get returned.
+func (p *Pool) Put(buffer []byte) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.free = append(p.free, buffer)
 }
