@@ -105,6 +105,11 @@ func (d *diskQueue) resumeRefused() {
 // backlog returns the entry bytes that are on their way to the disk.
 func (e *Engine) backlog() int { return e.store.Backlog() + e.disk.unstaged }
 
+// Strain returns the bytes a second that the disk takes while it holds writers back, and otherwise zero.
+func (e *Engine) Strain() float64 {
+	return float64(e.store.Strain()) / e.options.Timing.Heartbeat.Seconds()
+}
+
 func (r *Replica) addUnstaged(bytes int) {
 	r.unstaged += bytes
 	r.engine.disk.unstaged += bytes

@@ -6,6 +6,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -45,8 +46,10 @@ type connection struct {
 	// lastTurn closes when the latest call that runs in turn has run.
 	lastTurn chan struct{}
 
-	// The writer owns this. It is nil while there is nothing to send.
+	// The writer owns these. pending is nil while there is nothing to send.
 	pending *output
+	// restUntil is when the next fetch may start.
+	restUntil time.Time
 }
 
 // A call is a request from its first byte to its response.

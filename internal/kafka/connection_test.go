@@ -13,6 +13,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/batch/batchtest"
 	"github.com/quorlog/quorlog/internal/kafka"
+	"github.com/quorlog/quorlog/internal/service"
 )
 
 func smallProduce() *kmsg.ProduceRequest { return produceRequest(9, anyTopic, plainBatch("value")) }
@@ -96,6 +97,18 @@ func TestAClosedConnectionEndsItsFetchButNotItsWrites(t *testing.T) {
 			r.wantMemoryBack()
 		})
 	}
+}
+
+func TestAFetchRestsAsTheLastOneAskedButNotPastItsOwnWait(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.read = func(fetch *service.Fetch) { fetch.Rest = time.Second }
+		w := r.dial()
+		for _, step := range [][2]time.Duration{{time.Minute, 0}, {time.Minute, time.Second}, {time.Millisecond, time.Millisecond}, {0, 0}} {
+			start := time.Now()
+			w.fetch(fetchRequest(12, anyTopic, step[0], 0))
+			wantEqual(t, "the rest", time.Since(start), step[1])
+		}
+	})
 }
 
 func TestAFetchWaitsItsTimeUnlessAProduceIsBehindIt(t *testing.T) {

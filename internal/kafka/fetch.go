@@ -73,9 +73,11 @@ func newFetch(request *kmsg.FetchRequest, maxBytes int) *service.Fetch {
 // fetch leaves the reads' memory in the budget, until the next flush.
 // Nothing is reserved beforehand, or idle consumers would hold it all.
 func (c *connection) fetch(patience context.Context, fetch *service.Fetch) error {
+	c.rest(patience, fetch)
 	if err := cmp.Or(c.backend.Fetch(patience, fetch), c.ctx.Err()); err != nil {
 		return err
 	}
+	c.restUntil = time.Now().Add(fetch.Rest)
 	bytes := fetchedBytes(fetch.Reads...)
 	if bytes <= allowanceBytes || c.responses.tryTake(bytes) {
 		return nil
@@ -96,6 +98,17 @@ func (c *connection) fetch(patience context.Context, fetch *service.Fetch) error
 	fetch.Reads = again.Reads
 	c.responses.adjust(fetchedBytes(fetch.Reads...) - bytes)
 	return nil
+}
+
+// rest holds a fetch back as the last one asked, though only out of its own time to wait.
+func (c *connection) rest(patience context.Context, fetch *service.Fetch) {
+	if rest := min(time.Until(c.restUntil), fetch.MaxWait); rest > 0 {
+		select {
+		case <-time.After(rest):
+		case <-patience.Done():
+		}
+		fetch.MaxWait -= rest
+	}
 }
 
 func fetchedBytes(reads ...service.Read) int {

@@ -138,6 +138,9 @@ type Fetch struct {
 	Rack string
 	// Session is nil for a fetch that stands alone.
 	Session *Session
+
+	// Rest is how long the consumer should wait before it fetches again, to leave the disk to writers.
+	Rest time.Duration
 }
 
 // Session epochs with a special meaning. Either closes the session that is named.

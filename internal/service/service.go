@@ -37,6 +37,7 @@ type Service struct {
 	gatheredBytes int
 	sessions      sessions
 	readAhead     readAhead
+	catchUpPace   catchUpPace
 }
 
 // Start starts a node that Kafka clients reach at self. With a replaceAfter of

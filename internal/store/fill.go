@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// maxFillBytes is the size at which a tail is worth a write of its own.
-	maxFillBytes = 1 << 20
+	// A tail is ripe, and worth a write of its own, at a size between these.
+	minRipeBytes, maxRipeBytes = 32 << 10, 256 << 10
 	// One wave of fills covers at most so many groups, in so many jobs.
 	maxFillGroups = 256
 	maxFillJobs   = 8
@@ -30,9 +30,15 @@ type fills struct {
 }
 
 func (s *Store) noteTail(g *group) {
-	if !g.ripe && int64(g.log.tail.bytes) >= min(maxFillBytes, s.journal.fileBytes/8) {
+	if !g.ripe && s.isRipe(g) {
 		g.ripe, s.fills.ripe = true, append(s.fills.ripe, g)
 	}
+}
+
+// isRipe asks for less toward the end of a generation, to leave the checkpoint little to copy.
+func (s *Store) isRipe(g *group) bool {
+	j := &s.journal
+	return int64(g.log.tail.bytes) >= min(max(j.room()/32, minRipeBytes), maxRipeBytes, j.fileBytes/8)
 }
 
 // tailBudget returns the bytes that all tails together should stay under. It
@@ -64,11 +70,14 @@ func (s *Store) startFills() {
 		g.writing, left = true, left-g.log.tail.bytes
 		s.fills.wave, pieces = append(s.fills.wave, f), append(pieces, f.pieces...)
 	}
-	for _, g := range s.fills.ripe {
-		g.ripe = false
-		plan(g)
+	// Tails that grow together ripen together, and would hold up the rounds if they were filled together.
+	for len(s.fills.ripe) > 0 && len(s.fills.wave) == 0 {
+		g := s.fills.ripe[0]
+		s.fills.ripe[0], s.fills.ripe, g.ripe = nil, s.fills.ripe[1:], false
+		if s.isRipe(g) {
+			plan(g)
+		}
 	}
-	s.fills.ripe = emptied(s.fills.ripe)
 	if budget := s.tailBudget(); left > budget {
 		for _, g := range s.groupsByTail() {
 			if plan(g); left <= budget*3/4 {

@@ -20,7 +20,9 @@ type journal struct {
 	sizes     [2]int64 // how much of each has been written before
 	sector    sectorSize
 	secret    uint64
-	fileBytes int64 // the usual length of a generation
+	fileBytes int64 // the usual length of a generation, which is between these:
+	minBytes  int64
+	maxBytes  int64
 
 	generation uint64
 	round      uint64 // the latest one started
@@ -99,6 +101,16 @@ func (j *journal) secondCopy(h header) int64 { return j.sector.roundUp(h.entries
 
 func (j *journal) end(h header) int64 {
 	return j.sector.roundUp(j.secondCopy(h) + headerBytes + h.manifestBytes)
+}
+
+// groupsPerJournal is how many groups share a generation of the least length.
+const groupsPerJournal = 2048
+
+// fitTo lengthens the generations for many groups. Their tails can then grow
+// to a few sectors each, where a fill would otherwise move only a fraction of one.
+func (j *journal) fitTo(groups int) {
+	j.fileBytes = min(max(j.minBytes*int64(groups)/groupsPerJournal, j.minBytes), j.maxBytes)
+	j.limit = max(j.limit, j.fileBytes)
 }
 
 // room returns the bytes left in this generation.

@@ -29,6 +29,7 @@ type Options struct {
 	SetAsideIfLost bool
 
 	// JournalBytes is the usual size of the two journal files together: 128 MiB, or an eighth of a small disk.
+	// With thousands of groups they grow to four times that.
 	JournalBytes int
 	// SegmentBytes is the size at which a segment is closed: 64 MiB, or a 32nd of a small disk. At most 1 GiB.
 	SegmentBytes int
@@ -90,7 +91,9 @@ func (s *Store) load() error {
 	}
 	s.space.Space, _ = measureSpace(s.disk.dir) // a later Tick tries again
 	s.segmentBytes = int(min(s.fitToDisk(s.options.SegmentBytes, 64<<20, 32), 1<<30))
-	s.journal.fileBytes = s.fitToDisk(s.options.JournalBytes, 128<<20, 8) / 2
+	least := s.fitToDisk(s.options.JournalBytes, 128<<20, 8)
+	s.journal.minBytes, s.journal.maxBytes = least/2, max(least, s.fitToDisk(0, 4*least, 8))/2
+	s.journal.fitTo(0)
 	s.aside, s.journal.cramped = slices.ContainsFunc(names, isAside), s.Full()
 	if !fresh {
 		if err = s.reopen(names); !s.options.SetAsideIfLost || !isLost(err) {

@@ -43,6 +43,7 @@ func (s *Store) Tick() {
 		return
 	}
 	s.ticks++
+	s.strain.tick(s.Backlog())
 	s.tickSpace()
 	s.advance(s.hasStaged() || len(s.staged.dirty) > 0 || !s.journal.sealed)
 	s.tickScrub()
@@ -61,6 +62,7 @@ func (s *Store) advance(roundWanted bool) {
 	if s.space.low = s.spaceIsLow(); s.inFlight || s.err != nil {
 		return
 	}
+	s.journal.fitTo(len(s.groups))
 	if roundWanted && !s.tailsOverflow() {
 		s.inFlight, s.journal.cramped = true, s.Full()
 		s.runAll(s.buildRound(s.journal.checkpointDue()), s.finishRound)
@@ -195,6 +197,7 @@ func (s *Store) settleRound() batch {
 	}
 	s.journal.settle()
 	s.space.written += r.growth
+	s.strain.written += r.bytes
 	done := r.batch
 	*r = round{
 		batch:  batch{dirty: emptied(r.dirty)},

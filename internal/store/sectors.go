@@ -106,12 +106,19 @@ func (size sectorSize) writeAndSync(file vfs.File, offset int64, parts ...[]byte
 
 // read returns the bytes from start up to end, in a new buffer. With an error, it returns those that came before it.
 func (size sectorSize) read(file vfs.File, start, end int64) ([]byte, error) {
-	from := start &^ int64(size-1)
-	buffer := vfs.BufferFor(int(size), int(size.roundUp(end)-from))
-	if n, err := file.ReadAt(buffer, from); int64(n) < end-from {
-		return within(buffer[:n], start-from, end-start), err
-	}
-	return buffer[start-from : end-from], nil
+	from, through := start&^int64(size-1), size.roundUp(end)
+	b := make([]byte, 0, end-start)
+	err := withBuffer(int(through-from), func(buffer []byte) error {
+		for ; from < through; from += int64(len(buffer)) {
+			n, err := file.ReadAt(buffer[:min(int64(len(buffer)), through-from)], from)
+			b = append(b, within(buffer[:n], max(0, start-from), int64(cap(b)-len(b)))...)
+			if err != nil && len(b) < cap(b) {
+				return err
+			}
+		}
+		return nil
+	})
+	return b, err
 }
 
 // readFront returns the first limit bytes of file, or all if it is shorter.

@@ -33,6 +33,7 @@ type Store struct {
 	garbage              garbage
 	indexed              []*segment // closed segments whose spans are cached, oldest first
 	space                space
+	strain               strain
 	scrub                scrub
 	aside, checkingAside bool
 	ticks                uint64

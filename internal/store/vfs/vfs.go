@@ -65,12 +65,7 @@ type File interface {
 }
 
 // Buffer returns n zero bytes, placed in memory as direct I/O demands.
-func Buffer(n int) []byte { return BufferFor(MaxSectorBytes, n) }
-
-// BufferFor is Buffer for one size of sector, which wastes less if that is small.
-func BufferFor(sectorBytes, n int) []byte {
-	return align(make([]byte, n+sectorBytes), n, uintptr(sectorBytes))
-}
+func Buffer(n int) []byte { return align(make([]byte, n+MaxSectorBytes), n, MaxSectorBytes) }
 
 // align returns n bytes of b that start at a multiple of boundary.
 func align(b []byte, n int, boundary uintptr) []byte {
