@@ -73,8 +73,8 @@ linters:
 
     # Outside tests, imports point down this list of layers only:
     #
-    #   sim and quorlogtest, chaos, cli, broker, console, diagnose, kafka, service, coordinator, controller,
-    #   partition, batch, the root package, host, command, engine, transport, store, raft, wire
+    #   sim and quorlogtest, chaos, cli, backup, broker, console, diagnose, kafka, service, operator,
+    #   coordinator, controller, partition, batch, the root package, host, command, engine, transport, store, raft, wire
     #
     # A layer's rule denies it to every internal package but itself and those above it.
     # So a new package can import no layer until it is given its place here.
@@ -88,6 +88,9 @@ linters:
         cli:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '${config-path}/broker/**', '!$test', '!**/internal/{sim,chaos,cli}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/cli, desc: *down}]
+        backup:
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '${config-path}/broker/**', '!$test', '!**/internal/{sim,chaos,cli,backup}/**']
+          deny: [{pkg: github.com/quorlog/quorlog/internal/backup, desc: *down}]
         broker:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli}/**']
           deny: [{pkg: github.com/quorlog/quorlog/broker, desc: *down}]
@@ -103,6 +106,9 @@ linters:
         service:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/service, desc: *down}]
+        operator:
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,chaos,cli,backup,console,diagnose,kafka,service,operator}/**']
+          deny: [{pkg: github.com/quorlog/quorlog/internal/operator, desc: *down}]
         coordinator:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/coordinator, desc: *down}]
@@ -113,7 +119,7 @@ linters:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/partition, desc: *down}]
         batch:
-          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,chaos,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch}/**']
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,chaos,cli,backup,console,diagnose,kafka,service,coordinator,controller,partition,batch}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/batch, desc: *down}]
         root:
           files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch}/**']

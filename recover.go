@@ -84,7 +84,7 @@ func recoverNode(ctx context.Context, config Config, fs vfs.FS, recovery Recover
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, n.Close()) }()
-	if err := n.replayDirectory(ctx); err != nil {
+	if err := n.until(ctx, func() (bool, error) { return n.engine.Replayed(), nil }, &n.watchers); err != nil {
 		return nil, err
 	}
 	casualties, err := ask(context.WithoutCancel(ctx), n, func(answer func([]engine.Casualty, error)) {
@@ -99,17 +99,4 @@ func recoverNode(ctx context.Context, config Config, fs vfs.FS, recovery Recover
 		losses = append(losses, loss)
 	}
 	return losses, err
-}
-
-// replayDirectory waits for all that the node can learn from its own disk.
-func (n *Node) replayDirectory(ctx context.Context) error {
-	return n.until(ctx, func() (bool, error) {
-		directory := n.engine.Replica(engine.DirectoryGroup)
-		if directory == nil || n.engine.Ready() {
-			return true, nil
-		}
-		record, _ := n.engine.Directory().Node(n.engine.Self().Node)
-		commit := directory.Raft().Commit()
-		return commit == 0 || (directory.Applied() >= commit && record.Member != n.engine.Self()), nil
-	}, &n.watchers)
 }

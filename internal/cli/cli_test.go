@@ -117,7 +117,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 	t.Setenv("QUORLOG_BROKERS", web.Listener.Addr().String())
 	for command, want := range map[string]string{
 		"prodce t":                      "produce",
-		"topic remove t":                "use create, list, describe, alter",
+		"topic remove t":                "use one of alter, create",
 		"topic create":                  "use 'quorlog topic create TOPIC",
 		"topic create t --partitions 0": "--partitions must be at least 1",
 		"topic create t --replicas 0":   "--replicas must be at least 1",

@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quorlog/quorlog/internal/operator"
 )
 
 // answerTimeout is how long one broker may be silent before another is tried.
@@ -60,6 +62,7 @@ func (o *clientOptions) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(o.brokers...),
 		kgo.ClientID("quorlog"),
+		operator.Versions(),
 		kgo.DialTimeout(answerTimeout),
 		kgo.RequestTimeoutOverhead(answerTimeout),
 		// The defaults would wait seconds for a failover that takes milliseconds.

@@ -50,8 +50,26 @@ A flag wins over its variable.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServe(), newDev(), newTopic(), newProduce(), newConsume(), newGroupCommand(), newVersion())
+	root.AddCommand(newServe(), newDev(), newTopic(), newProduce(), newConsume(), newGroupCommand(), newNode(), newBackup(), newVersion())
 	return root
+}
+
+// newParent returns a command that only holds others.
+func newParent(name, short string) *cobra.Command {
+	return &cobra.Command{
+		Use:   name,
+		Short: short,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			var names []string
+			for _, child := range cmd.Commands() {
+				names = append(names, child.Name())
+			}
+			return fmt.Errorf("unknown command %q for '%s': use one of %s", args[0], cmd.CommandPath(), strings.Join(names, ", "))
+		},
+	}
 }
 
 // applyEnvironment sets each flag that was not given from its variable. An

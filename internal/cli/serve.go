@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/quorlog/quorlog/broker"
+	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/host"
 )
 
@@ -59,6 +60,7 @@ func (o *serveOptions) register(cmd *cobra.Command) {
 	f.StringVar(&o.node.PeerAdvertise, "peer-advertise", "", "tell peers that do not list this node to dial `HOST:PORT`")
 	f.StringVar(&o.node.HTTP, "http", "", "serve health and metrics on `HOST:PORT`, or \"off\" (default: "+defaultHTTPAddress+", or off with --listen)")
 	f.StringVar(&o.node.Rack, "rack", "", "the `NAME` of this node's rack")
+	f.DurationVar(&o.node.ReplaceAfter, "replace-after", controller.DefaultReplaceAfter, "rebuild a node's replicas elsewhere once it has been silent for `TIME`")
 }
 
 func (o *serveOptions) run(cmd *cobra.Command) error {
@@ -124,6 +126,9 @@ func (o *serveOptions) config(flags *pflag.FlagSet) (broker.Config, error) {
 	}
 	if _, err := host.CheckID(cfg.ID); err != nil {
 		return cfg, fmt.Errorf("--id: %w", err)
+	}
+	if cfg.ReplaceAfter <= 0 {
+		return cfg, errors.New("--replace-after must be a time above zero, such as 5m")
 	}
 	if err := cmp.Or(o.checkDir(), checkAddresses(cfg)); err != nil {
 		return cfg, err

@@ -18,18 +18,9 @@ const brokerDefault = -1
 
 func newTopic() *cobra.Command {
 	var o clientOptions
-	cmd := &cobra.Command{
-		Use:   "topic",
-		Short: "Create, describe, change and delete topics",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("unknown command %q for 'quorlog topic': use create, list, describe, alter, defaults, trim or delete", args[0])
-			}
-			return cmd.Help()
-		},
-	}
+	cmd := newParent("topic", "Create, describe, change and delete topics")
 	o.register(cmd)
-	cmd.AddCommand(newTopicCreate(&o), newTopicList(&o), newTopicDescribe(&o), newTopicAlter(&o), newTopicDefaults(&o), newTopicTrim(&o), newTopicDelete(&o))
+	cmd.AddCommand(newTopicCreate(&o), newTopicList(&o), newTopicDescribe(&o), newTopicAlter(&o), newTopicDefaults(&o), newTopicTrim(&o), newTopicUnpin(&o), newTopicDelete(&o))
 	return cmd
 }
 

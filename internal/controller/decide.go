@@ -22,6 +22,7 @@ type Request struct {
 	ProducerIDs bool           `json:"producer_ids,omitempty"`
 	Drain       *Drain         `json:"drain,omitempty"`
 	Reassign    []Reassignment `json:"reassign,omitempty"`
+	Restore     *Restore       `json:"restore,omitempty"`
 	Status      bool           `json:"status,omitempty"`
 }
 
@@ -31,7 +32,7 @@ type Reply struct {
 	Edited  []Edited  `json:"edited,omitempty"`
 	// FirstProducerID starts a block that is the asker's alone.
 	FirstProducerID int64 `json:"first_producer_id,omitempty"`
-	// Errs has the outcome of the Drain, or of each Reassignment.
+	// Errs has the outcome of the Drain or the Restore, or of each Reassignment.
 	Errs   []*kerr.Error `json:"errs,omitempty"`
 	Status *Status       `json:"status,omitempty"`
 }
@@ -62,6 +63,9 @@ func (c *Controller) Decide(d *engine.Directory, encoded json.RawMessage) (engin
 	case len(request.Reassign) > 0:
 		change, errs := decideReassignments(d, request.Reassign)
 		return change, Reply{Errs: errs}
+	case request.Restore != nil:
+		change, err := c.decideRestore(*request.Restore)
+		return change, Reply{Errs: []*kerr.Error{err}}
 	case request.Status:
 		return engine.Change{}, Reply{Status: new(c.Status())}
 	case request.ProducerIDs:

@@ -20,6 +20,8 @@ type Drain struct {
 type Reassignment struct {
 	Group    raft.GroupID `json:"group"`
 	Replicas []int32      `json:"replicas,omitempty"`
+	// KeepCount refuses to change the number of replicas.
+	KeepCount bool `json:"keep_count,omitempty"`
 	// Cancel instead undoes the move that is under way, and Unpin gives the group back to the balancer.
 	Cancel bool `json:"cancel,omitempty"`
 	Unpin  bool `json:"unpin,omitempty"`
@@ -67,6 +69,8 @@ func reassign(d *engine.Directory, r Reassignment) (engine.GroupRecord, *kerr.Er
 		return g, nil
 	case len(r.Replicas) == 0:
 		return g, kafkaerr.New(kerr.InvalidReplicaAssignment, "a partition needs at least one replica")
+	case r.KeepCount && len(r.Replicas) != len(g.Voters):
+		return g, kafkaerr.New(kerr.InvalidReplicationFactor, "the partition has %d replicas, and the request does not allow that to change", len(g.Voters))
 	}
 	var voters []raft.NodeID
 	for _, broker := range r.Replicas {

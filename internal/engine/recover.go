@@ -77,3 +77,24 @@ func (e *Engine) casualties(gone []raft.Member) []Casualty {
 	}
 	return casualties
 }
+
+// Peek reads one entry of the log, though it may not be committed. It is for a
+// node that has no network, so that its log cannot be overwritten meanwhile.
+func (r *Replica) Peek(index raft.Index, done func(raft.Entries, error)) {
+	if entries := r.raft.Cached(index, index, 0); entries != nil {
+		done(entries, nil)
+	} else {
+		r.readDisk(index, index, 0, done)
+	}
+}
+
+// Replayed reports whether the node has learnt all that it can of the directory from its own disk.
+func (e *Engine) Replayed() bool {
+	directory := e.directory.replica
+	if directory == nil || e.Ready() {
+		return true
+	}
+	record, _ := e.directory.Node(e.self.Node)
+	commit := directory.raft.Commit()
+	return commit == 0 || (directory.applied >= commit && record.Member != e.self)
+}

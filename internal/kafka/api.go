@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -29,7 +30,7 @@ type api struct {
 }
 
 func servedAPIs() []api {
-	return append([]api{
+	return slices.Concat([]api{
 		newAPI(kmsg.Produce, 3, 13, maxProduceBytes, (*connection).admitProduce),
 		newAPI(kmsg.Fetch, 4, 18, maxRequestBytes, (*connection).admitFetch),
 		newAPI(kmsg.ListOffsets, 1, 8, maxRequestBytes, inTurn((*connection).listOffsets)),
@@ -46,7 +47,7 @@ func servedAPIs() []api {
 		newAPI(kmsg.CreatePartitions, 0, 3, maxRequestBytes, inTurn((*connection).createPartitions)),
 		newAPI(kmsg.IncrementalAlterConfigs, 0, 1, maxRequestBytes, inTurn((*connection).incrementalAlterConfigs)),
 		newAPI(kmsg.DescribeCluster, 0, 2, maxRequestBytes, inTurn((*connection).describeCluster)),
-	}, groupAPIs()...)
+	}, groupAPIs(), operatorAPIs())
 }
 
 func newAPI(key kmsg.Key, minVersion, maxVersion int16, maxBytes int, admit func(*connection, *call) error) api {

@@ -52,17 +52,18 @@ func (s *Service) Status(ctx context.Context) (status controller.Status, err *ke
 
 // Drain starts to move a node's leaderships and replicas away. Status shows the progress.
 func (s *Service) Drain(ctx context.Context, node int32) *kerr.Error {
-	return s.drain(ctx, controller.Drain{Node: raft.NodeID(node)})
+	return s.order(ctx, controller.Request{Drain: &controller.Drain{Node: raft.NodeID(node)}})
 }
 
 // Resume ends a drain. The balancer then fills the node again.
 func (s *Service) Resume(ctx context.Context, node int32) *kerr.Error {
-	return s.drain(ctx, controller.Drain{Node: raft.NodeID(node), Resume: true})
+	return s.order(ctx, controller.Request{Drain: &controller.Drain{Node: raft.NodeID(node), Resume: true}})
 }
 
-func (s *Service) drain(ctx context.Context, drain controller.Drain) *kerr.Error {
+// order asks the controller for a change that has one outcome.
+func (s *Service) order(ctx context.Context, request controller.Request) *kerr.Error {
 	return s.operate(func(finish func(*kerr.Error)) {
-		s.ask(controller.Request{Drain: &drain}, adminTimeout(ctx), func(reply controller.Reply, err error) {
+		s.ask(request, adminTimeout(ctx), func(reply controller.Reply, err error) {
 			if len(reply.Errs) == 0 {
 				finish(unanswered(err))
 			} else {
@@ -99,6 +100,8 @@ type Reassignment struct {
 	PartitionRef
 	// Replicas is nil to cancel the move that is under way.
 	Replicas []int32
+	// KeepCount refuses to change the number of replicas.
+	KeepCount bool
 	// Unpin instead gives the partition back to the balancer.
 	Unpin bool
 
@@ -120,7 +123,7 @@ func (s *Service) Reassign(ctx context.Context, reassignments []Reassignment) *k
 				found, err := s.locate(r.PartitionRef)
 				if r.Err = err; err == nil {
 					asked = append(asked, r)
-					request.Reassign = append(request.Reassign, controller.Reassignment{Group: found.group, Replicas: r.Replicas, Cancel: r.Replicas == nil, Unpin: r.Unpin})
+					request.Reassign = append(request.Reassign, controller.Reassignment{Group: found.group, Replicas: r.Replicas, KeepCount: r.KeepCount, Cancel: r.Replicas == nil, Unpin: r.Unpin})
 				}
 			}
 			s.ask(request, adminTimeout(ctx), func(reply controller.Reply, err error) {

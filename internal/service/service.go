@@ -43,6 +43,11 @@ type Service struct {
 // Start starts a node that Kafka clients reach at self. With a replaceAfter of
 // zero, a silent node is replaced after controller.DefaultReplaceAfter.
 func Start(config host.Config, self Broker, replaceAfter time.Duration) (*Service, error) {
+	config.Engine.Tended = true
+	return start(config, self, replaceAfter)
+}
+
+func start(config host.Config, self Broker, replaceAfter time.Duration) (*Service, error) {
 	s := &Service{
 		dir: config.Engine.Store.FS.String(), rack: self.Rack,
 		partitions: map[raft.GroupID]*partition.Partition{}, followed: map[raft.GroupID]engine.Leadership{},
@@ -58,7 +63,7 @@ func Start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 	}
 	// With racks, consumers read from followers, which must not wait a heartbeat to hear of a commit.
 	config.Engine.EagerCommit = self.Rack != ""
-	config.Engine.Rack, config.Engine.Tended = self.Rack, true
+	config.Engine.Rack = self.Rack
 	var err error
 	if config.Engine.Info, err = json.Marshal(self); err != nil {
 		return nil, err

@@ -1,0 +1,175 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quorlog/quorlog/internal/operator"
+)
+
+// offsetsPerFrame keeps a commit of them, with the longest metadata, within a request's limit.
+const offsetsPerFrame = 500
+
+// Create backs a cluster up to a new file, which appears only once it is whole, synced and verified.
+func Create(ctx context.Context, path string, options Options) (Summary, error) {
+	if err := checkAbsent(path); err != nil {
+		return Summary{}, err
+	}
+	source, err := connect(options)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer source.client.Close()
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-")
+	if err != nil {
+		return Summary{}, err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	c := &creation{cluster: source, frameWriter: newFrameWriter(file), Options: options}
+	if err := c.copyCluster(ctx); err != nil {
+		return Summary{}, err
+	}
+	if err := errors.Join(c.output.Flush(), file.Sync(), file.Close()); err != nil {
+		return Summary{}, err
+	}
+	summary, err := Verify(ctx, file.Name())
+	if err != nil {
+		return summary, err
+	}
+	return summary, publish(file.Name(), path)
+}
+
+func checkAbsent(path string) error {
+	_, err := os.Lstat(path)
+	if err == nil {
+		return fmt.Errorf("%s exists, and a backup replaces nothing: choose a new name", path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func publish(partial, path string) error {
+	if err := checkAbsent(path); err != nil {
+		return err
+	}
+	if err := os.Rename(partial, path); err != nil || runtime.GOOS == "windows" { // which cannot sync a directory
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// A creation is a backup being written.
+type creation struct {
+	*cluster
+	*frameWriter
+	Options
+}
+
+// copyCluster takes the groups' offsets before any record, so that no group is ahead of the records.
+func (c *creation) copyCluster(ctx context.Context) error {
+	began := time.Now().UTC()
+	catalog, err := ask(ctx, c.cluster, operator.ExportCatalog, operator.None{})
+	if err != nil {
+		return fmt.Errorf("listing the topics: %w", err)
+	}
+	if err := c.writeJSON(kindCluster, origin{ClusterID: catalog.ClusterID, Began: began, Configs: catalog.Configs}); err != nil {
+		return err
+	}
+	for index := range catalog.Coordinators {
+		if err := c.copyGroups(ctx, index); err != nil {
+			return fmt.Errorf("reading the groups of coordinator %d: %w", index, err)
+		}
+	}
+	for _, topic := range catalog.Topics {
+		if err := c.copyTopic(ctx, topic); err != nil {
+			return err
+		}
+	}
+	// Producers that began meanwhile may be in the backup too.
+	if catalog, err = ask(ctx, c.cluster, operator.ExportCatalog, operator.None{}); err != nil {
+		return fmt.Errorf("reading the producer ids: %w", err)
+	}
+	return c.writeJSON(kindEnd, ending{ProducerIDs: catalog.ProducerIDs, Ended: time.Now().UTC()})
+}
+
+func (c *creation) copyGroups(ctx context.Context, coordinator int) error {
+	admin := kadm.NewClient(c.client)
+	var groups operator.Groups
+	if err := c.retry(ctx, func(ctx context.Context) error {
+		metadata, err := admin.BrokerMetadata(ctx)
+		for _, node := range metadata.Brokers {
+			if groups, err = operator.ExportGroups.Ask(ctx, c.client.Broker(int(node.NodeID)), operator.Coordinator{Index: coordinator}); err == nil {
+				return nil
+			}
+		}
+		return cmp.Or(err, error(kerr.CoordinatorNotAvailable))
+	}); err != nil {
+		return err
+	}
+	for _, id := range groups.IDs {
+		var fetched kadm.OffsetResponses
+		if err := c.retry(ctx, func(ctx context.Context) (err error) {
+			fetched, err = admin.FetchOffsets(ctx, string(id))
+			return cmp.Or(err, fetched.Error())
+		}); err != nil {
+			return fmt.Errorf("group %q: %w", id, err)
+		}
+		if err := c.writeOffsets(id, fetched); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *creation) writeOffsets(group []byte, fetched kadm.OffsetResponses) error {
+	for _, topic := range slices.Sorted(maps.Keys(fetched)) {
+		for partitions := range slices.Chunk(slices.Sorted(maps.Keys(fetched[topic])), offsetsPerFrame) {
+			frame := offsets{Group: group, Topic: topic}
+			for _, p := range partitions {
+				frame.Partitions = append(frame.Partitions, committed{Partition: p, Offset: fetched[topic][p].At, Metadata: []byte(fetched[topic][p].Metadata)})
+			}
+			if err := c.writeJSON(kindOffsets, frame); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *creation) copyTopic(ctx context.Context, topic operator.Topic) error {
+	before := c.place
+	if err := c.writeJSON(kindTopic, topic); err != nil {
+		return err
+	}
+	for index := range topic.Partitions {
+		source := &remotePartition{cluster: c.cluster, Partition: operator.Partition{TopicID: topic.ID, Index: index}}
+		err := copyPartition(ctx, source, c.frameWriter, func() { c.Progress(topic.Name, c.at) })
+		if errors.Is(err, errTopicDeleted) {
+			c.Note("topic %q was deleted meanwhile, so it is left out", topic.Name)
+			return c.rewind(before)
+		}
+		if err != nil {
+			return fmt.Errorf("partition %d of topic %q: %w", index, topic.Name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,210 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/kafkaerr"
+	"github.com/quorlog/quorlog/internal/operator"
+)
+
+// topicsPerRequest keeps a request with the longest configs within its limit.
+const topicsPerRequest = 200
+
+// whileRestoring are a topic's configs until it is whole. It takes no producer's batch, and loses no record.
+var whileRestoring = []kmsg.CreateTopicsRequestTopicConfig{
+	{Name: "max.message.bytes", Value: new("0")},
+	{Name: "cleanup.policy", Value: new("delete")},
+	{Name: "retention.ms", Value: new("-1")},
+	{Name: "retention.bytes", Value: new("-1")},
+}
+
+var errEnough = errors.New("the rest of the backup is not needed")
+
+// A restoration is a backup on its way into a cluster.
+type restoration struct {
+	*cluster
+	Options
+	path   string
+	origin origin
+	ending ending
+	topics []operator.Topic
+	// created are the same topics, as the new cluster has them.
+	created map[string]operator.Topic
+	nodes   int
+}
+
+// Restore verifies a backup, and only then copies it into a cluster that has never been used.
+func Restore(ctx context.Context, path string, options Options) (Summary, error) {
+	r := &restoration{Options: options, path: path, created: map[string]operator.Topic{}}
+	summary, err := scan(ctx, path, visitor{
+		origin: func(o origin) error { r.origin = o; return nil },
+		topic:  func(t operator.Topic) error { r.topics = append(r.topics, t); return nil },
+		ending: func(e ending) error { r.ending = e; return nil },
+	})
+	if err != nil {
+		return summary, err
+	}
+	if r.cluster, err = connect(options); err != nil {
+		return summary, err
+	}
+	defer r.client.Close()
+	if _, err := ask(ctx, r.cluster, operator.BeginRestore, r.ending.ProducerIDs); err != nil {
+		return summary, err
+	}
+	for _, step := range []func(context.Context) error{r.createTopics, r.importRecords, r.commitOffsets, r.configure} {
+		if err := step(ctx); err != nil {
+			return summary, fmt.Errorf("the restore is incomplete, so delete the cluster's topics and run it again: %w", err)
+		}
+	}
+	return summary, nil
+}
+
+func refusal(code int16, message *string) error {
+	if code == 0 || message == nil {
+		return kerr.ErrorForCode(code)
+	}
+	return kafkaerr.New(kerr.TypedErrorForCode(code), "%s", *message)
+}
+
+func (r *restoration) createTopics(ctx context.Context) error {
+	nodes, err := ask(ctx, r.cluster, operator.DescribeNodes, operator.None{})
+	if err != nil {
+		return err
+	}
+	r.nodes = len(nodes.Nodes)
+	for _, topic := range r.topics {
+		if int(topic.Replicas) > r.nodes {
+			r.Note("topic %q had %d replicas, and gets %d, one on each node", topic.Name, topic.Replicas, r.nodes)
+			topic.Replicas = int16(r.nodes)
+		}
+		if err := r.createTopic(ctx, topic); err != nil {
+			return fmt.Errorf("creating topic %q: %w", topic.Name, err)
+		}
+		r.Progress(topic.Name, 0)
+	}
+	// The ids come from the catalog, since a creation that was repeated does not say.
+	catalog, err := ask(ctx, r.cluster, operator.ExportCatalog, operator.None{})
+	for _, topic := range catalog.Topics {
+		r.created[topic.Name] = topic
+	}
+	return err
+}
+
+// createTopic adds the partitions in steps, since one request makes only so many.
+func (r *restoration) createTopic(ctx context.Context, topic operator.Topic) error {
+	const step = 10_000
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: topic.Name, NumPartitions: min(topic.Partitions, step), ReplicationFactor: topic.Replicas, Configs: whileRestoring}}
+	err := r.retry(ctx, func(ctx context.Context) error {
+		response, err := request.RequestWith(ctx, r.client)
+		if err != nil || response.Topics[0].ErrorCode == kerr.TopicAlreadyExists.Code { // another's topic will refuse the import
+			return err
+		}
+		return refusal(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
+	})
+	for count := int32(step); count < topic.Partitions && err == nil; count += step {
+		err = r.retry(ctx, func(ctx context.Context) error {
+			grown, err := kadm.NewClient(r.client).UpdatePartitions(ctx, int(min(count+step, topic.Partitions)), topic.Name)
+			if errors.Is(grown.Error(), kerr.InvalidPartitions) { // it is a repeat
+				return nil
+			}
+			return cmp.Or(err, grown.Error())
+		})
+	}
+	return err
+}
+
+// commitOffsets leaves out the leader epochs, which are the old cluster's.
+func (r *restoration) commitOffsets(ctx context.Context) error {
+	_, err := scan(ctx, r.path, visitor{
+		topic: func(operator.Topic) error { return errEnough },
+		offsets: func(frame offsets) error {
+			var wanted kadm.Offsets
+			for _, p := range frame.Partitions {
+				if p.Partition < r.created[frame.Topic].Partitions { // or it was made, or deleted, during the backup
+					wanted.Add(kadm.Offset{Topic: frame.Topic, Partition: p.Partition, At: p.Offset, LeaderEpoch: -1, Metadata: string(p.Metadata)})
+				}
+			}
+			if len(wanted) == 0 {
+				return nil
+			}
+			if err := r.retry(ctx, func(ctx context.Context) error {
+				return kadm.NewClient(r.client).CommitAllOffsets(ctx, string(frame.Group), wanted)
+			}); err != nil {
+				return fmt.Errorf("committing the offsets of group %q: %w", frame.Group, err)
+			}
+			return nil
+		},
+	})
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
+
+// configure opens the topics to producers. The cluster's configs come first, or
+// a topic would for a moment have a retention that it never had.
+func (r *restoration) configure(ctx context.Context) error {
+	if err := r.setConfigs(ctx, resource(kmsg.ConfigResourceTypeBroker, "", r.origin.Configs)); err != nil {
+		return err
+	}
+	for topics := range slices.Chunk(r.topics, topicsPerRequest) {
+		var resources []kmsg.AlterConfigsRequestResource
+		for _, topic := range topics {
+			resources = append(resources, resource(kmsg.ConfigResourceTypeTopic, topic.Name, topic.Configs))
+		}
+		if err := r.setConfigs(ctx, resources...); err != nil {
+			return err
+		}
+	}
+	r.noteUnmetConfigs()
+	return nil
+}
+
+func resource(kind kmsg.ConfigResourceType, name string, configs map[string]string) kmsg.AlterConfigsRequestResource {
+	resource := kmsg.AlterConfigsRequestResource{ResourceType: kind, ResourceName: name}
+	for _, name := range slices.Sorted(maps.Keys(configs)) {
+		resource.Configs = append(resource.Configs, kmsg.AlterConfigsRequestResourceConfig{Name: name, Value: new(configs[name])})
+	}
+	return resource
+}
+
+func (r *restoration) setConfigs(ctx context.Context, resources ...kmsg.AlterConfigsRequestResource) error {
+	return r.retry(ctx, func(ctx context.Context) error {
+		response, err := (&kmsg.AlterConfigsRequest{Resources: resources}).RequestWith(ctx, r.client)
+		if err != nil {
+			return err
+		}
+		for _, outcome := range response.Resources {
+			if err := refusal(outcome.ErrorCode, outcome.ErrorMessage); err != nil {
+				return fmt.Errorf("setting the configs of %q: %w", cmp.Or(outcome.ResourceName, "the cluster"), err)
+			}
+		}
+		return nil
+	})
+}
+
+// noteUnmetConfigs names the configs that a smaller cluster cannot meet. They are promises, so they are kept.
+func (r *restoration) noteUnmetConfigs() {
+	check := func(owner string, configs map[string]string) {
+		for _, name := range []string{"min.insync.replicas", "default.replication.factor"} {
+			if needed, _ := strconv.Atoi(configs[name]); needed > r.nodes {
+				r.Note("%s has %s=%d, which this cluster is too small to meet: lower it, or add nodes", owner, name, needed)
+			}
+		}
+	}
+	check("the cluster", r.origin.Configs)
+	for _, topic := range r.topics {
+		check(fmt.Sprintf("topic %q", topic.Name), topic.Configs)
+	}
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quorlog/quorlog/internal/operator"
+)
+
+func newNode() *cobra.Command {
+	cmd := newParent("node", "List, drain, remove and recover nodes")
+	cmd.AddCommand(newNodeList(), newNodeDrain(), newNodeResume(), newNodeRemove(), newNodeRecover())
+	return cmd
+}
+
+// withClient connects and runs do, which must bound each of its own waits.
+func (o *clientOptions) withClient(ctx context.Context, do func(*kgo.Client) error) error {
+	client, err := o.connect(ctx)
+	if err == nil {
+		defer client.Close()
+		err = do(client)
+	}
+	if err != nil && ctx.Err() != nil && !errors.Is(err, errInterrupted) {
+		return errInterrupted
+	}
+	return worded(err)
+}
+
+// worded drops the name of a refusal's code, since the node's own words follow it.
+func worded(err error) error {
+	var refusal *kerr.Error
+	if errors.As(err, &refusal) {
+		return errors.New(strings.Replace(err.Error(), refusal.Error(), refusal.Description, 1))
+	}
+	return err
+}
+
+// askController asks until the controller answers, or the timeout passes. Each question is safe to repeat.
+func askController[Q, A any](ctx context.Context, o *clientOptions, client *kgo.Client, api operator.API[Q, A], question Q) (A, error) {
+	ctx, cancel := context.WithTimeout(ctx, o.timeout)
+	defer cancel()
+	for {
+		answer, err := api.Ask(ctx, client, question)
+		var refusal *kerr.Error
+		if err == nil || (errors.As(err, &refusal) && refusal.Code != kerr.RequestTimedOut.Code) {
+			return answer, err
+		}
+		if !pause(ctx, 100*time.Millisecond) {
+			return answer, o.stalled()
+		}
+	}
+}
+
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func newNodeList() *cobra.Command {
+	var o clientOptions
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Show the nodes, and the replicas that are moving between them",
+		Args:  expect(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return o.withClient(cmd.Context(), func(client *kgo.Client) error {
+				ctx, cancel := context.WithTimeout(cmd.Context(), o.timeout)
+				defer cancel()
+				nodes, err := operator.DescribeNodes.Ask(ctx, client, operator.None{})
+				switch {
+				case errors.Is(err, context.DeadlineExceeded):
+					return o.stalled()
+				case len(nodes.Nodes) == 0:
+					return err
+				case err != nil:
+					err = errors.New("the controller did not answer, so this is one node's view: check that a majority of the nodes is up")
+				}
+				if o.asJSON {
+					return errors.Join(printJSON(cmd.OutOrStdout(), nodes), err)
+				}
+				return errors.Join(printNodes(cmd, nodes), err)
+			})
+		},
+	}
+	o.register(cmd)
+	return cmd
+}
+
+func printNodes(cmd *cobra.Command, nodes operator.Nodes) error {
+	rows := [][]any{{"ID", "STATE", "CONTROLLER", "ADDRESS", "RACK", "REPLICAS", "LEADERS", "ROOM"}}
+	for _, n := range nodes.Nodes {
+		state, role, room := n.State, "-", "-"
+		if n.Draining {
+			state += ",draining"
+		}
+		if n.ID == nodes.Controller {
+			role = "leader"
+		} else if n.Voter {
+			role = "voter"
+		}
+		if nodes.Controller != 0 && n.State == operator.Up && n.RoomBytes < 1<<60 { // a disk that does not say counts as endless
+			room = sized(n.RoomBytes)
+		}
+		rows = append(rows, []any{n.ID, state, role, cmp.Or(n.Address, "-"), cmp.Or(n.Rack, "-"), n.Replicas, n.Leaders, room})
+	}
+	if err := printTable(cmd.OutOrStdout(), rows); err != nil || len(nodes.Moves) == 0 {
+		return err
+	}
+	rows = [][]any{{}, {"MOVING", "FROM", "TO", "SIZE", "COPIED"}}
+	for _, m := range nodes.Moves {
+		rows = append(rows, []any{m.Group, listed(m.Removing), listed(m.Adding), sized(m.Bytes), fmt.Sprintf("%d%%", m.Percent)})
+	}
+	return printTable(cmd.OutOrStdout(), rows)
+}
+
+// listed returns "1,2", or "-" for no ids.
+func listed(ids []int32) string {
+	return cmp.Or(strings.ReplaceAll(strings.Trim(fmt.Sprint(ids), "[]"), " ", ","), "-")
+}
+
+func newTopicUnpin(o *clientOptions) *cobra.Command {
+	return &cobra.Command{
+		Use:   "unpin TOPIC",
+		Short: "Let the cluster balance a topic whose replicas were placed by hand",
+		Args:  expect(cobra.ExactArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.withClient(cmd.Context(), func(client *kgo.Client) error {
+				topic := operator.TopicName{Topic: args[0]}
+				switch _, err := askController(cmd.Context(), o, client, operator.UnpinTopic, topic); {
+				case operator.Refused(err, kerr.UnknownTopicOrPartition):
+					return missingTopicError(topic.Topic)
+				case err != nil:
+					return err
+				}
+				return o.print(cmd, topic, "unpinned topic %s", topic.Topic)
+			})
+		},
+	}
+}

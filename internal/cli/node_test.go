@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/quorlog/quorlog/broker"
+	"github.com/quorlog/quorlog/internal/operator"
+)
+
+func (u user) nodes() (nodes operator.Nodes) {
+	u.t.Helper()
+	if err := json.Unmarshal([]byte(u.run("node list --json").succeeds().stdout), &nodes); err != nil {
+		u.t.Fatal(err)
+	}
+	return nodes
+}
+
+func TestANodeIsDrainedResumedAndRemoved(t *testing.T) {
+	u := newUser(t, 4, broker.Topic{Name: "t", Partitions: 4})
+	u.pipe("a\nb\n", "produce t").succeeds()
+	if n := u.nodes().Nodes[3]; n.Replicas != 3 || n.State != operator.Up || n.Address != u.cluster.Addrs()[3] {
+		t.Fatalf("node 4 is %+v", n)
+	}
+	u.run("node drain 4").prints("node 4 is drained\n")
+	if n := u.nodes().Nodes[3]; n.Replicas != 0 || n.Leaders != 0 || !strings.Contains(u.run("node list").stdout, "up,draining") {
+		t.Fatalf("node 4 is %+v", n)
+	}
+	u.run("node resume 4 --json").prints(`{"node":4,"state":"in service"}` + "\n")
+	if err := u.cluster.Stop(1); err != nil {
+		t.Fatal(err)
+	}
+	u.run("node remove 1").prints("node 1 is removed\n")
+	if nodes := u.nodes().Nodes; len(nodes) != 3 || nodes[2].Replicas != 4 {
+		t.Fatalf("the nodes are %+v", nodes)
+	}
+	u.run("consume t").prints("a\nb\n")
+}
+
+func TestWhatCannotBeDoneToANodeIsExplained(t *testing.T) {
+	u := newUser(t, 1, broker.Topic{Name: "t"})
+	u.run("node drain 9").fails("node 9 is not in the cluster")
+	u.run("node resume first").fails(`"first" is not a node's id`)
+	u.run("topic unpin other").fails("does not exist")
+	u.run("topic unpin t").prints("unpinned topic t\n")
+	if o := u.run("node remove 1"); o.status == 0 || !strings.Contains(o.stderr, "1 replica cannot move") || !strings.Contains(o.stderr, "node resume 1") {
+		t.Errorf("status %d: %s", o.status, o.stderr)
+	}
+}
+
+func TestRecoverSaysWhatMayBeLostAndChangesNothingUnasked(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	u := user{t: t}.another(broker.ClusterConfig{Nodes: 3, Dir: dir, Topics: []broker.Topic{{Name: "t"}}})
+	if err := u.cluster.Stop(3); err != nil { // so that every write needs node 1
+		t.Fatal(err)
+	}
+	u.pipe("a\nb\nc\n", "produce t").succeeds()
+	recoverNode := func(flags string) outcome {
+		return invoke(t.Context(), t, nil, append(strings.Fields("node recover "+flags), "--data", filepath.Join(dir, "node-1"))...)
+	}
+	recoverNode("--id 1 --lost 2,3").fails("in use by another process")
+	if err := u.cluster.Close(); err != nil {
+		t.Fatal(err)
+	}
+	recoverNode("--lost 2,3").fails("--id")
+	recoverNode("--id 1 --lost 1,2").fails("cannot be lost")
+	recoverNode("--id 1 --lost 2,7 --accept-loss").fails("node 7 is not")
+	recoverNode("--id 1 --lost 2,3").prints(`WITHOUT A MAJORITY  SURVIVORS  MAY BE LOST
+metadata            1          the latest changes to topics, configs and nodes
+t/0                 1          offsets from 3 on
+`).notes("nothing has been changed")
+	recoverNode("--id 1 --lost 3").prints("").notes("no recovery is needed")
+}

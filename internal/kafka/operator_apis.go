@@ -1,0 +1,92 @@
+package kafka
+
+// Quorlog's own APIs, version 0 of each. Package operator defines them.
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/batch"
+	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/operator"
+	"github.com/quorlog/quorlog/internal/service"
+)
+
+// An OperatorBackend is the part of a Backend that runs the cluster itself. An
+// error for a whole call is the client's answer, and leaves the connection open.
+type OperatorBackend interface {
+	Status(ctx context.Context) (controller.Status, *kerr.Error)
+	// Reassign fills in the results in place.
+	Reassign(ctx context.Context, reassignments []service.Reassignment) *kerr.Error
+	// ElectPreferred takes nil for every partition that needs it.
+	ElectPreferred(ctx context.Context, refs []service.PartitionRef) ([]service.Election, *kerr.Error)
+
+	DescribeNodes(context.Context, operator.None) (operator.Nodes, *kerr.Error)
+	AlterNode(context.Context, operator.NodeChange) (operator.None, *kerr.Error)
+	UnpinTopic(context.Context, operator.TopicName) (operator.None, *kerr.Error)
+	ExportCatalog(context.Context, operator.None) (operator.Catalog, *kerr.Error)
+	ExportGroups(context.Context, operator.Coordinator) (operator.Groups, *kerr.Error)
+	ExportPartition(context.Context, operator.Partition) (operator.Extent, *kerr.Error)
+	BeginRestore(context.Context, operator.ProducerIDs) (operator.None, *kerr.Error)
+	ImportBatches(operator.Partition, []batch.Batch) *kerr.Error
+}
+
+func operatorAPIs() []api {
+	return []api{
+		newAPI(kmsg.ElectLeaders, 0, 2, maxRequestBytes, inTurn((*connection).electLeaders)),
+		newAPI(kmsg.AlterPartitionAssignments, 0, 1, maxRequestBytes, inTurn((*connection).alterPartitionReassignments)),
+		newAPI(kmsg.ListPartitionReassignments, 0, 0, maxRequestBytes, inTurn((*connection).listPartitionReassignments)),
+		newAPI(kmsg.DescribeQuorum, 0, 2, maxRequestBytes, inTurn((*connection).describeQuorum)),
+		answered(operator.DescribeNodes, Backend.DescribeNodes),
+		answered(operator.AlterNode, Backend.AlterNode),
+		answered(operator.UnpinTopic, Backend.UnpinTopic),
+		answered(operator.ExportCatalog, Backend.ExportCatalog),
+		answered(operator.ExportGroups, Backend.ExportGroups),
+		answered(operator.ExportPartition, Backend.ExportPartition),
+		answered(operator.BeginRestore, Backend.BeginRestore),
+		ownAPI(operator.ImportBatches, maxProduceBytes, (*connection).importBatches),
+	}
+}
+
+func answered[Q, A any](key operator.API[Q, A], answer func(Backend, context.Context, Q) (A, *kerr.Error)) api {
+	return ownAPI(key, maxRequestBytes, func(c *connection, request *operator.Request, question Q) (A, *kerr.Error) {
+		ctx, cancel := context.WithTimeout(c.ctx, timeout(request.TimeoutMillis))
+		defer cancel()
+		return answer(c.backend, ctx, question)
+	})
+}
+
+func ownAPI[Q, A any](key operator.API[Q, A], maxBytes int, handle func(*connection, *operator.Request, Q) (A, *kerr.Error)) api {
+	admit := func(c *connection, call *call) error {
+		request, body := &operator.Request{Header: operator.Header{API: call.api.key}}, call.body()
+		var question Q
+		err := request.ReadFrom(body.Src)
+		if err == nil {
+			err = json.Unmarshal(request.Question, &question)
+		}
+		if err != nil {
+			return call.malformed(err)
+		}
+		return c.enqueueTurn(call, func() error {
+			answer, refusal := handle(c, request, question)
+			encoded, err := json.Marshal(answer)
+			if err != nil {
+				return err
+			}
+			return c.respond(call, &operator.Response{Header: request.Header, ErrorCode: errorCode(refusal), ErrorMessage: errorMessage(refusal), Answer: encoded})
+		})
+	}
+	return api{key: kmsg.Key(key), firstFlexible: math.MaxInt16, maxBytes: maxBytes, admit: admit}
+}
+
+func (c *connection) importBatches(request *operator.Request, partition operator.Partition) (operator.None, *kerr.Error) {
+	batches, err := batch.InspectStored(request.Batches)
+	if err == nil {
+		err = c.backend.ImportBatches(partition, batches)
+	}
+	return operator.None{}, err
+}
