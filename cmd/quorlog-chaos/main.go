@@ -1,8 +1,9 @@
 //go:build unix
 
 // Command quorlog-chaos runs a cluster of real processes on loopback under load
-// and faults, and checks what its clients were told. Run it inside the
-// repository. If it fails, it keeps the nodes' logs and data, and says where.
+// and faults, and checks what its clients were told. The faults are random, or
+// those of the scenarios that -scenario names. Run it inside the repository. If
+// it fails, it keeps the nodes' logs and data, and says where.
 package main
 
 import (
@@ -16,6 +17,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -28,6 +30,7 @@ func main() {
 	flag.Uint64Var(&cfg.Seed, "seed", 0, "chooses the faults (default: a random one)")
 	flag.IntVar(&cfg.Nodes, "nodes", 3, "3 or 5")
 	flag.StringVar(&cfg.Program.Path, "quorlog", "", "test the executable at `PATH` (default: build one)")
+	names := flag.String("scenario", "", "in place of random faults, play the scenarios with these `NAMES`, or all:"+menu())
 	flag.Parse()
 	if flag.NArg() > 0 || cfg.Duration < 0 || (cfg.Nodes != 3 && cfg.Nodes != 5) {
 		flag.Usage()
@@ -36,13 +39,60 @@ func main() {
 	if cfg.Seed == 0 {
 		cfg.Seed = 1 + rand.Uint64N(1_000_000)
 	}
-	if err := run(cfg); err != nil {
+	scenarios, err := choose(*names)
+	if err == nil {
+		err = run(cfg, scenarios)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "quorlog-chaos:", err)
 		os.Exit(1)
 	}
 }
 
-func run(cfg chaos.Config) (err error) {
+func menu() (text string) {
+	for _, s := range chaos.Scenarios {
+		text += fmt.Sprintf("\n  %-16s %s", s.Name, s.About)
+	}
+	return text
+}
+
+func choose(names string) (chosen []chaos.Scenario, _ error) {
+	if names == "all" {
+		return chaos.Scenarios, nil
+	}
+	for _, name := range strings.FieldsFunc(names, func(r rune) bool { return r == ',' || r == ' ' }) {
+		scenario, found := chaos.FindScenario(name)
+		if !found {
+			return nil, fmt.Errorf("no scenario is called %q: choose among%s", name, menu())
+		}
+		chosen = append(chosen, scenario)
+	}
+	return chosen, nil
+}
+
+// play goes on after a failure, and keeps the directories only of those that fail.
+func play(ctx context.Context, cfg chaos.Config, scenarios []chaos.Scenario) error {
+	var failures []error
+	for _, scenario := range scenarios {
+		own := cfg
+		own.Dir = filepath.Join(cfg.Dir, scenario.Name)
+		fmt.Fprintf(cfg.Out, "\n%s: %s\n", scenario.Name, scenario.About)
+		err := os.MkdirAll(own.Dir, 0o700)
+		if err == nil {
+			err = scenario.Run(ctx, own)
+		}
+		if err == nil {
+			err = os.RemoveAll(own.Dir)
+		}
+		if err != nil {
+			fmt.Fprintf(cfg.Out, "%s failed: %v\n", scenario.Name, err)
+			failures = append(failures, errors.New(scenario.Name+" failed"))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func run(cfg chaos.Config, scenarios []chaos.Scenario) (err error) {
 	signal.Ignore(syscall.SIGPIPE) // or a run whose output is cut off would leave its data behind
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -69,16 +119,22 @@ func run(cfg chaos.Config) (err error) {
 	}
 	defer log.Close()
 	cfg.Out = io.MultiWriter(log, os.Stdout)
-	fmt.Fprintf(cfg.Out, "seed %d, %d nodes, %v, in %s\n", cfg.Seed, cfg.Nodes, cfg.Duration, cfg.Dir)
-
-	switch err := chaos.Run(ctx, cfg); {
+	what := "the scenarios"
+	if len(scenarios) > 0 {
+		err = play(ctx, cfg, scenarios)
+	} else {
+		what = fmt.Sprint("seed ", cfg.Seed)
+		fmt.Fprintf(cfg.Out, "%s, %d nodes, %v, in %s\n", what, cfg.Nodes, cfg.Duration, cfg.Dir)
+		err = chaos.Run(ctx, cfg)
+	}
+	switch {
 	case ctx.Err() != nil:
 		return errors.New("interrupted before the history was checked")
 	case err != nil:
 		keep = true
 		fmt.Fprintln(log, err)
-		return fmt.Errorf("%w\nseed %d failed: the logs and data are in %s", err, cfg.Seed, cfg.Dir)
+		return fmt.Errorf("%w\n%s failed: the logs and data are in %s", err, what, cfg.Dir)
 	}
-	fmt.Printf("seed %d passed\n", cfg.Seed)
+	fmt.Println(what, "passed")
 	return nil
 }

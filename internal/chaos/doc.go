@@ -5,6 +5,9 @@
 // then holds the history against what the topic has in the end. Run does all
 // that, and needs a Unix system.
 //
+// A Scenario plays one of an operator's procedures, or one failure, under the
+// same load and checks.
+//
 // A seed fixes the faults, but neither their timing against the load nor who
 // leads. So unlike a run of the simulator, a run here cannot be replayed exactly.
 package chaos

@@ -48,6 +48,26 @@ type History struct {
 	Reads map[string]Log
 }
 
+// before returns the history as it would be, had nothing been promised of the records from these offsets on.
+func (h History) before(ends map[int32]int64) History {
+	cut := History{Writes: map[Stream][]Outcome{}, Reads: map[string]Log{}}
+	for stream, outcomes := range h.Writes {
+		for _, outcome := range outcomes {
+			if int64(outcome) >= ends[stream.Partition] {
+				outcome = Unknown
+			}
+			cut.Writes[stream] = append(cut.Writes[stream], outcome)
+		}
+	}
+	for reader, log := range h.Reads {
+		cut.Reads[reader] = Log{}
+		for partition, entries := range log {
+			cut.Reads[reader][partition] = entries[:min(int64(len(entries)), ends[partition])]
+		}
+	}
+	return cut
+}
+
 // String counts the writes and reads.
 func (h History) String() string {
 	var acknowledged, refused, unknown, read int

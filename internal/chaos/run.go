@@ -45,6 +45,10 @@ type Config struct {
 	Out io.Writer
 }
 
+func (c Config) log(format string, args ...any) {
+	fmt.Fprintln(c.Out, time.Now().Format(clockFormat), fmt.Sprintf(format, args...))
+}
+
 type run struct {
 	Config
 	nemesis
@@ -78,9 +82,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	}
 	defer func() { err = errors.Join(err, cluster.Err(), cluster.Close()) }()
 	r := &run{Config: cfg, replicaReads: map[string]Log{}}
-	r.nemesis = nemesis{cluster: cluster, random: rand.New(rand.NewPCG(cfg.Seed, 0)), note: func(format string, args ...any) {
-		fmt.Fprintln(cfg.Out, time.Now().Format(clockFormat), fmt.Sprintf(format, args...))
-	}}
+	r.nemesis = nemesis{cluster: cluster, random: rand.New(rand.NewPCG(cfg.Seed, 0)), note: cfg.log}
 	if r.admin, err = NewClient(cluster.Addrs()); err != nil {
 		return err
 	}

@@ -46,6 +46,7 @@ type Workload struct {
 	tails   []Log
 	lastAck []time.Time // by partition
 	stalls  []Stall
+	slowest time.Duration
 	err     error
 }
 
@@ -180,6 +181,14 @@ func (w *Workload) LongestStalls(n int) []Stall {
 		}
 	}
 	return longest
+}
+
+// SlowestWrite returns the longest that a producer has waited for a record to be acknowledged, since the last call.
+func (w *Workload) SlowestWrite() (slowest time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	slowest, w.slowest = w.slowest, 0
+	return slowest
 }
 
 // Finish stops the load, and waits for the producers' outstanding records. The

@@ -48,7 +48,7 @@ func (w *Workload) produce(ctx context.Context, client *kgo.Client, stream Strea
 		case <-ctx.Done():
 			return
 		}
-		id := w.begin(stream)
+		id, sent := w.begin(stream), time.Now()
 		record := &kgo.Record{Topic: w.topic.Name, Partition: stream.Partition, Value: id.Value()}
 		client.Produce(context.WithoutCancel(ctx), record, func(r *kgo.Record, err error) {
 			if err != nil {
@@ -56,6 +56,9 @@ func (w *Workload) produce(ctx context.Context, client *kgo.Client, stream Strea
 				return
 			}
 			w.end(id, Outcome(r.Offset))
+			w.mu.Lock()
+			w.slowest = max(w.slowest, time.Since(sent))
+			w.mu.Unlock()
 			<-unacknowledged
 		})
 	}

@@ -3,6 +3,7 @@
 package localcluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,6 +24,8 @@ type Config struct {
 	Dir string
 	// Hosts has a loopback name or address for each node. Ids count from 1.
 	Hosts []string
+	// Founders is how many of the first nodes are in --peers. The default is all. It must be if Proxied is set.
+	Founders int
 	// Flags are added to each node's own.
 	Flags []string
 	// Proxied sends peer traffic through proxies, so that links can be cut.
@@ -30,12 +34,20 @@ type Config struct {
 
 // A Cluster is a set of nodes, each of which keeps its flags across restarts.
 type Cluster struct {
-	cfg       Config
-	addrs     []string
-	peers     []string // each node's --peers
-	proxies   map[Link]*proxy
-	processes map[int]*Process
+	// Alone starts nodes with no --peers.
+	Alone bool
+
+	cfg              Config
+	addrs, peerAddrs []string
+	proxies          map[Link]*proxy
+	processes        map[int]*Process
+	// disks hold the mounts of LimitDisk.
+	disks []*Process
 }
+
+// deadEnd is the link whose proxy lets nothing through. Proxied nodes advertise
+// it, since their peers would otherwise dial around a link that is cut.
+var deadEnd = Link{}
 
 // New chooses the nodes' ports. It starts none of them.
 func New(cfg Config) (*Cluster, error) {
@@ -46,23 +58,50 @@ func New(cfg Config) (*Cluster, error) {
 	c := &Cluster{cfg: cfg, proxies: map[Link]*proxy{}, processes: map[int]*Process{}}
 	for i, host := range cfg.Hosts {
 		c.addrs = append(c.addrs, net.JoinHostPort(host, strconv.Itoa(ports[2*i])))
+		c.peerAddrs = append(c.peerAddrs, net.JoinHostPort(host, strconv.Itoa(ports[2*i+1])))
 	}
+	if !cfg.Proxied {
+		return c, nil
+	}
+	targets := map[Link]string{deadEnd: ""}
 	for _, from := range c.IDs() {
-		var peers []string
-		for i, host := range cfg.Hosts {
-			to, address := i+1, net.JoinHostPort(host, strconv.Itoa(ports[2*i+1]))
-			if cfg.Proxied && from != to {
-				p, err := startProxy(address)
-				if err != nil {
-					return nil, errors.Join(err, c.Close())
-				}
-				c.proxies[Link{from, to}], address = p, p.listener.Addr().String()
+		for _, to := range c.IDs() {
+			if from != to {
+				targets[Link{from, to}] = c.peerAddrs[to-1]
 			}
-			peers = append(peers, fmt.Sprintf("%d=%s", to, address))
 		}
-		c.peers = append(c.peers, strings.Join(peers, ","))
 	}
+	for link, target := range targets {
+		p, err := startProxy(target)
+		if err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+		c.proxies[link] = p
+	}
+	c.SetLinks(Resetting, deadEnd)
 	return c, nil
+}
+
+func (c *Cluster) flags(id int) []string {
+	flags := append([]string{"--id", strconv.Itoa(id), "--data", c.DataDir(id), "--listen", c.addrs[id-1]}, c.cfg.Flags...)
+	if c.Alone {
+		return flags
+	}
+	var peers []string
+	for _, to := range c.IDs()[:cmp.Or(c.cfg.Founders, len(c.addrs))] {
+		address := c.peerAddrs[to-1]
+		if p := c.proxies[Link{id, to}]; p != nil {
+			address = p.listener.Addr().String()
+		}
+		peers = append(peers, fmt.Sprintf("%d=%s", to, address))
+	}
+	if id > len(peers) {
+		flags = append(flags, "--peer-listen", c.peerAddrs[id-1])
+	}
+	if c.cfg.Proxied {
+		flags = append(flags, "--peer-advertise", c.proxies[deadEnd].listener.Addr().String())
+	}
+	return append(flags, "--peers", strings.Join(peers, ","))
 }
 
 // IDs returns the nodes' ids.
@@ -75,7 +114,7 @@ func (c *Cluster) IDs() []int {
 }
 
 // Addrs returns the nodes' Kafka addresses, in order of id.
-func (c *Cluster) Addrs() []string { return c.addrs }
+func (c *Cluster) Addrs() []string { return slices.Clone(c.addrs) }
 
 // DataDir returns a node's data directory.
 func (c *Cluster) DataDir(id int) string { return filepath.Join(c.cfg.Dir, fmt.Sprint("node", id)) }
@@ -109,8 +148,7 @@ func (c *Cluster) Launch(ids ...int) error {
 		if c.processes[id] != nil {
 			return fmt.Errorf("node %d is running", id)
 		}
-		args := []string{"serve", "--id", strconv.Itoa(id), "--data", c.DataDir(id), "--listen", c.addrs[id-1], "--peers", c.peers[id-1]}
-		p, err := c.cfg.Program.Start(c.DataDir(id)+".log", append(args, c.cfg.Flags...)...)
+		p, err := c.cfg.Program.Start(c.DataDir(id)+".log", append([]string{"serve"}, c.flags(id)...)...)
 		if err != nil {
 			return err
 		}
@@ -156,6 +194,15 @@ func (c *Cluster) Stop(ctx context.Context, ids ...int) error {
 	}))
 }
 
+// AwaitExit waits for a node that should end by itself.
+func (c *Cluster) AwaitExit(ctx context.Context, id int) error {
+	if err := c.processes[id].Wait(ctx); ctx.Err() != nil {
+		return err
+	}
+	delete(c.processes, id)
+	return nil
+}
+
 // A Link is the connections that one node dials to another.
 type Link struct{ From, To int }
 
@@ -171,6 +218,9 @@ func (c *Cluster) SetLinks(state LinkState, links ...Link) {
 func (c *Cluster) Close() error {
 	for _, p := range c.proxies {
 		defer p.close()
+	}
+	for _, holder := range c.disks {
+		defer holder.kill()
 	}
 	var running []int
 	for id := range c.processes {

@@ -102,6 +102,11 @@ func (p *Process) Wait(ctx context.Context) error {
 	}
 }
 
+func (p *Process) kill() {
+	_ = p.Signal(syscall.SIGKILL) // It fails only if the process has ended.
+	<-p.exited
+}
+
 func (p *Process) ended() bool {
 	select {
 	case <-p.exited:

@@ -1,0 +1,66 @@
+//go:build unix
+
+package chaos
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/cli/localcluster"
+)
+
+// A Scenario is a story that a cluster must come through with no acknowledged record lost.
+type Scenario struct {
+	Name, About string
+	// The first founders of the nodes are in --peers.
+	nodes, founders int
+	proxied         bool
+	// replaceAfter is the nodes' flag, if it is not to be the default.
+	replaceAfter string
+	// play starts the nodes and the workload.
+	play func(*stage, context.Context) error
+}
+
+// Scenarios are all that there are. Those that say so are timed, and need an idle machine.
+var Scenarios = []Scenario{
+	{Name: "controller", About: "eight nodes serve and elect while the controller cannot commit", nodes: 8, founders: 8, proxied: true, play: (*stage).cutOffTheController},
+	{Name: "full-disks", About: "with every disk full, restart, fetch, commit and make room (needs Linux's unshare)", nodes: 3, founders: 3, play: (*stage).fillEveryDisk},
+	{Name: "founders", About: "a fourth node joins, and two founders die in turn", nodes: 4, founders: 3, replaceAfter: "3s", play: (*stage).loseTwoFounders},
+	{Name: "emptied-disks", About: "all three disks are emptied in turn", nodes: 3, founders: 3, play: (*stage).emptyEveryDisk},
+	{Name: "growth", About: "one node grows to three and to eight, and one is removed", nodes: 8, founders: 3, replaceAfter: "3s", play: (*stage).grow},
+	{Name: "addresses", About: "nodes restart on new and on swapped addresses", nodes: 3, founders: 3, play: (*stage).changeAddresses},
+	{Name: "recover", About: "two of three disks are lost; the last node is recovered, and the cluster regrows", nodes: 3, founders: 3, play: (*stage).loseAMajority},
+	{Name: "backup", About: "three nodes are backed up while one dies, and restored as one", nodes: 3, founders: 3, play: (*stage).backUpAndRestore},
+	{Name: "rolling-restart", About: "timed: no produce fails, or waits over 250 ms", nodes: 3, founders: 3, play: (*stage).restartInTurn},
+	{Name: "repair", About: "timed: clients keep 70% of their throughput while a node is replaced", nodes: 4, founders: 4, replaceAfter: "3s", play: (*stage).repairUnderLoad},
+}
+
+// FindScenario returns the scenario with a name.
+func FindScenario(name string) (Scenario, bool) {
+	if i := slices.IndexFunc(Scenarios, func(s Scenario) bool { return s.Name == name }); i >= 0 {
+		return Scenarios[i], true
+	}
+	return Scenario{}, false
+}
+
+// Run plays the scenario, and returns what went wrong. It uses cfg's Program, Dir and Out, and leaves no process behind.
+func (s Scenario) Run(ctx context.Context, cfg Config) (err error) {
+	var flags []string
+	if s.replaceAfter != "" {
+		flags = []string{"--replace-after", s.replaceAfter}
+	}
+	cluster, err := localcluster.New(localcluster.Config{
+		Program: cfg.Program, Dir: cfg.Dir, Hosts: slices.Repeat([]string{"127.0.0.1"}, s.nodes), Founders: s.founders, Flags: flags, Proxied: s.proxied,
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, cluster.Err(), cluster.Close()) }()
+	stage := &stage{Config: cfg, nemesis: nemesis{cluster: cluster, note: cfg.log, down: cluster.IDs()}}
+	defer stage.close()
+	if err := s.play(stage, ctx); err != nil {
+		return err
+	}
+	return stage.check(ctx)
+}

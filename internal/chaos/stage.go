@@ -1,0 +1,237 @@
+//go:build unix
+
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/operator"
+)
+
+// A stage is a Scenario's cluster and workload, and the steps that scenarios share.
+type stage struct {
+	Config
+	nemesis
+	topic    Topic
+	workload *Workload
+}
+
+// A step is part of a scenario.
+type step func(context.Context) error
+
+// steps stops at the first that fails.
+func steps(ctx context.Context, all ...step) error {
+	for _, step := range all {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stage) close() {
+	if s.workload != nil {
+		s.workload.Close()
+	}
+}
+
+func (s *stage) starting(ids ...int) step {
+	return func(ctx context.Context) error { return s.start(ctx, ids) }
+}
+
+func (s *stage) stopping(ids ...int) step {
+	return func(ctx context.Context) error { return s.stop(ctx, ids) }
+}
+
+func (s *stage) killing(ids ...int) step { return func(context.Context) error { return s.kill(ids) } }
+
+func (s *stage) emptying(id int) step {
+	return func(ctx context.Context) error { return wipe.apply(&s.nemesis, ctx, []int{id}) }
+}
+
+// running returns the Kafka addresses of the nodes that are up.
+func (s *stage) running() (addrs []string) {
+	for _, id := range without(s.cluster.IDs(), s.down) {
+		addrs = append(addrs, s.cluster.Addrs()[id-1])
+	}
+	return addrs
+}
+
+// awaiting repeats attempt, with a client of the nodes that are up, and notes how long it took to succeed.
+func (s *stage) awaiting(what string, attempt func(context.Context, *kgo.Client) error) step {
+	return func(ctx context.Context) error {
+		client, err := NewClient(s.running(), operator.Versions())
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		began := time.Now()
+		return within(ctx, what, func(ctx context.Context) error {
+			if err := Eventually(ctx, func() error { return attempt(ctx, client) }); err != nil {
+				return err
+			}
+			s.note("%s took %v", what, time.Since(began).Round(time.Millisecond))
+			return nil
+		})
+	}
+}
+
+// creating creates a topic with the default replication, or on the nodes that are given for each partition.
+func (s *stage) creating(topic *Topic, name string, partitions int32, assignment ...[]int32) step {
+	return s.awaiting("creating topic "+name, func(ctx context.Context, client *kgo.Client) error {
+		if err := createTopic(ctx, client, 10*time.Second, name, partitions, assignment); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+			return err
+		}
+		topics, err := kadm.NewClient(client).ListTopics(ctx, name)
+		*topic = Topic{Addrs: s.cluster.Addrs(), Name: name, ID: topics[name].ID, Partitions: partitions}
+		return errors.Join(err, topics.Error())
+	})
+}
+
+func createTopic(ctx context.Context, node kmsg.Requestor, timeout time.Duration, name string, partitions int32, assignment [][]int32) error {
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: -1}
+	for i, replicas := range assignment {
+		topic.NumPartitions = -1
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(i), Replicas: replicas})
+	}
+	request := kmsg.CreateTopicsRequest{TimeoutMillis: int32(timeout.Milliseconds()), Topics: []kmsg.CreateTopicsRequestTopic{topic}}
+	response, err := request.RequestWith(ctx, node)
+	if err != nil {
+		return err
+	}
+	return kerr.ErrorForCode(response.Topics[0].ErrorCode)
+}
+
+// writing starts the workload on a new topic.
+func (s *stage) writing(name string, partitions int32, assignment ...[]int32) step {
+	return func(ctx context.Context) error {
+		return steps(ctx, s.creating(&s.topic, name, partitions, assignment...), func(context.Context) (err error) {
+			s.close()
+			s.workload, err = StartWorkload(s.topic, Load{Producers: 2, Interval: 20 * time.Millisecond, Consumers: 1})
+			return err
+		}, s.progress)
+	}
+}
+
+func (s *stage) progress(ctx context.Context) error {
+	return within(ctx, "making progress", func(ctx context.Context) error { return s.workload.AwaitProgress(ctx, 5) })
+}
+
+// whole waits until nothing moves, and every partition has so many replicas, all in sync. Then it waits for progress.
+func (s *stage) whole(replicas int) step {
+	return func(ctx context.Context) error {
+		return steps(ctx, s.awaiting(fmt.Sprintf("having %d replicas in sync", replicas), func(ctx context.Context, client *kgo.Client) error {
+			return s.checkWhole(ctx, client, replicas)
+		}), s.progress)
+	}
+}
+
+func (s *stage) checkWhole(ctx context.Context, client *kgo.Client, replicas int) error {
+	nodes, err := operator.DescribeNodes.Ask(ctx, client, operator.None{})
+	if err != nil || len(nodes.Moves) > 0 {
+		return errors.Join(err, fmt.Errorf("these are moving: %+v", nodes.Moves))
+	}
+	for _, n := range nodes.Nodes {
+		down := len(without([]int{int(n.ID)}, s.down)) == 0
+		if down && (n.Replicas > 0 || (n.Voter && len(nodes.Nodes) > 3)) || !down && (n.State != operator.Up || (!n.Voter && len(nodes.Nodes) <= 5)) {
+			return fmt.Errorf("node %d is %+v", n.ID, n)
+		}
+	}
+	for _, node := range client.SeedBrokers() {
+		metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, node)
+		if err != nil {
+			return err
+		}
+		for _, topic := range metadata.Topics {
+			for _, p := range topic.Partitions {
+				if p.Leader < 0 || len(p.Replicas) != replicas || len(p.ISR) != replicas {
+					return fmt.Errorf("%s/%d has leader %d and replicas %v, of which %v are in sync", *topic.Topic, p.Partition, p.Leader, p.Replicas, p.ISR)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// The consumer group whose offset the scenarios follow, and that offset.
+const (
+	witness       = "witness"
+	witnessOffset = 3
+)
+
+func (s *stage) commit(ctx context.Context) error {
+	return s.awaiting("committing an offset", func(ctx context.Context, client *kgo.Client) error {
+		var offsets kadm.Offsets
+		offsets.AddOffset(s.topic.Name, 0, witnessOffset, -1)
+		return kadm.NewClient(client).CommitAllOffsets(ctx, witness, offsets)
+	})(ctx)
+}
+
+func (s *stage) stillCommitted(ctx context.Context) error {
+	return s.awaiting("finding the committed offset", func(ctx context.Context, client *kgo.Client) error {
+		offsets, err := kadm.NewClient(client).FetchOffsets(ctx, witness)
+		if found, _ := offsets.Lookup(s.topic.Name, 0); err != nil || found.At != witnessOffset {
+			return errors.Join(err, fmt.Errorf("the offsets are %+v", offsets))
+		}
+		return nil
+	})(ctx)
+}
+
+// quorlog runs a command as an operator would, and notes what it prints.
+func (s *stage) quorlog(ctx context.Context, args ...string) (stdout []byte, _ *os.ProcessState, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	cmd, stderr, began := s.Program.Command(ctx, args...), new(strings.Builder), time.Now()
+	cmd.Env, cmd.Stderr = append(cmd.Env, "QUORLOG_BROKERS="+strings.Join(s.running(), ",")), stderr
+	stdout, err = cmd.Output()
+	s.note("quorlog %s took %v\n%s", strings.Join(args, " "), time.Since(began).Round(time.Millisecond), strings.TrimSpace(stderr.String()+string(stdout)))
+	if err != nil {
+		err = fmt.Errorf("quorlog %s: %w: %s", strings.Join(args, " "), err, stderr)
+	}
+	return stdout, cmd.ProcessState, err
+}
+
+func (s *stage) command(args ...string) step {
+	return func(ctx context.Context) error {
+		_, _, err := s.quorlog(ctx, args...)
+		return err
+	}
+}
+
+func (s *stage) finish(ctx context.Context) (history History, err error) {
+	err = within(ctx, "finishing the load", func(ctx context.Context) error {
+		history, err = s.workload.Finish(ctx)
+		return err
+	})
+	return history, err
+}
+
+// check ends the workload, and holds its history against the topic.
+func (s *stage) check(ctx context.Context) error {
+	history, err := s.finish(ctx)
+	return errors.Join(err, s.checkHistory(ctx, history))
+}
+
+func (s *stage) checkHistory(ctx context.Context, history History) error {
+	s.topic.Addrs = s.running()
+	return within(ctx, "checking the final log", func(ctx context.Context) error {
+		final, err := s.topic.ReadAll(ctx)
+		if err == nil {
+			err = Check(history, final)
+		}
+		if err == nil {
+			s.note("none lost: %v", history)
+		}
+		return err
+	})
+}
