@@ -38,7 +38,7 @@ func (s *stage) grow(ctx context.Context) error {
 		s.command("node", "drain", "8"), s.command("node", "resume", "8"), s.command("node", "remove", "1"),
 		func(ctx context.Context) error {
 			s.down = append(s.down, 1)
-			return within(ctx, "the removed node's stop", func(ctx context.Context) error { return s.cluster.AwaitExit(ctx, 1) })
+			return within(ctx, "the removed node's stop", func(ctx context.Context) error { return s.cluster.AwaitExit(ctx, 1, "has been removed") })
 		},
 		s.awaiting("balancing", checkBalanced), s.whole(3), s.stillCommitted, s.command("node", "list"),
 	)

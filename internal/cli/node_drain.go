@@ -108,7 +108,6 @@ func (o *nodeOrder) awaitDrained() error {
 		if n.Stranded < n.Replicas {
 			movableAt = time.Now()
 		}
-		moving, copied := movesFrom(o.node, nodes.Moves)
 		if len(nodes.Moves) > 0 || n.Replicas != left { // the moves of other nodes take their turns too
 			movedAt, left = time.Now(), n.Replicas
 		}
@@ -120,19 +119,22 @@ func (o *nodeOrder) awaitDrained() error {
 		case time.Since(movedAt) > o.timeout:
 			return o.unfinished(fmt.Errorf("no replica has moved for %v, so check that the other nodes are up and have room", o.timeout))
 		}
-		progress.note("node %d has %s left; %d moving, %s", o.node, counted(n.Replicas, "replica"), moving, copied)
+		progress.note("node %d has %s left%s", o.node, counted(n.Replicas, "replica"), movesFrom(o.node, nodes.Moves))
 	}
 	return o.unfinished(errInterrupted)
 }
 
-func movesFrom(node int32, moves []operator.Move) (count int, copied string) {
-	var done, all int64
+func movesFrom(node int32, moves []operator.Move) string {
+	var count, done, all int64
 	for _, m := range moves {
 		if slices.Contains(m.Removing, node) {
 			count, done, all = count+1, done+m.Bytes*int64(m.Percent)/100, all+m.Bytes
 		}
 	}
-	return count, fmt.Sprintf("%s of their %s copied", sized(done), sized(all))
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; %d moving, with %s of %s copied", count, sized(done), sized(all))
 }
 
 func (o *nodeOrder) unfinished(cause error) error {

@@ -194,13 +194,15 @@ func (c *Cluster) Stop(ctx context.Context, ids ...int) error {
 	}))
 }
 
-// AwaitExit waits for a node that should end by itself.
-func (c *Cluster) AwaitExit(ctx context.Context, id int) error {
+// AwaitExit waits for a node that should end by itself, with some words in its log. It then sets that log aside.
+func (c *Cluster) AwaitExit(ctx context.Context, id int, words string) error {
 	if err := c.processes[id].Wait(ctx); ctx.Err() != nil {
 		return err
 	}
-	delete(c.processes, id)
-	return nil
+	if delete(c.processes, id); !strings.Contains(c.Log(id), words) {
+		return fmt.Errorf("node %d ended without saying %q", id, words)
+	}
+	return os.Rename(c.DataDir(id)+".log", c.DataDir(id)+".ended.log")
 }
 
 // A Link is the connections that one node dials to another.
