@@ -206,6 +206,7 @@ func (r *Replica) compact(snapshot *raft.Snapshot) {
 	var trim raft.Index
 	if r.machine != nil && !r.machineOptions.RetainLog {
 		trim = t.recent[max(len(t.recent)-2, 0)]
+		r.engine.store.Recycle(r.id, len(t.served) == 0)
 		if len(t.served) > 0 {
 			trim = r.snapshot.Index
 		}

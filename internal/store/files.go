@@ -138,14 +138,19 @@ func (d *disk) read(id fileID, start, end int64) (b []byte, err error) {
 // that comes back after a power cut is an orphan, and Open removes it again.
 func (d *disk) remove(ids ...fileID) error {
 	for _, id := range ids {
-		d.mu.Lock()
-		d.closeFile(id)
-		d.mu.Unlock()
+		d.forget(id)
 		if err := d.dir.Remove(id.String()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return nil
+}
+
+// forget closes a file that nobody uses, if it is open.
+func (d *disk) forget(id fileID) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closeFile(id)
 }
 
 func (d *disk) closeFiles() {

@@ -135,6 +135,9 @@ func (s *Store) placeFills() {
 			} else if p.start == 0 {
 				s.discard(p.id)
 			}
+			if s.fills.starved && p.spare != (fileID{}) {
+				s.discard(p.spare) // it may still have its old name
+			}
 			s.unpin(p.id)
 		}
 	}

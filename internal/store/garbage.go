@@ -6,6 +6,7 @@ type garbage struct {
 	pins     map[fileID]pin
 	ready    []fileID
 	removing bool
+	spares   []spare
 }
 
 type pin struct {
@@ -32,11 +33,13 @@ func (s *Store) unpin(id fileID) {
 	}
 }
 
-// discard has the files removed, each as soon as it is not pinned.
+// discard has the files removed or kept as spares, each as soon as it is not pinned.
 func (s *Store) discard(ids ...fileID) {
 	for _, id := range ids {
 		if p, pinned := s.garbage.pins[id]; pinned {
 			s.garbage.pins[id] = pin{users: p.users, discarded: true}
+		} else if s.wantsSpare(id) {
+			s.garbage.spares = append(s.garbage.spares, spare{id, s.ticks})
 		} else {
 			s.garbage.ready = append(s.garbage.ready, id)
 		}

@@ -21,6 +21,7 @@ type group struct {
 	ripe      bool // it is in Store.fills.ripe
 	writing   bool // pieces are on their way to its segments
 	repairing bool
+	recycles  bool
 	deleted   bool
 }
 

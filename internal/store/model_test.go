@@ -78,6 +78,7 @@ func (n *node) writeRandom(id raft.GroupID) {
 		w.Entries, last = append(w.Entries, entries), next.Index-1
 	}
 	if n.rng.IntN(12) == 0 {
+		n.Recycle(id, id%2 == 0)
 		w.Trim = min(last, n.indexBetween(log.Base.Index, last+5))
 	}
 	if n.rng.IntN(20) == 0 {
@@ -173,6 +174,9 @@ func (n *node) checkAtRest() {
 		needed []fileID
 		tails  int
 	)
+	for _, sp := range n.garbage.spares {
+		needed = append(needed, sp.id)
+	}
 	for _, g := range n.groups {
 		needed, tails = g.appendSnapshotID(g.appendSegmentIDs(needed, g.log.files())), tails+g.log.tail.bytes
 	}

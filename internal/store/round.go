@@ -46,6 +46,7 @@ func (s *Store) Tick() {
 	s.strain.tick(s.Backlog())
 	s.tickSpace()
 	s.advance(s.hasStaged() || len(s.staged.dirty) > 0 || !s.journal.sealed)
+	s.tickSpares()
 	s.tickScrub()
 	s.tickAside()
 }

@@ -79,6 +79,7 @@ type piece struct {
 	sum   uint32 // of the bytes from start on, so that recovery can tell whether they all arrived
 
 	id    fileID
+	spare fileID   // if not zero, the file that becomes id
 	parts [][]byte // the bytes; not set in recovery
 }
 
@@ -90,7 +91,9 @@ func (s *Store) planTail(g *group) []piece {
 	if open.first <= g.stored.Log.Base.Index && open.bytes >= minTrimmedBytes {
 		limit = min(limit, int(open.bytes))
 	}
-	return s.planPieces(g.id, open, g.log.tail.list, limit)
+	pieces := s.planPieces(g.id, open, g.log.tail.list, limit)
+	s.useSpares(pieces)
+	return pieces
 }
 
 // planPieces lays out runs behind open, which may be zero. A gap starts a new file.
@@ -170,6 +173,9 @@ func (d *disk) writePieces(pieces []piece) error {
 		open := d.openToExtend
 		if p.start == 0 {
 			open, created = d.create, true
+		}
+		if p.spare != (fileID{}) {
+			open = func(name string) (vfs.File, error) { return d.reuse(p.spare, name) }
 		}
 		err := d.with(p.id, open, func(file vfs.File) error { return d.sector.writeAndSync(file, p.start, p.parts...) })
 		if err != nil {
