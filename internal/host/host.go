@@ -1,4 +1,4 @@
-// Package host runs an engine in the real world: it owns the goroutine, the
+// Package host runs an engine in the real world: it owns the goroutines, the
 // clock, the workers and the transport that the engine itself does without.
 package host
 
@@ -6,14 +6,12 @@ import (
 	"context"
 	cryptorand "crypto/rand"
 	"crypto/tls"
-	"errors"
 	"math/rand/v2"
 	"net"
 	"sync/atomic"
 	"time"
 
 	"github.com/quorlog/quorlog/internal/engine"
-	"github.com/quorlog/quorlog/internal/raft"
 )
 
 // Config describes a node.
@@ -28,10 +26,13 @@ type Config struct {
 
 // A Host is a running node. Its methods may be called from any goroutine.
 type Host struct {
-	engine   *engine.Engine
-	network  *network
-	inbox    inbox
-	jobs     int
+	engine  *engine.Engine
+	network *network
+	inbox   inbox
+	workers workers
+	turns
+	// handOver makes the loop the engine's owner.
+	handOver chan struct{}
 	isolated atomic.Bool
 	stopped  chan struct{}
 	err      error
@@ -40,8 +41,9 @@ type Host struct {
 
 // Open opens the node's store. Nothing runs, and the App is not called, until Start.
 func Open(config Config) (*Host, error) {
-	h := &Host{stopped: make(chan struct{})}
-	h.inbox.init()
+	h := &Host{handOver: make(chan struct{}, 1), stopped: make(chan struct{})}
+	h.inbox.emptied.L, h.inbox.owned = &h.inbox.mu, true // by Start
+	h.workers.init(h.onJobEnded)
 	h.network = &network{host: h, config: config}
 	var seed [32]byte
 	_, _ = cryptorand.Read(seed[:]) // it never fails
@@ -56,6 +58,8 @@ func Open(config Config) (*Host, error) {
 // Start starts the node.
 func (h *Host) Start() {
 	h.network.start()
+	h.start, h.timer = time.Now(), time.NewTimer(0)
+	h.handOver <- struct{}{}
 	go h.loop()
 }
 
@@ -64,7 +68,7 @@ func (h *Host) Engine() *engine.Engine { return h.engine }
 
 // Post has the engine's goroutine call f, after all that was posted before.
 // It reports false, and f is never called, if the node has stopped.
-func (h *Host) Post(f func()) bool { return h.inbox.put(event{call: f}) }
+func (h *Host) Post(f func()) bool { return h.deliver(event{call: f}, false) }
 
 // Call posts f, and waits until f or something that it starts calls done. If
 // ctx ends first, that work goes on: it must not touch what the caller then uses.
@@ -110,52 +114,4 @@ func (h *Host) Close() error {
 	h.Post(h.engine.Shutdown)
 	<-h.stopped
 	return h.closeErr
-}
-
-// loop takes all that arrived during one turn as the next. There is no other batching.
-func (h *Host) loop() {
-	e, start := h.engine, time.Now()
-	timer, timerAt := time.NewTimer(0), raft.Time(0)
-	defer timer.Stop()
-	var events []event
-	for {
-		events = h.inbox.swap(events)
-		e.Advance(time.Since(start))
-		for i := range events {
-			if event := &events[i]; event.call != nil {
-				event.call()
-			} else {
-				e.Receive(event.from, event.packet)
-			}
-		}
-		clear(events)
-		e.Flush()
-		if e.Err() != nil && h.jobs == 0 && h.inbox.closeIfEmpty() {
-			break
-		}
-		if due := e.Deadline(); due < timerAt {
-			timer.Reset(due - time.Since(start))
-			timerAt = due
-		}
-		select {
-		case <-h.inbox.filled:
-		case <-timer.C:
-			timerAt = raft.Never
-		}
-	}
-	h.err, h.closeErr = e.Err(), errors.Join(h.network.close(), e.Close())
-	close(h.stopped)
-}
-
-type runner Host
-
-func (r *runner) Run(work, done func()) {
-	r.jobs++
-	go func() {
-		work()
-		r.inbox.put(event{call: func() {
-			r.jobs--
-			done()
-		}})
-	}()
 }

@@ -11,42 +11,36 @@ const maxInboxBytes = 64 << 20
 
 // An event is a function to call, or else a packet.
 type event struct {
-	call   func()
-	from   raft.NodeID
-	packet []byte
+	call func()
+	// endsJob is set if call is a job's done.
+	endsJob bool
+	from    raft.NodeID
+	packet  []byte
 }
 
-// An inbox hands events to the engine's goroutine a turn's worth at a time.
+// An inbox hands events to the engine a turn's worth at a time, and says who owns the engine.
 type inbox struct {
 	mu      sync.Mutex
 	emptied sync.Cond
 	events  []event
 	bytes   int
-	closed  bool
-	filled  chan struct{}
+	// owned is set from when an event finds the engine at rest until a turn leaves no more to do.
+	owned, closed bool
 }
 
-func (b *inbox) init() { b.emptied.L, b.filled = &b.mu, make(chan struct{}, 1) }
-
-func (b *inbox) put(e event) bool {
+// put queues an event. If the engine was at rest, the caller now owns it.
+func (b *inbox) put(e event) (queued, owner bool) {
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	for len(e.packet) > 0 && b.bytes > maxInboxBytes {
 		b.emptied.Wait()
 	}
 	if b.closed {
-		b.mu.Unlock()
-		return false
+		return false, false
 	}
-	first := len(b.events) == 0
 	b.events, b.bytes = append(b.events, e), b.bytes+len(e.packet)
-	b.mu.Unlock()
-	if first {
-		select {
-		case b.filled <- struct{}{}:
-		default:
-		}
-	}
-	return true
+	owner, b.owned = !b.owned, true
+	return true, owner
 }
 
 // swap returns the events, and reuses spare for the next ones.
@@ -59,9 +53,13 @@ func (b *inbox) swap(spare []event) []event {
 	return events
 }
 
-func (b *inbox) closeIfEmpty() bool {
+// release gives the engine up, and closes the inbox if it has ended. It refuses while events are waiting.
+func (b *inbox) release(ended bool) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.closed = len(b.events) == 0
-	return b.closed
+	if len(b.events) > 0 {
+		return false
+	}
+	b.owned, b.closed = false, ended
+	return true
 }

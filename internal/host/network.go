@@ -5,6 +5,9 @@ import (
 	"github.com/quorlog/quorlog/internal/transport"
 )
 
+// After a packet of smallPacketBytes or more, another may well be waiting, so its reader is not free to take a turn.
+const smallPacketBytes = 64 << 10
+
 // network joins the engine to the transport, which starts after it.
 type network struct {
 	host      *Host
@@ -28,7 +31,7 @@ func (n *network) start() {
 		Logger:    options.Logger,
 		Receive: func(from raft.NodeID, packet []byte) {
 			if !h.isolated.Load() {
-				h.inbox.put(event{from: from, packet: packet})
+				h.deliver(event{from: from, packet: packet}, len(packet) < smallPacketBytes)
 			}
 		},
 		Lost:      func(peer raft.NodeID) { h.Post(func() { h.engine.PeerLost(peer) }) },
@@ -39,6 +42,7 @@ func (n *network) start() {
 }
 
 func (n *network) Send(to raft.NodeID, parts [][]byte) {
+	n.host.startJobs() // the disk need not wait for the socket
 	if n.transport != nil && !n.host.isolated.Load() {
 		n.transport.Send(to, parts)
 	}
