@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -79,7 +80,8 @@ type program struct {
 
 func (p *program) turn(ctx context.Context, cell string) (sample, error) {
 	spec, recordsPerWrite := p.load(p.env, cell)
-	spec.LeadIn, spec.Duration = p.env.leadIn, p.env.turn
+	// A new process has yet to grow its heap and its files, so its lead-in is also its warm-up.
+	spec.LeadIn, spec.Duration = p.env.leadIn+min(p.env.warmUp, p.env.turn), p.env.turn
 	if p.env.profileDir != "" {
 		if err := os.MkdirAll(p.env.profileDir, 0o755); err != nil {
 			return sample{}, err
@@ -115,7 +117,7 @@ func (p *program) run(ctx context.Context, spec writers.Spec) (result writers.Re
 		return result, err
 	}
 	cmd := exec.CommandContext(ctx, p.binary)
-	cmd.Stdin, cmd.Env = bytes.NewReader(input), append(runtimeSettings(spec), os.Environ()...)
+	cmd.Stdin, cmd.Env = bytes.NewReader(input), append(p.runtimeSettings(spec), os.Environ()...)
 	output, err := cluster.Output(cmd)
 	if err = errors.Join(err, os.RemoveAll(spec.Dir), exec.CommandContext(ctx, "sync").Run()); err != nil {
 		return result, err
@@ -126,12 +128,19 @@ func (p *program) run(ctx context.Context, spec writers.Spec) (result writers.Re
 	return result, nil
 }
 
-// runtimeSettings are those with which the peers did best. Every system gets them, unless the environment sets others.
-func runtimeSettings(spec writers.Spec) []string {
-	if spec.CommandBytes > 1<<10 {
-		return []string{"GOMAXPROCS=8", "GOGC=100"}
+// runtimeSettings are those with which each peer did best. Quorlog and the pipeline have Go's defaults.
+// The environment overrides them for all.
+func (p *program) runtimeSettings(spec writers.Spec) []string {
+	switch {
+	case !slices.Contains(everyRaft, p.name):
+		return nil
+	case spec.Writers == 1:
+		return []string{"GOGC=400"}
+	case spec.CommandBytes > 1<<10:
+		return []string{"GOMAXPROCS=8"}
+	default:
+		return []string{"GOMAXPROCS=8", "GOGC=400"}
 	}
-	return []string{"GOMAXPROCS=8", "GOGC=400"}
 }
 
 func (*program) cpu() (time.Duration, error) { return 0, nil }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -19,6 +20,8 @@ type stream struct {
 	end           int64
 	read, durable [cluster.Size]int64
 	waiters       []waiter
+	// crowded is set if the last acknowledgement woke several writers.
+	crowded bool
 }
 
 type waiter struct {
@@ -53,6 +56,9 @@ func (s *stream) synced(node int, end int64) {
 	for n < len(s.waiters) && s.waiters[n].end <= sorted[cluster.Size/2] {
 		n++
 	}
+	if n > 0 {
+		s.crowded = n > 1
+	}
 	done := s.waiters[:n]
 	s.waiters = s.waiters[n:]
 	s.mu.Unlock()
@@ -73,7 +79,12 @@ func (s *stream) reader(node int) reader { return reader{s, node} }
 func (r reader) take(use func([]byte) (int, error)) (int, error) {
 	r.mu.Lock()
 	for r.read[r.node] == r.end {
-		r.filled.Wait()
+		// The writers that were woken together should share a batch.
+		if r.filled.Wait(); r.crowded {
+			r.mu.Unlock()
+			runtime.Gosched()
+			r.mu.Lock()
+		}
 	}
 	from := r.read[r.node] % ringBytes
 	unread := r.ring[from:min(ringBytes, from+r.end-r.read[r.node])]
