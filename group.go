@@ -42,7 +42,6 @@ type Group struct {
 // A binding is what callers find: a running replica, an error, or neither yet.
 type binding struct {
 	replica *command.Replica
-	touch   func()
 	err     error
 	// final is set if err will never pass.
 	final    bool
@@ -175,7 +174,7 @@ func (g *Group) attach(r *command.Replica) error {
 	g.replica, g.synced = r, true
 	r.Changed = func() { g.onChanged(r) }
 	r.Released = func(bytes int) { g.node.budget.release(&g.heldBytes, int64(bytes)) }
-	g.publish(binding{replica: r, touch: r.Touch})
+	g.publish(binding{replica: r})
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/quorlog/quorlog/internal/command"
@@ -23,10 +22,9 @@ type Node struct {
 	host   *host.Host
 	budget budget
 	// waiters is per node, since a channel must stay in the synctest bubble that made it.
-	waiters sync.Pool
-	// waking counts the callers whose proposals have ended, and who have yet to run.
-	waking atomic.Int32
-	close  func() error
+	waiters   sync.Pool
+	gathering gathering
+	close     func() error
 	// timeout bounds each wait of a call whose context does not.
 	timeout time.Duration
 	// stopping is closed once the engine has stopped, and waits only for its jobs.
@@ -95,6 +93,8 @@ func start(config host.Config) (_ *Node, err error) {
 		return nil, err
 	}
 	n.engine, n.close, n.timeout = n.host.Engine(), n.host.Close, config.Engine.Limits.WriteTimeout
+	admit := n.gathering.admit
+	n.gathering.post = func() { n.host.Post(admit) } // if the node has stopped, that ended the proposals
 	n.host.Start()
 	return n, nil
 }

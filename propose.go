@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 
 	"github.com/quorlog/quorlog/internal/command"
 )
@@ -42,7 +41,7 @@ func (g *Group) ProposeOnce(ctx context.Context, key string, command []byte) (re
 	return g.propose(ctx, key, command)
 }
 
-// A waiter is a blocked caller. It is pooled, so a proposal allocates nothing.
+// A waiter is a blocked caller. It is pooled, so a proposal allocates nothing, even for its copy of the command.
 type waiter struct {
 	proposal command.Proposal
 	outcome  command.Outcome
@@ -52,7 +51,7 @@ type waiter struct {
 
 func (w *waiter) Ended(outcome command.Outcome) {
 	w.outcome = outcome
-	w.node.waking.Add(1)
+	w.node.gathering.waking.Add(1)
 	w.ended <- struct{}{}
 }
 
@@ -70,7 +69,7 @@ func (g *Group) propose(ctx context.Context, key string, data []byte) ([]byte, e
 	if err := awaitOrWithdraw(ctx, &w.proposal, w.ended); err != nil {
 		return nil, err // the engine still holds w
 	}
-	g.node.waking.Add(-1)
+	g.node.gathering.woke()
 	outcome := w.outcome
 	w.outcome = command.Outcome{}
 	g.node.waiters.Put(w)
@@ -110,23 +109,10 @@ func (g *Group) stage(ctx context.Context, p *command.Proposal, key string, data
 	first, err := b.replica.Stage(p, key, data)
 	if err != nil {
 		n.budget.release(&g.heldBytes, cost)
-	} else if first {
-		g.letOthersStage()
-		n.host.Post(b.touch) // if the node has stopped, that ended the proposal
+		return err
 	}
-	return err
-}
-
-// maxYields bounds the wait for company, on a busy processor.
-const maxYields = 4
-
-// letOthersStage gives way to the callers that were woken with this one, whose
-// next commands can then share its batch. Go runs a newly woken goroutine
-// first, so the engine would otherwise take a turn, and send a packet, for each.
-func (g *Group) letOthersStage() {
-	for i := 0; i < maxYields && g.node.waking.Load() > 0; i++ {
-		runtime.Gosched()
-	}
+	n.gathering.add(b.replica, first, len(data))
+	return nil
 }
 
 // A Future is a proposal that may not have ended yet.

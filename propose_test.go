@@ -257,3 +257,24 @@ func TestAStuckGroupIsHeldBackAndLeavesRoomForOthers(t *testing.T) {
 		c.eventually("the budget is free", func() bool { return quorlog.HeldBytes(c.nodes[1]) == 0 })
 	})
 }
+
+// Time in a bubble passes only while everything waits for a timer.
+func TestFollowersHearOfCommitsAtOnceIfTheyWaitAndSoonOtherwise(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c := startCluster(t)
+		leader, follower, other := c.roles()
+		c.propose(leader, "a")
+		began := time.Now()
+		c.propose(follower, "b")
+		c.propose(leader, "c")
+		if check(t, c.groups[other].Barrier(t.Context())); time.Since(began) > 0 {
+			t.Errorf("a follower's write and read waited %v", time.Since(began))
+		}
+		c.propose(leader, "d")
+		time.Sleep(2 * time.Millisecond)
+		synctest.Wait()
+		if got, want := c.status(follower).Applied, c.status(leader).Applied; got != want {
+			t.Errorf("the follower has applied %d of %d", got, want)
+		}
+	})
+}

@@ -11,6 +11,7 @@ import (
 // little-endian, and the other integers are varints.
 //
 //	version session seq key-length key command
+//	<------ tag ------> <------- body ------->
 type envelope struct {
 	session, seq uint64
 	key, command []byte
@@ -19,7 +20,9 @@ type envelope struct {
 const (
 	formatVersion = 1
 	// sessionEnd is where an envelope's varints start.
-	sessionEnd = 1 + 8
+	sessionEnd        = 1 + 8
+	maxTagBytes       = sessionEnd + binary.MaxVarintLen64
+	maxKeyLengthBytes = 2
 
 	// MaxCommandBytes bounds a command.
 	MaxCommandBytes = 16 << 20
@@ -27,9 +30,12 @@ const (
 	MaxKeyBytes = 255
 )
 
-func appendEnvelope(b []byte, session, seq uint64, key string, command []byte) []byte {
-	b = binary.LittleEndian.AppendUint64(append(b, formatVersion), session)
-	return append(wire.AppendBytes(wire.AppendInt(b, seq), key), command...)
+func appendTag(b []byte, session, seq uint64) []byte {
+	return wire.AppendInt(binary.LittleEndian.AppendUint64(append(b, formatVersion), session), seq)
+}
+
+func appendBody(b []byte, key string, command []byte) []byte {
+	return append(wire.AppendBytes(b, key), command...)
 }
 
 func openEnvelope(payload []byte) (envelope, error) {

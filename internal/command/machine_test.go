@@ -41,7 +41,7 @@ func newTestMachine(state State) *Machine {
 }
 
 func entry(index int, key string, data []byte) raft.Entries {
-	return raft.AppendEntry(nil, raft.Position{Term: 1, Index: raft.Index(index)}, raft.KindData, appendEnvelope(nil, testSession, uint64(index), key, data))
+	return raft.AppendEntry(nil, raft.Position{Term: 1, Index: raft.Index(index)}, raft.KindData, appendTag(nil, testSession, uint64(index)), appendBody(nil, key, data))
 }
 
 func outcomes(m *Machine) (all []Outcome) {
@@ -135,7 +135,7 @@ func TestAMachineLeftPartlyRestoredAppliesNothingUntilItIsRestored(t *testing.T)
 }
 
 func TestOtherVersionsAndShortBytesAreRefused(t *testing.T) {
-	payload := appendEnvelope(nil, 1, 2, "key", nil)
+	payload := appendBody(appendTag(nil, 1, 2), "key", nil)
 	snapshot := snapshotOf(t, newTestMachine(&echo{})).Bytes()
 	for name, format := range map[string]struct {
 		sound []byte

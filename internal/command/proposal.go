@@ -38,10 +38,11 @@ type Proposal struct {
 	Waiter Waiter
 
 	// state is all that the caller and the engine's goroutine both change.
-	state    atomic.Uint32
-	seq      uint64
-	envelope []byte
-	cost     int
+	state atomic.Uint32
+	seq   uint64
+	// body is the end of its envelope. A proposal that is used again keeps the memory.
+	body []byte
+	cost int
 	// offset counts the bytes that the session proposed before.
 	offset   int64
 	deadline raft.Time
@@ -101,42 +102,30 @@ func (p *Proposal) markSent() bool {
 	return p.state.CompareAndSwap(unsent, sent) || p.state.Load() == sent
 }
 
-// A stage gathers callers' commands into one flat buffer for each turn.
+// A stage gathers callers' proposals for the next turn.
 type stage struct {
 	mu        sync.Mutex
 	proposals []*Proposal
-	buffer    []byte
-	// batchBytes is the size of this batch, and expectedBytes of the last.
-	batchBytes, expectedBytes int
-	seq                       uint64
-	offset                    int64
-	closed                    error
+	closed    error
 }
-
-const (
-	maxEnvelopeHeaderBytes = sessionEnd + 12
-	maxBufferBytes         = 256 << 10
-)
 
 // Stage queues a copy of a command, whose key may be empty. Neither may be over
 // its limit. Any goroutine may call it. If it reports true, the caller must have
-// the engine's goroutine call Touch. After an error, which is ErrNotCommitted,
+// the engine's goroutine call Admit. After an error, which is ErrNotCommitted,
 // the Waiter is not told and nothing is Released.
 func (r *Replica) Stage(p *Proposal, key string, command []byte) (first bool, err error) {
-	s, size := &r.stage, maxEnvelopeHeaderBytes+len(key)+len(command)
 	p.state.Store(unsent)
 	p.cost = Cost(key, command)
+	if size := maxKeyLengthBytes + len(key) + len(command); size > cap(p.body) || cap(p.body) > 2*p.cost {
+		p.body = make([]byte, 0, size)
+	}
+	p.body = appendBody(p.body[:0], key, command)
+	s := &r.stage
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed != nil {
 		return false, NotCommitted(s.closed)
 	}
-	if cap(s.buffer) < size {
-		s.buffer = make([]byte, 0, max(size, min(max(s.batchBytes, s.expectedBytes), maxBufferBytes)))
-	}
-	s.seq++
-	p.seq, p.offset, p.envelope = s.seq, s.offset, appendEnvelope(s.buffer, r.session, s.seq, key, command)
-	s.buffer, s.offset, s.batchBytes = p.envelope[len(p.envelope):], s.offset+int64(size), s.batchBytes+size
 	s.proposals = append(s.proposals, p)
 	return len(s.proposals) == 1, nil
 }
@@ -148,6 +137,12 @@ func (r *Replica) Propose(p *Proposal, key string, command []byte) {
 		p.Waiter.Ended(Outcome{Err: err})
 		return
 	}
+	r.Admit()
+}
+
+// Admit has the staged proposals sent in this turn.
+func (r *Replica) Admit() {
+	r.stream.admitting = true
 	r.Touch()
 }
 
@@ -155,14 +150,8 @@ func (r *Replica) Propose(p *Proposal, key string, command []byte) {
 func (s *stage) drainInto(queue []*Proposal, cause error) []*Proposal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = cause; len(s.proposals) == 0 {
-		if len(queue) == 0 {
-			s.buffer = nil // an idle group holds no memory
-		}
-		return queue
-	}
-	queue = append(queue, s.proposals...)
+	s.closed, queue = cause, append(queue, s.proposals...)
 	clear(s.proposals)
-	s.proposals, s.expectedBytes, s.batchBytes = s.proposals[:0], s.batchBytes, 0
+	s.proposals = s.proposals[:0]
 	return queue
 }

@@ -35,6 +35,9 @@ var (
 type stream struct {
 	queue             []*Proposal
 	taken, next, sent int
+	// seq and offset count the proposals so far, and their bytes.
+	seq    uint64
+	offset int64
 	// term is the one in which the sent proposals may commit.
 	term raft.Term
 	// takenSeq is the leader's last word, and after the number of the last forwarded.
@@ -44,8 +47,8 @@ type stream struct {
 	// ledAt is when a leader was last known.
 	ledAt raft.Time
 
-	ticking       bool
-	releasedBytes int
+	admitting, ticking bool
+	releasedBytes      int
 }
 
 // pop takes the first proposal out of the queue, and ends it unless it was withdrawn.
@@ -54,7 +57,6 @@ func (s *stream) pop(outcome Outcome, cause error) {
 	s.queue[0], s.queue = nil, s.queue[1:]
 	s.taken, s.next, s.sent = max(s.taken-1, 0), max(s.next-1, 0), max(s.sent-1, 0)
 	s.releasedBytes += p.cost
-	p.envelope = nil
 	if cause != nil {
 		if err := p.Withdraw(cause); err != nil {
 			p.Waiter.Ended(Outcome{Err: err})
@@ -129,13 +131,17 @@ func (s *stream) bind(term raft.Term) {
 	s.term, s.taken, s.next, s.sent, s.takenSeq, s.after, s.resendDelay = term, 0, 0, 0, 0, 0, 0
 }
 
-// admit queues what was staged. A stopped replica ends it all.
+// admit queues what was staged, if that was asked for. A stopped replica ends it all.
 func (r *Replica) admit() {
 	s, e, held := &r.stream, r.Engine(), len(r.stream.queue)
-	s.queue = r.stage.drainInto(s.queue, r.Err())
+	if s.admitting || r.Err() != nil {
+		s.queue, s.admitting = r.stage.drainInto(s.queue, r.Err()), false
+	}
 	deadline := e.Now() + e.Limits().WriteTimeout
 	for _, p := range s.queue[held:] {
-		p.deadline = deadline
+		s.seq++
+		p.seq, p.offset, p.deadline = s.seq, s.offset, deadline
+		s.offset += int64(maxTagBytes + len(p.body))
 	}
 	for r.Err() != nil && len(s.queue) > 0 {
 		s.failFirst(r.Err())
@@ -186,9 +192,10 @@ func (s *stream) step(commit raft.Index) *Proposal {
 }
 
 func (r *Replica) appendOwn() {
+	var room [maxTagBytes]byte
 	for s := &r.stream; s.next < len(s.queue) && r.Accepting() == nil; {
 		if p := s.step(r.Raft().Commit()); p != nil {
-			if _, err := r.Append(p.envelope); err != nil {
+			if _, err := r.Append(appendTag(room[:0], r.session, p.seq), p.body); err != nil {
 				panic(err) // it was accepting
 			}
 		}
@@ -208,13 +215,15 @@ func (r *Replica) forward(leader raft.NodeID) {
 	for s.next < len(s.queue) && s.queue[s.next].offset-s.queue[s.taken].offset < windowBytes {
 		end, size := s.next, 0
 		for ; end < len(s.queue) && size < e.Limits().BatchBytes; end++ {
-			size += len(s.queue[end].envelope) + 4
+			size += maxTagBytes + len(s.queue[end].body) + 4
 		}
 		message := appendHeader(make([]byte, 0, size+32), messageForward, s.term)
 		message = wire.AppendInt(wire.AppendInt(message, r.session), s.after)
 		for s.next < end {
 			if p := s.step(r.Raft().Commit()); p != nil {
-				message, s.after = wire.AppendBytes(message, p.envelope), p.seq
+				var room [maxTagBytes]byte
+				tag := appendTag(room[:0], r.session, p.seq)
+				message, s.after = append(append(wire.AppendInt(message, len(tag)+len(p.body)), tag...), p.body...), p.seq
 			}
 		}
 		r.Tell(leader, message)

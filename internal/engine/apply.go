@@ -66,6 +66,17 @@ type applier struct {
 	retryAt raft.Time
 	// cancelled tells workers that the replica has stopped.
 	cancelled atomic.Bool
+	feed      feed
+}
+
+// A feed is the call of Apply that is under way. It is used again, so that a call allocates nothing.
+type feed struct {
+	runs []raft.Entries
+	// These are set by the call.
+	last, lastData raft.Index
+	err            error
+
+	work, done func()
 }
 
 // Attach gives the replica its machine, which must be empty. The machine is
@@ -73,6 +84,7 @@ type applier struct {
 func (r *Replica) Attach(machine Machine, options MachineOptions) {
 	options.SnapshotAfterBytes = cmp.Or(options.SnapshotAfterBytes, r.engine.limits.SnapshotAfterBytes)
 	r.machine, r.machineOptions = machine, options
+	r.feed.work, r.feed.done = r.feedMachine, r.fromWorker(r.onFed)
 	r.Touch()
 }
 
@@ -107,16 +119,8 @@ func (r *Replica) advanceMachine() {
 
 func (r *Replica) applyNext(through raft.Index) {
 	room := r.engine.limits.BatchBytes
-	var runs []raft.Entries
-	for next := r.applied + 1; room > 0; {
-		entries := r.raft.Cached(next, through, room)
-		if entries == nil {
-			break
-		}
-		runs, room, next = append(runs, entries), room-len(entries), entries.Last().Index()+1
-	}
-	if len(runs) > 0 {
-		r.apply(runs...)
+	if r.feed.runs = r.raft.AppendCached(r.feed.runs, r.applied+1, through, room); len(r.feed.runs) > 0 {
+		r.apply()
 		return
 	}
 	r.busy = true
@@ -125,7 +129,8 @@ func (r *Replica) applyNext(through raft.Index) {
 		r.afterWorker()
 		switch {
 		case err == nil:
-			r.apply(entries)
+			r.feed.runs = append(r.feed.runs, entries)
+			r.apply()
 		case isDamage(err):
 			r.retryAt = r.engine.now + r.engine.options.Timing.Heartbeat
 			r.engine.After(r.engine.options.Timing.Heartbeat, r.Touch)
@@ -135,29 +140,47 @@ func (r *Replica) applyNext(through raft.Index) {
 	})
 }
 
-func (r *Replica) apply(runs ...raft.Entries) {
-	err := checkKinds(runs)
-	r.callMachine(r.machineOptions.Inline, func() {
-		for i := 0; i < len(runs) && err == nil; i++ {
-			err = r.machine.Apply(runs[i])
-		}
-	}, func() {
-		if err != nil {
-			r.fail(fmt.Errorf("apply: %w", err))
+func (r *Replica) apply() {
+	if r.machineOptions.Inline {
+		r.feedMachine()
+		r.onFed()
+		return
+	}
+	r.busy = true
+	r.engine.Run(r.feed.work, r.feed.done)
+}
+
+func (r *Replica) feedMachine() {
+	f := &r.feed
+	if f.err = checkKinds(f.runs); f.err != nil {
+		return
+	}
+	for _, run := range f.runs {
+		if f.err = r.machine.Apply(run); f.err != nil {
 			return
 		}
-		for _, run := range runs {
-			for entry := range run.All() {
-				if r.applied = entry.Index(); entry.Kind() == raft.KindData {
-					r.lastData = r.applied
-				}
+		for entry := range run.All() {
+			if f.last = entry.Index(); entry.Kind() == raft.KindData {
+				f.lastData = f.last
 			}
-			r.taker.unsavedBytes += len(run)
-			r.copying.credit = min(r.copying.credit+len(run), r.engine.limits.WindowBytes)
-			r.engine.stats.AppliedBytes += uint64(len(run))
 		}
-		r.taker.lastApply = r.engine.now
-	})
+	}
+}
+
+func (r *Replica) onFed() {
+	f, bytes := &r.feed, 0
+	for _, run := range f.runs {
+		bytes += len(run)
+	}
+	clear(f.runs)
+	if f.runs = f.runs[:0]; f.err != nil {
+		r.fail(fmt.Errorf("apply: %w", f.err))
+		return
+	}
+	r.applied, r.lastData, r.taker.lastApply = f.last, f.lastData, r.engine.now
+	r.taker.unsavedBytes += bytes
+	r.copying.credit = min(r.copying.credit+bytes, r.engine.limits.WindowBytes)
+	r.engine.stats.AppliedBytes += uint64(bytes)
 }
 
 func (r *Replica) callMachine(inline bool, call, done func()) {
@@ -167,11 +190,15 @@ func (r *Replica) callMachine(inline bool, call, done func()) {
 		return
 	}
 	r.busy = true
-	r.engine.Run(call, func() {
+	r.engine.Run(call, r.fromWorker(done))
+}
+
+func (r *Replica) fromWorker(done func()) func() {
+	return func() {
 		r.busy = false
 		done()
 		r.afterWorker()
-	})
+	}
 }
 
 // afterWorker also tells the owner of a stopped replica, who may be waiting for MachineIdle.

@@ -45,6 +45,7 @@ type Engine struct {
 	timers    timers
 	heartbeat Timer
 	disk      diskQueue
+	commits   commitQueue
 	snapshots snapshotQueue
 	rewrites  rewriteQueue
 	copies    copyQueue
@@ -75,7 +76,7 @@ func Open(options Options) (*Engine, error) {
 	e.run, e.lastID = e.rand.Uint64()|1, e.rand.Uint64()>>24
 	e.readWallClock()
 	e.directory = newDirectoryMachine(e)
-	e.heartbeat.fire, e.review.fire = e.beat, e.reviewLeaders
+	e.heartbeat.fire, e.review.fire, e.commits.timer.fire = e.beat, e.reviewLeaders, e.commits.share
 	e.schedule(&e.heartbeat, 0)
 	e.updatePeers()
 	if err := e.loadFounding(); err != nil {

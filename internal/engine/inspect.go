@@ -16,12 +16,14 @@ var itemNames = [...]string{
 // InspectPacket shows each item of a packet that an engine sent to a checker or
 // a trace. The message is zero unless the kind is "raft".
 func InspectPacket(packet []byte, visit func(group raft.GroupID, kind string, m raft.Message)) {
-	_, items, err := openPacket(packet, math.MaxUint8)
+	var c content
+	_, err := c.open(packet, math.MaxUint8)
+	items := &c.items
 	for err == nil && len(items.Rest()) > 0 {
 		kind, group := wire.Int[itemKind](items), wire.Int[raft.GroupID](items)
 		var m raft.Message
 		if kind == itemRaft {
-			m = raft.ReadMessage(items)
+			m = raft.ReadMessage(items, &c.entries)
 		} else {
 			items.Bytes()
 		}

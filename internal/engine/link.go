@@ -113,18 +113,31 @@ func (l *link) ping() {
 	}
 }
 
-// send adds an item to the next packet. Bulk follows what body appends.
-func (l *link) send(kind itemKind, group raft.GroupID, body func([]byte) []byte, bulk []byte) {
-	l.ping()
-	l.out.fields = body(wire.AppendInt(append(l.out.fields, byte(kind)), group))
-	l.out.addBulk(bulk)
+// beginItem adds the start of an item to the next packet, and returns that packet.
+func (l *link) beginItem(kind itemKind, group raft.GroupID) *outbox {
 	if l.out.full() {
 		l.emit()
 	}
+	l.ping()
+	l.out.fields = wire.AppendInt(append(l.out.fields, byte(kind)), group)
+	return &l.out
+}
+
+// send adds an item. Bulk follows what body appends.
+func (l *link) send(kind itemKind, group raft.GroupID, body func([]byte) []byte, bulk []byte) {
+	out := l.beginItem(kind, group)
+	out.fields = body(out.fields)
+	out.addBulk(bulk)
 }
 
 func (l *link) sendBytes(kind itemKind, group raft.GroupID, content []byte) {
 	l.send(kind, group, func(b []byte) []byte { return wire.AppendInt(b, len(content)) }, content)
+}
+
+func (l *link) sendMessage(group raft.GroupID, m raft.Message) {
+	out := l.beginItem(itemRaft, group)
+	out.fields = raft.AppendMessageHeader(out.fields, m)
+	out.addEntries(m.Entries)
 }
 
 func (l *link) emit() {

@@ -53,7 +53,8 @@ type Options struct {
 	Version int
 	// UnixMilli reads the wall clock.
 	UnixMilli func() int64
-	// EagerCommit is for apps that read on followers. See raft.Options.
+	// EagerCommit is for apps that read on followers, which then hear of a
+	// commit within moments instead of with the next append or heartbeat.
 	// Without it, a follower keeps no applied entries in memory.
 	EagerCommit bool
 	Timing      raft.Timing

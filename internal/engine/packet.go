@@ -9,12 +9,17 @@ import (
 )
 
 // A packet is all that one node has for another at the end of a turn.
-// Integers are varints, but for the little-endian checksum of all before it.
+// Integers are varints, but for two little-endian words: the length of all before
+// the checksum, and the checksum of that. The entries of the items' Raft messages
+// come last, in order. They have checksums of their own, and are not summed twice.
 //
-//	version header | kind group body | ... | CRC32C
-//	                 <---- item ---->
+//	version length header | kind group body | ... | CRC32C | entries ...
+//	                        <---- item ---->
 //
 // A packet with no items is the pair's heartbeat. The version is the cluster's.
+
+// headerAt is where a packet's length ends.
+const headerAt = 1 + 4
 
 type itemKind uint8
 
@@ -67,7 +72,7 @@ type header struct {
 }
 
 func appendHeader(b []byte, h header) []byte {
-	b = wire.AppendInt(append(b, byte(h.version)), h.cluster)
+	b = wire.AppendInt(append(b, byte(h.version), 0, 0, 0, 0), h.cluster)
 	b = wire.AppendInt(wire.AppendInt(b, h.fromDisk), h.toDisk)
 	for _, field := range [...]uint64{h.run, h.seq, h.openedAt, h.rounds, h.distrusted} {
 		b = wire.AppendInt(b, field)
@@ -77,16 +82,24 @@ func appendHeader(b []byte, h header) []byte {
 	return wire.AppendBool(wire.AppendBool(b, h.tight), h.stopping)
 }
 
-// openPacket checks a packet, and returns its header and a reader of its items.
-func openPacket(packet []byte, latestVersion int) (header, *wire.Reader, error) {
-	end := len(packet) - crc32.Size
-	if end < 1 || crc32.Checksum(packet[:end], castagnoli) != binary.LittleEndian.Uint32(packet[end:]) {
-		return header{}, nil, wire.ErrMalformed
+// content is what is left to read of a packet.
+type content struct{ items, entries wire.Reader }
+
+// open checks a packet, and returns its header.
+func (c *content) open(packet []byte, latestVersion int) (header, error) {
+	if len(packet) < headerAt+crc32.Size {
+		return header{}, wire.ErrMalformed
 	}
 	if version := int(packet[0]); version > latestVersion {
-		return header{}, nil, unknownVersion(version, latestVersion)
+		return header{}, unknownVersion(version, latestVersion)
 	}
-	r := wire.NewReader(packet[1:end])
+	end := int64(binary.LittleEndian.Uint32(packet[1:]))
+	if end < headerAt || end > int64(len(packet)-crc32.Size) ||
+		crc32.Checksum(packet[:end], castagnoli) != binary.LittleEndian.Uint32(packet[end:]) {
+		return header{}, wire.ErrMalformed
+	}
+	c.items, c.entries = *wire.NewReader(packet[headerAt:end]), *wire.NewReader(packet[end+crc32.Size:])
+	r := &c.items
 	h := header{
 		cluster:    wire.Int[uint64](r),
 		fromDisk:   wire.Int[raft.DiskID](r),
@@ -102,15 +115,15 @@ func openPacket(packet []byte, latestVersion int) (header, *wire.Reader, error) 
 		tight:      r.Bool(),
 		stopping:   r.Bool(),
 	}
-	return h, r, r.Err()
+	return h, r.Err()
 }
 
 // An outbox builds a packet out of small fields and shared, uncopied bulk.
 type outbox struct {
-	open  bool
-	parts [][]byte
-	// bytes is the size of parts.
-	bytes int
+	open           bool
+	parts, entries [][]byte
+	// bytes is the size of parts, and entryBytes of entries.
+	bytes, entryBytes int
 	// fields is the part being written. Its spare room serves later packets.
 	fields []byte
 }
@@ -131,23 +144,35 @@ func (o *outbox) addBulk(bulk []byte) {
 	o.parts, o.bytes = append(o.parts, bulk), o.bytes+len(bulk)
 }
 
+func (o *outbox) addEntries(entries raft.Entries) {
+	if len(entries) > 0 {
+		o.entries, o.entryBytes = append(o.entries, entries), o.entryBytes+len(entries)
+	}
+}
+
 func (o *outbox) cutFields() {
 	if n := len(o.fields); n > 0 {
 		o.parts, o.bytes, o.fields = append(o.parts, o.fields[:n:n]), o.bytes+n, o.fields[n:]
 	}
 }
 
-func (o *outbox) full() bool { return o.bytes+len(o.fields) >= fullPacketBytes }
+func (o *outbox) full() bool { return o.bytes+len(o.fields)+o.entryBytes >= fullPacketBytes }
 
 // seal returns the finished packet, which is good until the next begin.
 func (o *outbox) seal() [][]byte {
+	front := o.fields
+	if len(o.parts) > 0 {
+		front = o.parts[0]
+	}
+	binary.LittleEndian.PutUint32(front[1:], uint32(o.bytes+len(o.fields)))
 	var sum uint32
 	for _, part := range o.parts {
 		sum = crc32.Update(sum, castagnoli, part)
 	}
 	o.fields = binary.LittleEndian.AppendUint32(o.fields, crc32.Update(sum, castagnoli, o.fields))
 	o.cutFields()
-	packet := o.parts
-	o.open, o.parts, o.bytes = false, o.parts[:0], 0
+	packet := append(o.parts, o.entries...)
+	clear(o.entries)
+	*o = outbox{parts: packet[:0], entries: o.entries[:0], fields: o.fields}
 	return packet
 }

@@ -15,7 +15,7 @@ func (h *raftHost) Now() raft.Time { return h.engine.now }
 
 func (h *raftHost) Send(m raft.Message) {
 	if l := h.engine.findLink(m.To.Node); l != nil && l.disk == m.To.Disk {
-		l.send(itemRaft, h.id, func(b []byte) []byte { return raft.AppendMessageHeader(b, m) }, m.Entries)
+		l.sendMessage(h.id, m)
 		if len(m.Entries) > 0 && (*Replica)(h).copiesTo(m.To) {
 			(*Replica)(h).chargeCopy(len(m.Entries))
 		}

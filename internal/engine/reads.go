@@ -116,6 +116,9 @@ func (r *Replica) advanceReads() {
 }
 
 func (r *Replica) releaseReads() {
+	if len(r.reads.batches) == 0 {
+		return
+	}
 	// The readers are called last, since they may start new reads.
 	var served, unanswered, behind []reader
 	r.reads.batches = slices.DeleteFunc(r.reads.batches, func(b *readBatch) bool {

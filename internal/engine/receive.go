@@ -13,7 +13,8 @@ func (e *Engine) Receive(from raft.NodeID, packet []byte) {
 		return
 	}
 	l := e.link(from)
-	h, items, err := openPacket(packet, e.options.Version)
+	var c content
+	h, err := c.open(packet, e.options.Version)
 	switch {
 	case err != nil:
 		l.warn("dropped a peer's packet", "cause", err)
@@ -39,17 +40,18 @@ func (e *Engine) Receive(from raft.NodeID, packet []byte) {
 	}
 	// What was meant for this node's last disk is not for this one.
 	forUs := inCluster && h.toDisk == e.self.Disk
-	for len(items.Rest()) > 0 && e.err == nil {
-		e.receiveItem(l, items, forUs)
+	for len(c.items.Rest()) > 0 && e.err == nil {
+		e.receiveItem(l, &c, forUs)
 	}
-	if err := items.Err(); err != nil {
+	if err := c.items.Err(); err != nil {
 		l.wantsHello = true
 		l.tellReplicas(func(r *raft.Raft, _ raft.NodeID) { r.Wake() })
 		l.warn("dropped the rest of a peer's packet", "cause", err)
 	}
 }
 
-func (e *Engine) receiveItem(l *link, items *wire.Reader, forUs bool) {
+func (e *Engine) receiveItem(l *link, c *content, forUs bool) {
+	items := &c.items
 	kind, group := wire.Int[itemKind](items), wire.Int[raft.GroupID](items)
 	var r *Replica
 	if found := e.replicas[group]; forUs && found != nil && found.err == nil {
@@ -57,7 +59,7 @@ func (e *Engine) receiveItem(l *link, items *wire.Reader, forUs bool) {
 		r.Touch()
 	}
 	if kind == itemRaft {
-		if m := raft.ReadMessage(items); r != nil && items.Err() == nil {
+		if m := raft.ReadMessage(items, &c.entries); r != nil && items.Err() == nil {
 			m.From, m.To = l.member(), e.self
 			r.step(m)
 		}
@@ -96,6 +98,7 @@ func (r *Replica) receive(l *link, kind itemKind, body *wire.Reader) {
 	switch kind {
 	case itemReadRequest:
 		r.confirmRead(l.node, wire.Int[uint64](body))
+		r.expediteCommit()
 	case itemReadReply:
 		if id, index := wire.Int[uint64](body), wire.Int[raft.Index](body); body.Err() == nil {
 			r.onReadConfirmed(id, index)
@@ -119,6 +122,7 @@ func (r *Replica) receive(l *link, kind itemKind, body *wire.Reader) {
 	case itemApp:
 		if r.Received != nil {
 			r.Received(l.node, body.Rest())
+			r.expediteCommit()
 		}
 	default:
 		body.Fail()

@@ -31,6 +31,7 @@ type Replica struct {
 	refused   bool
 	unstaged  int
 	announced Leadership
+	news      commitNews
 	// planned is set while the membership is known to match the directory.
 	planned, settling bool
 
@@ -59,7 +60,7 @@ func (e *Engine) openReplica(id raft.GroupID, stored raft.Stored) *Replica {
 		Timing:           e.options.Timing,
 		MaxAppendBytes:   e.limits.BatchBytes,
 		MaxInFlightBytes: e.limits.WindowBytes / 2,
-		EagerCommit:      e.options.EagerCommit || id == DirectoryGroup,
+		EagerCommit:      id == DirectoryGroup,
 		Gone:             e.founding.Gone,
 	}, stored)
 	e.replicas[id], e.ordered = r, append(e.ordered, r)
@@ -177,6 +178,7 @@ func (r *Replica) flush() {
 	if r.raft.Role() != raft.Leader {
 		r.planned = false
 	}
+	r.spreadCommit()
 	r.announce()
 	e, due := r.engine, r.raft.Deadline()
 	if len(r.waiters) > 0 || len(r.reads.batches) > 0 || len(r.outgoing) > 0 || r.incoming != nil || r.repair.damaged {

@@ -21,7 +21,10 @@ type run struct {
 	entries     Entries
 }
 
-const maxChunkBytes = 256 << 10
+const (
+	maxChunkBytes = 256 << 10
+	recentRuns    = 4
+)
 
 // add makes one entry and appends it.
 func (l *log) add(term Term, kind Kind, parts ...[]byte) Index {
@@ -86,7 +89,12 @@ func (l *log) cached(from, through Index, maxBytes int) (Entries, Index) {
 	if from < l.firstCached() || from > min(through, l.Last) {
 		return nil, 0
 	}
-	found := l.runs[sort.Search(len(l.runs), func(i int) bool { return l.runs[i].last >= from })]
+	// Nearly every read is of the newest runs, and a search of them all would miss the processor's cache.
+	runs := l.runs
+	if recent := runs[max(len(runs)-recentRuns, 0):]; recent[0].first <= from {
+		runs = recent
+	}
+	found := runs[sort.Search(len(runs), func(i int) bool { return runs[i].last >= from })]
 	entries := found.entries.From(from)
 	if found.last <= through && len(entries) <= maxBytes {
 		return entries[:len(entries):len(entries)], found.last
@@ -101,6 +109,18 @@ func (l *log) cached(from, through Index, maxBytes int) (Entries, Index) {
 func (r *Raft) Cached(from, through Index, maxBytes int) Entries {
 	entries, _ := r.log.cached(from, through, maxBytes)
 	return entries
+}
+
+// AppendCached is Cached for as many runs as it takes to reach maxBytes.
+func (r *Raft) AppendCached(runs []Entries, from, through Index, maxBytes int) []Entries {
+	for maxBytes > 0 {
+		entries, last := r.log.cached(from, through, maxBytes)
+		if entries == nil {
+			break
+		}
+		runs, from, maxBytes = append(runs, entries), last+1, maxBytes-len(entries)
+	}
+	return runs
 }
 
 // Evict drops cached entries up to through, as far as they are durable.

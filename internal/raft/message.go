@@ -85,8 +85,8 @@ func (m Message) String() string {
 	return s.String()
 }
 
-// AppendMessageHeader appends the encoding of m up to the bytes of its
-// entries, which must follow. From and To are left to the enclosing packet.
+// AppendMessageHeader appends the encoding of m without the bytes of its
+// entries. Those, and From and To, are left to the enclosing packet.
 func AppendMessageHeader(b []byte, m Message) []byte {
 	b = wire.AppendInt(wire.AppendInt(b, m.Type), m.Flags)
 	b = wire.AppendInt(wire.AppendInt(b, m.Term), m.Seq)
@@ -94,8 +94,9 @@ func AppendMessageHeader(b []byte, m Message) []byte {
 	return wire.AppendInt(AppendMember(b, m.Leader), len(m.Entries))
 }
 
-// ReadMessage reads a message and verifies its entries, which point into the input.
-func ReadMessage(r *wire.Reader) Message {
+// ReadMessage reads a message's header from r, and verifies its entries, which
+// point into their input. Any fault in either fails r.
+func ReadMessage(r, entries *wire.Reader) Message {
 	m := Message{
 		Type:   wire.Int[MessageType](r),
 		Flags:  wire.Int[Flags](r),
@@ -106,8 +107,8 @@ func ReadMessage(r *wire.Reader) Message {
 		Leader: ReadMember(r),
 	}
 	var err error
-	m.Entries, err = Verify(r.Bytes())
-	if err != nil || m.Type < MsgPreVote || m.Type > MsgWake || !m.entriesFit() {
+	m.Entries, err = Verify(entries.Take(wire.Int[uint64](r)))
+	if err != nil || entries.Err() != nil || m.Type < MsgPreVote || m.Type > MsgWake || !m.entriesFit() {
 		r.Fail()
 	}
 	return m

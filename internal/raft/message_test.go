@@ -49,7 +49,7 @@ func TestMessageRoundTrips(t *testing.T) {
 			m.Entries = slices.Concat(drawEntries(t, m.At)...)
 			m.Term = max(m.Term, m.Entries.Last().Term())
 		}
-		roundTrip(t, m, func(_ []byte, m Message) []byte { return encodeMessage(m) }, ReadMessage)
+		roundTrip(t, m, func(_ []byte, m Message) []byte { return encodeMessage(m) }, decodeMessage)
 	})
 }
 
@@ -70,7 +70,7 @@ func TestMessageThatNoReplicaSendsIsMalformed(t *testing.T) {
 		"half a membership":       appendOf(next, KindConfig, 2, 1),
 	} {
 		r := wire.NewReader(encodeMessage(m))
-		if ReadMessage(r); r.Err() == nil {
+		if decodeMessage(r); r.Err() == nil {
 			t.Errorf("a message with %s passed", name)
 		}
 	}
@@ -129,7 +129,7 @@ func stepBytes(t testing.TB, opening uint8, input []byte) {
 	r := n.raft
 	r.host = trustingHost{n}
 	for i, reader := 0, wire.NewReader(input); r.Err() == nil; i++ {
-		m := ReadMessage(reader)
+		m := decodeMessage(reader)
 		if reader.Err() != nil {
 			return
 		}
@@ -184,7 +184,7 @@ func TestPlausibleNonsenseFromAPeerIsSurvived(t *testing.T) {
 				m.Type, m.Entries = MsgAppend, slices.Concat(drawEntries(draw, m.At)...)
 			}
 			reader := wire.NewReader(encodeMessage(m))
-			if ReadMessage(reader); reader.Err() == nil {
+			if decodeMessage(reader); reader.Err() == nil {
 				input = append(input, encodeMessage(m)...)
 			}
 		}

@@ -222,13 +222,15 @@ func (n *node) Now() Time { return n.now }
 func (n *node) Send(m Message) {
 	n.checkSend(m)
 	reader := wire.NewReader(encodeMessage(m))
-	received := ReadMessage(reader)
+	received := decodeMessage(reader)
 	if reader.Err() != nil {
 		n.failf("%v cannot be read back", m)
 	}
 	received.From, received.To = m.From, m.To
 	n.post(packet{Message: received})
 }
+
+func decodeMessage(r *wire.Reader) Message { return ReadMessage(r, r) }
 
 func encodeMessage(m Message) []byte { return append(AppendMessageHeader(nil, m), m.Entries...) }
 

@@ -1,5 +1,7 @@
 package raft
 
+import "slices"
+
 // appendOverheadBytes is charged for each append in flight, so that the byte
 // budget bounds their number too.
 const appendOverheadBytes = 256
@@ -83,8 +85,24 @@ func (r *Raft) sendAppend(p *progress, entries Entries) {
 	r.send(m)
 }
 
+// OwesCommit reports whether the replica leads, and ShareCommit would have news for a follower.
+func (r *Raft) OwesCommit() bool {
+	return r.role == Leader && slices.ContainsFunc(r.leading.followers, r.owesCommit)
+}
+
+// ShareCommit tells followers of the commit, which otherwise waits for the next append or heartbeat.
+func (r *Raft) ShareCommit() {
+	if r.role == Leader {
+		for _, p := range r.leading.followers {
+			r.sendCommit(p)
+		}
+	}
+}
+
+func (r *Raft) owesCommit(p *progress) bool { return p.mode == streaming && p.sentCommit < r.commit }
+
 func (r *Raft) sendCommit(p *progress) {
-	if p.mode == streaming && p.sentCommit < r.commit {
+	if r.owesCommit(p) {
 		p.sentCommit = r.commit
 		if index := min(r.commit, p.next-1); index >= r.log.Base.Index {
 			r.send(Message{Type: MsgCommit, To: p.member, At: Position{Term: r.log.TermAt(index), Index: index}})

@@ -76,8 +76,10 @@ func List[T any](r *Reader, readItem func(*Reader) T) []T {
 func (r *Reader) Bool() bool { return Int[uint8](r) != 0 }
 
 // Bytes reads what AppendBytes wrote. The result points into the input.
-func (r *Reader) Bytes() []byte {
-	n := Int[uint64](r)
+func (r *Reader) Bytes() []byte { return r.Take(Int[uint64](r)) }
+
+// Take reads n bytes. The result points into the input.
+func (r *Reader) Take(n uint64) []byte {
 	if n > uint64(len(r.rest)) {
 		r.Fail()
 		return nil
