@@ -9,12 +9,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/bench/cluster"
 )
@@ -47,7 +49,11 @@ func toolChecks(ctx context.Context, p *programs, _ string) ([]check, error) {
 			return nil, fmt.Errorf("%s: %w", file.Name(), err)
 		}
 		checks = append(checks, check{name: file.Name(), run: func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
-			session := toolSession{programs: p, brokers: brokers, written: map[string][]int64{}}
+			dir, err := os.MkdirTemp(p.sourceDir, "transcript")
+			if err != nil {
+				return "", err
+			}
+			session := toolSession{programs: p, brokers: brokers, dir: dir, written: map[string][]int64{}}
 			return fmt.Sprintf("%d commands", len(exchanges)), session.run(ctx, command, exchanges)
 		}})
 	}
@@ -58,6 +64,8 @@ func toolChecks(ctx context.Context, p *programs, _ string) ([]check, error) {
 type toolSession struct {
 	programs *programs
 	brokers  *cluster.Cluster
+	// dir holds the transcript's files.
+	dir string
 	// written counts the records in each partition of each topic.
 	written map[string][]int64
 	// group is the one that has a member, if any.
@@ -107,6 +115,11 @@ func (s *toolSession) run(ctx context.Context, command []string, exchanges []exc
 
 func (s *toolSession) callTool(commands io.Writer, answers *bufio.Reader, words []string) (string, error) {
 	words = slices.Concat(words[:1], []string{"--bootstrap-server", strings.Join(s.brokers.Brokers, ",")}, words[1:])
+	for i, word := range words {
+		if name, isFile := strings.CutPrefix(word, "@"); isFile {
+			words[i] = filepath.Join(s.dir, name)
+		}
+	}
 	if _, err := fmt.Fprintln(commands, strings.Join(words, "\t")); err != nil {
 		return "", err
 	}
@@ -119,12 +132,27 @@ func (s *toolSession) callTool(commands io.Writer, answers *bufio.Reader, words 
 //	write TOPIC COUNT...     adds so many records to each partition in turn; it must name them all
 //	join GROUP TOPIC CLIENT  starts a member, and waits until it has every partition and has committed every record
 //	leave                    has that member leave
+//	file NAME TEXT           writes a file, which later commands name as @NAME
+//	kill BROKER, revive      kill a node, and start it again
+//	settle                   waits until no partition is being reassigned
 func (s *toolSession) act(ctx context.Context, action string, args []string) error {
 	switch {
 	case action == "write" && len(args) > 1:
 		return s.write(ctx, args[0], args[1:])
 	case action == "join" && len(args) == 3 && s.group == nil:
 		return s.join(ctx, args[0], args[1], args[2])
+	case action == "file" && len(args) > 1:
+		return os.WriteFile(filepath.Join(s.dir, args[0]), []byte(strings.Join(args[1:], " ")), 0o600)
+	case action == "kill" && len(args) == 1:
+		id, err := strconv.Atoi(args[0])
+		if err == nil {
+			s.brokers.Kill(id - 1)
+		}
+		return err
+	case action == "revive":
+		return s.brokers.Revive(ctx)
+	case action == "settle":
+		return s.settle(ctx)
 	case action == "leave" && s.group != nil:
 		g := s.group
 		s.group = nil
@@ -132,6 +160,20 @@ func (s *toolSession) act(ctx context.Context, action string, args []string) err
 		return g.leave(ctx, "member")
 	}
 	return fmt.Errorf("cannot %s %q here", action, args)
+}
+
+func (s *toolSession) settle(ctx context.Context) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(s.brokers.Brokers...))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for ; ; time.Sleep(100 * time.Millisecond) {
+		moves, err := kmsg.NewPtrListPartitionReassignmentsRequest().RequestWith(ctx, client)
+		if err != nil || (moves.ErrorCode == 0 && len(moves.Topics) == 0) {
+			return err
+		}
+	}
 }
 
 func (s *toolSession) write(ctx context.Context, topic string, counts []string) error {
