@@ -34,7 +34,8 @@ type Loss struct {
 	Partition   int32  `json:"partition"`
 	Coordinator string `json:"coordinator,omitempty"`
 	// Survivors are the nodes that still vote. It goes on from the most recent
-	// of their logs once all of them are up. With none, it cannot.
+	// of their logs once all of them are up. With none, a partition or a
+	// coordinator starts again empty, and the metadata cannot go on.
 	Survivors []int32 `json:"survivors"`
 	// End is the offset after this node's last record. Acknowledged records from
 	// there on are lost, unless another survivor has them. It is -1 if this is no
@@ -49,7 +50,7 @@ type Loss struct {
 //
 // Stop every surviving node, call Recover for each with the same lost nodes,
 // and then open them. From then on they refuse the lost disks, and a lost node
-// joins again only with an empty directory.
+// joins again only with an empty directory, once the survivors serve.
 func Recover(ctx context.Context, recovery Recovery) ([]Loss, error) {
 	id, err := host.CheckID(recovery.ID)
 	if err != nil {

@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -20,47 +22,90 @@ import (
 // backedUpBytes is how much a backup holds beside the workload's records.
 const backedUpBytes = 1 << 30
 
-// loseAMajority demands that what is lost is exactly what the report said may be.
-func (s *stage) loseAMajority(ctx context.Context) error {
-	var history History
-	ends := map[int32]int64{}
-	recovery := []string{"node", "recover", "--id", "1", "--data", s.cluster.DataDir(1), "--lost", "2,3"}
+func (s *stage) loseTwoOfThree(ctx context.Context) error {
 	return steps(ctx,
-		s.starting(1, 2, 3), s.writing("before", 4), s.commit, s.whole(3),
-		s.killing(1), s.progress,
+		s.starting(1, 2, 3), s.writing("before", 4), s.commit, s.whole(3), s.killing(1), s.progress,
+		s.recovering([]int{1}, []int{2, 3}), s.stillCommitted,
+		s.writing("after", 4), s.starting(2, 3), s.whole(3), s.command("node", "list"),
+		s.killing(1), s.progress, // the new disks are a majority
+	)
+}
+
+// loseThreeOfFive leaves one partition with no replica, two with one, and one with its majority.
+func (s *stage) loseThreeOfFive(ctx context.Context) error {
+	// This group's coordinator is on the first three nodes.
+	commitAsOrphan := s.command("group", "reset", "orphan", "--topic", "before", "--to", "start")
+	return steps(ctx,
+		s.starting(1, 2, 3, 4, 5), s.writing("before", 4, []int32{1, 2, 3}, []int32{1, 2, 4}, []int32{3, 1, 5}, []int32{2, 4, 5}),
+		commitAsOrphan, s.whole(3), s.killing(4), s.progress,
+		s.recovering([]int{4, 5}, []int{1, 2, 3}), commitAsOrphan,
+		s.writing("after", 4), s.starting(1), s.command("node", "remove", "2"), s.command("node", "remove", "3"), s.whole(3), s.command("node", "list"),
+	)
+}
+
+// recovering ends the workload, loses some disks and recovers the other nodes.
+// It demands that no more is lost than the reports said may be, and no less.
+func (s *stage) recovering(survivors, lost []int) step {
+	var history History
+	var ends map[int32]int64
+	reported := map[int32]int64{}
+	all := []step{
 		func(ctx context.Context) (err error) { history, err = s.finish(ctx); return err },
-		s.emptying(2), s.emptying(3), s.command(recovery...),
-		func(ctx context.Context) error {
-			var report struct {
-				Losses []struct {
-					Topic     string
-					Partition int32
-					End       int64
-				}
-			}
-			printed, _, err := s.quorlog(ctx, append(recovery, "--accept-loss", "--json")...)
-			if err == nil {
-				err = json.Unmarshal(printed, &report)
-			}
-			for _, loss := range report.Losses {
-				if loss.Topic == s.topic.Name {
-					ends[loss.Partition] = loss.End
-				}
-			}
-			return err
-		},
-		s.starting(1), s.stillCommitted,
+		s.listing(&ends), s.killing(survivors...),
+	}
+	for _, id := range lost {
+		all = append(all, s.emptying(id))
+	}
+	for _, id := range survivors {
+		args := []string{"node", "recover", "--id", strconv.Itoa(id), "--data", s.cluster.DataDir(id)}
+		for _, id := range lost {
+			args = append(args, "--lost", strconv.Itoa(id))
+		}
+		all = append(all, s.command(args...), func(ctx context.Context) error { return s.acceptLoss(ctx, args, reported) })
+	}
+	all = append(all, s.starting(survivors...), s.command("node", "list"),
 		s.awaiting("finding the ends that were reported", func(ctx context.Context, client *kgo.Client) error {
+			maps.Copy(ends, reported)
 			found, err := s.ends(ctx, client)
-			if err == nil && fmt.Sprint(found) != fmt.Sprint(ends) {
-				err = fmt.Errorf("the partitions end at %v, and the report said %v", found, ends)
+			for partition, end := range ends {
+				// A probe's write may have landed after the ends were listed.
+				if _, inReport := reported[partition]; err == nil && (found[partition] < end || (inReport && found[partition] > end)) {
+					err = fmt.Errorf("the partitions end at %v, and should at %v", found, ends)
+				}
 			}
 			return err
 		}),
 		func(ctx context.Context) error { return s.checkHistory(ctx, history.before(ends)) },
-		s.writing("after", 4), s.starting(2, 3), s.whole(3), s.command("node", "list"),
-		s.killing(1), s.progress, // the new disks are a majority
 	)
+	return func(ctx context.Context) error { return steps(ctx, all...) }
+}
+
+// acceptLoss raises each partition's end to what this survivor reports.
+func (s *stage) acceptLoss(ctx context.Context, args []string, ends map[int32]int64) error {
+	var report struct {
+		Losses []struct {
+			Topic     string
+			Partition int32
+			End       int64
+		}
+	}
+	printed, _, err := s.quorlog(ctx, append(args, "--accept-loss", "--json")...)
+	if err == nil {
+		err = json.Unmarshal(printed, &report)
+	}
+	for _, loss := range report.Losses {
+		if loss.Topic == s.topic.Name {
+			ends[loss.Partition] = max(ends[loss.Partition], loss.End)
+		}
+	}
+	return err
+}
+
+func (s *stage) listing(ends *map[int32]int64) step {
+	return s.awaiting("listing the ends", func(ctx context.Context, client *kgo.Client) (err error) {
+		*ends, err = s.ends(ctx, client)
+		return err
+	})
 }
 
 func (s *stage) ends(ctx context.Context, client *kgo.Client) (map[int32]int64, error) {
@@ -77,8 +122,7 @@ func (s *stage) backUpAndRestore(ctx context.Context) error {
 	var history History
 	var ends map[int32]int64
 	return steps(ctx,
-		s.starting(1, 2, 3), s.creating(&bulk, "bulk", 4), s.flooding(&bulk, backedUpBytes), s.writing("t", 4), s.commit,
-		s.awaiting("listing the ends", func(ctx context.Context, client *kgo.Client) (err error) { ends, err = s.ends(ctx, client); return err }),
+		s.starting(1, 2, 3), s.creating(&bulk, "bulk", 4), s.flooding(&bulk, backedUpBytes), s.writing("t", 4), s.commit, s.listing(&ends),
 		func(ctx context.Context) error {
 			killed := make(chan error, 1)
 			time.AfterFunc(300*time.Millisecond, func() { killed <- s.cluster.Kill(2) })

@@ -111,8 +111,8 @@ func printNodes(cmd *cobra.Command, nodes operator.Nodes) error {
 		} else if n.Voter {
 			role = "voter"
 		}
-		if nodes.Controller != 0 && n.State == operator.Up && n.RoomBytes < 1<<60 { // a disk that does not say counts as endless
-			room = sized(n.RoomBytes)
+		if n.State == operator.Up && n.RoomBytes != 0 && n.RoomBytes < 1<<60 { // a disk that does not say counts as endless
+			room = sized(max(n.RoomBytes, 0))
 		}
 		rows = append(rows, []any{n.ID, state, role, cmp.Or(n.Address, "-"), cmp.Or(n.Rack, "-"), n.Replicas, n.Leaders, room})
 	}

@@ -80,8 +80,10 @@ func printLosses(cmd *cobra.Command, losses []broker.Loss) error {
 			name, risk = fmt.Sprintf("%s/%d", l.Topic, l.Partition), fmt.Sprintf("offsets from %d on", l.End)
 		}
 		switch {
+		case len(l.Survivors) == 0 && l.Topic+l.Coordinator == "":
+			risk = "everything: no voter survives, so the cluster cannot go on; restore a backup"
 		case len(l.Survivors) == 0:
-			risk = "everything: it cannot go on"
+			risk = "everything: it starts again, empty"
 		case l.Topic != "" && l.End < 0:
 			risk = "no replica here: see a survivor's report"
 		case l.Topic != "" && len(l.Survivors) > 1:

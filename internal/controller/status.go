@@ -139,8 +139,7 @@ func (c *Controller) moves() (moves []Move) {
 			move.Percent = led[id].Percent
 		}
 		if topic := c.byGroup[id]; topic != nil {
-			partition, _ := slices.BinarySearch(topic.Groups, id)
-			move.Topic, move.Partition = topic.Name, int32(partition)
+			move.Topic, move.Partition = topic.Name, int32(slices.Index(topic.Groups, id))
 		}
 		moves = append(moves, move)
 	}

@@ -27,6 +27,8 @@ const (
 // A steward is what the controller's leader keeps for its term.
 type steward struct {
 	term raft.Term
+	// refounded is set once no group is left only on lost disks. Disks are given up only while the node is stopped.
+	refounded bool
 	// nodes are as they have been since nodesAt.
 	nodes   []plannedNode
 	nodesAt raft.Time
@@ -54,6 +56,12 @@ func (c *Controller) Tend() engine.Change {
 	directory := e.Replica(engine.DirectoryGroup)
 	if s.term != directory.Leading() {
 		*s = steward{term: directory.Leading()}
+	}
+	if !s.refounded {
+		if change := c.refound(); len(change.PutGroups) > 0 {
+			return change
+		}
+		s.refounded = true
 	}
 	if states := c.judgeNodes(); len(states) > 0 {
 		return engine.Change{SetStates: states}

@@ -98,3 +98,6 @@ func (e *Engine) Replayed() bool {
 	commit := directory.raft.Commit()
 	return commit == 0 || (directory.applied >= commit && record.Member != e.self)
 }
+
+// IsGone reports whether Recover has declared a disk lost.
+func (e *Engine) IsGone(m raft.Member) bool { return slices.Contains(e.founding.Gone, m) }

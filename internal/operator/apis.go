@@ -69,7 +69,7 @@ type Node struct {
 	Leaving  int `json:"leaving"`
 	Stranded int `json:"stranded"`
 	Leaders  int `json:"leaders"`
-	// RoomBytes is how much may yet be copied to it.
+	// RoomBytes is how much may yet be copied to it. It is zero if that is not known, and may be negative.
 	RoomBytes int64 `json:"room_bytes"`
 }
 

@@ -34,7 +34,7 @@ func (s *Service) DescribeNodes(ctx context.Context, _ operator.None) (operator.
 	for _, n := range status.Nodes {
 		node := operator.Node{
 			ID: int32(n.Node), State: stateOf(n), Draining: n.Draining, PeerAddress: n.Address, Rack: n.Rack, Version: n.Version,
-			Replicas: n.Replicas, Joining: n.Joining, Leaving: n.Leaving, Stranded: n.Stranded, Leaders: n.Leaders, RoomBytes: max(n.Room, 0),
+			Replicas: n.Replicas, Joining: n.Joining, Leaving: n.Leaving, Stranded: n.Stranded, Leaders: n.Leaders, RoomBytes: n.Room,
 			Voter: slices.ContainsFunc(status.Quorum.Members, func(m controller.QuorumMember) bool { return m.Member == n.Member && m.Voter }),
 		}
 		if broker := (Broker{}); json.Unmarshal(n.Info, &broker) == nil {
