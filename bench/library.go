@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -128,11 +127,13 @@ func (p *program) run(ctx context.Context, spec writers.Spec) (result writers.Re
 	return result, nil
 }
 
-// runtimeSettings are those with which each peer did best. Quorlog and the pipeline have Go's defaults.
-// The environment overrides them for all.
+// runtimeSettings are those with which each system did best. A sync holds one of Go's processors, and three nodes
+// share them here, so most do better with more than there are cores. The environment overrides them for all.
 func (p *program) runtimeSettings(spec writers.Spec) []string {
 	switch {
-	case !slices.Contains(everyRaft, p.name):
+	case p.name == ours && spec.Writers >= 1024:
+		return []string{"GOMAXPROCS=8"}
+	case p.name == ours || p.name == barePipeline:
 		return nil
 	case spec.Writers == 1:
 		return []string{"GOGC=400"}
