@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"slices"
+
+	"github.com/quorlog/quorlog/internal/raft"
 )
 
 const (
@@ -79,8 +81,8 @@ func (s *Store) startFills() {
 		}
 	}
 	if budget := s.tailBudget(); left > budget {
-		for _, g := range s.groupsByTail() {
-			if plan(g); left <= budget*3/4 {
+		for _, tail := range s.tailsBySize() {
+			if plan(tail.group); left <= budget*3/4 || len(s.fills.wave) == maxFillGroups {
 				break
 			}
 		}
@@ -101,17 +103,23 @@ func (s *Store) startFills() {
 	})
 }
 
-// groupsByTail returns the groups that have a tail, the largest first.
-func (s *Store) groupsByTail() (groups []*group) {
-	for _, g := range s.groups {
+// A tailSize holds its own sort keys, since fetching them from thousands of groups costs more than the sort.
+type tailSize struct {
+	bytes int
+	id    raft.GroupID
+	group *group
+}
+
+// tailsBySize returns the tails that hold anything, the largest first.
+func (s *Store) tailsBySize() []tailSize {
+	tails := make([]tailSize, 0, len(s.groups))
+	for id, g := range s.groups {
 		if g.log.tail.bytes > 0 {
-			groups = append(groups, g)
+			tails = append(tails, tailSize{bytes: g.log.tail.bytes, id: id, group: g})
 		}
 	}
-	slices.SortFunc(groups, func(a, b *group) int {
-		return cmp.Or(cmp.Compare(b.log.tail.bytes, a.log.tail.bytes), byID(a, b))
-	})
-	return groups
+	slices.SortFunc(tails, func(a, b tailSize) int { return cmp.Or(b.bytes-a.bytes, cmp.Compare(a.id, b.id)) })
+	return tails
 }
 
 // placeFills adds a written wave to the layouts, except where the log has shrunk under it.
