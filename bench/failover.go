@@ -13,6 +13,9 @@ import (
 const (
 	failoverKilled = "killed"
 	failoverSilent = "silent"
+
+	// failoverPatience is the least that the client allows. Its wait for a silent broker counts against both systems.
+	failoverPatience = 100 * time.Millisecond
 )
 
 // failover times the next acknowledgement after a leader fails.
@@ -36,7 +39,7 @@ func (b *brokers) failover(ctx context.Context, cell string) (s sample, err erro
 		if err != nil {
 			return err
 		}
-		probe, err := load.NewProbe(b.Brokers, topic, partitions)
+		probe, err := load.NewProbe(b.Brokers, topic, partitions, failoverPatience)
 		if err != nil {
 			return err
 		}

@@ -26,7 +26,8 @@ func (env *environment) startKafkaWithShippedHeap(ctx context.Context) (*cluster
 func (b *brokers) footprint(ctx context.Context, cell string) (sample, error) {
 	var firstAck time.Duration
 	err := b.withTopic(ctx, 1, func(topic string) error {
-		probe, err := load.NewProbe(b.Brokers, topic, 1)
+		// A cold JVM is slow to answer, and giving up on it would only make it slower.
+		probe, err := load.NewProbe(b.Brokers, topic, 1, 10*time.Second)
 		if err != nil {
 			return err
 		}

@@ -8,24 +8,21 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A client's own delays are seconds by default, and would hide the brokers'.
-const (
-	probeRetry   = 10 * time.Millisecond
-	probeTimeout = 250 * time.Millisecond
-)
+// A client's own pauses are seconds by default, and would hide the brokers' delays.
+const probeRetry = 10 * time.Millisecond
 
-// Probe writes one record at a time to an empty topic, through a client that gives up on a broker quickly and retries at once.
+// Probe writes one record at a time to an empty topic, through a client that retries at once.
 type Probe struct {
 	// Result has what was acknowledged, but no rate or latencies.
 	Result
 	client *kgo.Client
 }
 
-// NewProbe makes a probe, which the caller must close.
-func NewProbe(brokers []string, topic string, partitions int) (*Probe, error) {
+// NewProbe makes a probe, which the caller must close. It gives up on a request after patience, or twice that for a write.
+func NewProbe(brokers []string, topic string, partitions int, patience time.Duration) (*Probe, error) {
 	client, err := newClient(brokers, topic, Spec{BatchBytes: 16 << 10},
 		kgo.RetryBackoffFn(func(int) time.Duration { return probeRetry }), kgo.MetadataMinAge(probeRetry), kgo.UnknownTopicRetries(-1),
-		kgo.ProduceRequestTimeout(probeTimeout), kgo.RequestTimeoutOverhead(probeTimeout))
+		kgo.ProduceRequestTimeout(patience), kgo.RequestTimeoutOverhead(patience))
 	return &Probe{Result: Result{payloads: newPayloads(1<<10, false), partitions: make([]tally, partitions)}, client: client}, err
 }
 
