@@ -22,7 +22,9 @@ type Probe struct {
 func NewProbe(brokers []string, topic string, partitions int, patience time.Duration) (*Probe, error) {
 	client, err := newClient(brokers, topic, Spec{BatchBytes: 16 << 10},
 		kgo.RetryBackoffFn(func(int) time.Duration { return probeRetry }), kgo.MetadataMinAge(probeRetry), kgo.UnknownTopicRetries(-1),
-		kgo.ProduceRequestTimeout(patience), kgo.RequestTimeoutOverhead(patience))
+		kgo.ProduceRequestTimeout(patience), kgo.RequestTimeoutOverhead(patience),
+		// Retries fill the accept queue of a stopped broker, and a dial then hangs.
+		kgo.DialTimeout(patience))
 	return &Probe{Result: Result{payloads: newPayloads(1<<10, false), partitions: make([]tally, partitions)}, client: client}, err
 }
 
