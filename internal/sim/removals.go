@@ -123,7 +123,9 @@ func (h *recordHistory) expired(s partition.Settings, at int64, before, after re
 	left := int64(0)
 	for _, b := range slices.Backward(h.batches[h.search(before.start):]) {
 		young := func(record batch.Record) bool {
-			return s.RetentionMs < 0 || max(record.Timestamp, b.notBefore)+s.RetentionMs > at
+			// A deletion on request can overtake an expiry, and leave the start inside a batch.
+			goes := before.start <= record.Offset && record.Offset < after.start
+			return goes && (s.RetentionMs < 0 || max(record.Timestamp, b.notBefore)+s.RetentionMs > at)
 		}
 		if b.BaseOffset() < after.start && (s.RetentionBytes < 0 || left < s.RetentionBytes) && slices.ContainsFunc(h.kept(b, before), young) {
 			return false
