@@ -41,7 +41,7 @@ func (p *planner) balance() {
 			return
 		}
 		p.eachGroup(func(g *plannedGroup) {
-			if !g.pinned && !g.unsettled && !slices.ContainsFunc(g.voters, p.isLeaving) {
+			if full := p.queued && p.moving.all.moves >= maxMoves; !full && !g.pinned && !g.unsettled && !slices.ContainsFunc(g.voters, p.isLeaving) {
 				pass(g)
 			}
 		})
@@ -120,6 +120,6 @@ func (p *planner) levelLeaders(g *plannedGroup, helps leveller) {
 		voters := slices.Clone(g.voters)
 		voters[0], voters[slices.Index(g.voters, to.id)] = to.id, from.id
 		from.leads, to.leads = from.leads-1, to.leads+1
-		p.steps = append(p.steps, step{g.id, voters})
+		p.steps = append(p.steps, step{g, voters})
 	}
 }

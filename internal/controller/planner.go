@@ -60,52 +60,77 @@ type layout struct {
 
 // A step gives a group other voters, or another first voter.
 type step struct {
-	group  raft.GroupID
+	group  *plannedGroup
 	voters []raft.NodeID
 }
 
-// plan returns the next steps, and whether more is wanted than can be begun
-// now. It is a pure function. No step lessens a group's voters.
-func plan(l layout) (steps []step, unfinished bool) {
+// A round is what the planner would do next.
+type round struct {
+	steps []step
+	// unfinished says that more is wanted than can be begun now.
+	unfinished bool
+	// cramped counts, by node, the replicas that should leave it and that no other has room for.
+	cramped map[raft.NodeID]int
+}
+
+// plan is a pure function. No step lessens a group's voters.
+func plan(l layout) round {
 	p := newPlanner(l)
-	p.eachGroup(func(g *plannedGroup) { p.replace(g, func(n *site) bool { return n.condition == lost }) })
+	some := func(c condition) bool {
+		return slices.ContainsFunc(l.nodes, func(n plannedNode) bool { return n.condition == c })
+	}
+	if some(lost) {
+		p.eachGroup(func(g *plannedGroup) { p.replace(g, lost) })
+	}
 	p.eachGroup(p.redirect)
-	p.eachGroup(func(g *plannedGroup) { p.replace(g, func(n *site) bool { return n.condition == draining }) })
+	if some(draining) {
+		p.eachGroup(func(g *plannedGroup) { p.replace(g, draining) })
+	}
 	p.eachGroup(p.grow)
-	if l.steady && !slices.ContainsFunc(l.nodes, func(n plannedNode) bool { return n.condition == unsure || n.condition == fenced }) {
+	if l.steady && !some(unsure) && !some(fenced) {
 		p.balance()
 	}
-	return p.steps, p.unfinished
+	return p.round
 }
 
 type planner struct {
 	*sites
+	round
 	groups []plannedGroup
 	// stepped marks the groups that have their step for this round.
 	stepped []bool
-	steps   []step
-	moves   int
-	// queued is set once a move has had to wait for others, and unfinished once one has had to for any reason.
-	queued, unfinished bool
+	moving  traffic
+	// queued is set once a move has had to wait for others.
+	queued bool
 }
 
 func newPlanner(l layout) *planner {
-	p := &planner{sites: newSites(l.nodes), groups: l.groups, stepped: make([]bool, len(l.groups))}
+	p := &planner{sites: newSites(l.nodes), round: round{cramped: map[raft.NodeID]int{}}, groups: l.groups, stepped: make([]bool, len(l.groups))}
 	for i := range l.groups {
 		g := &l.groups[i]
 		p.count(g.voters, g.bytes)
 		if g.from == nil || !g.led {
 			continue
 		}
-		p.moves++
 		for _, node := range g.voters {
-			if n := p.byID[node]; !slices.Contains(g.from, node) {
-				n.expect(g.bytes)
+			if n := p.byID[node]; !slices.Contains(g.from, node) && n.condition <= unsure {
+				p.expect(g, n)
 			}
 		}
 	}
 	p.sort()
 	return p
+}
+
+func (p *planner) expect(g *plannedGroup, to *site) {
+	repair := p.lacksReplica(g)
+	to.incoming.add(g.bytes, repair)
+	p.moving.add(g.bytes, repair)
+}
+
+func (p *planner) lacksReplica(g *plannedGroup) bool {
+	isLost := func(node raft.NodeID) bool { return p.byID[node].condition == lost }
+	return slices.ContainsFunc(g.voters, isLost) || slices.ContainsFunc(g.from, isLost)
 }
 
 func (p *planner) eachGroup(consider func(*plannedGroup)) {
@@ -117,18 +142,22 @@ func (p *planner) eachGroup(consider func(*plannedGroup)) {
 	}
 }
 
-// replace moves one of a group's replicas off a node that is to be emptied.
-func (p *planner) replace(g *plannedGroup, leaves func(*site) bool) {
-	for rank, node := range g.voters {
-		if leaves(p.byID[node]) {
-			if origin := p.origin(g); origin != nil && origin.condition == usable && !slices.Contains(g.from, node) {
-				p.substitute(g, rank, origin)
-			} else {
-				p.move(g, rank, p.target(g, g.voters, node))
-			}
-			return
-		}
+// replace moves one of a group's replicas off a node in some condition.
+func (p *planner) replace(g *plannedGroup, leaving condition) {
+	rank := slices.IndexFunc(g.voters, func(node raft.NodeID) bool { return p.byID[node].condition == leaving })
+	if rank < 0 {
+		return
 	}
+	node := g.voters[rank]
+	if origin := p.origin(g); origin != nil && origin.condition == usable && !slices.Contains(g.from, node) {
+		p.substitute(g, rank, origin)
+		return
+	}
+	to := p.target(g, g.voters, node)
+	if to == nil && slices.ContainsFunc(p.byLoad, func(n *site) bool { return !slices.Contains(g.voters, n.id) }) {
+		p.cramped[node]++
+	}
+	p.move(g, rank, to)
 }
 
 // redirect gives up on a move's target that has died or run out of room.
@@ -157,9 +186,7 @@ func (p *planner) redirect(g *plannedGroup) {
 	}
 }
 
-func (p *planner) isLeaving(node raft.NodeID) bool {
-	return p.byID[node] != nil && p.byID[node].condition >= draining
-}
+func (p *planner) isLeaving(node raft.NodeID) bool { return p.byID[node].condition >= draining }
 
 // origin returns a node that the move under way is to leave, or nil.
 func (p *planner) origin(g *plannedGroup) *site {
@@ -185,10 +212,10 @@ func (p *planner) grow(g *plannedGroup) {
 		voters = append(voters, to.id)
 	}
 	for _, node := range voters[len(g.voters):] {
-		p.byID[node].expect(g.bytes)
+		p.expect(g, p.byID[node])
 		p.add(p.byID[node], 1, g.bytes)
 	}
-	p.steps, p.moves = append(p.steps, step{g.id, voters}), p.moves+1
+	p.steps = append(p.steps, step{g, voters})
 }
 
 // target returns the best node to join some voters in place of one, or nil.
@@ -208,17 +235,20 @@ func (p *planner) target(g *plannedGroup, voters []raft.NodeID, replaced raft.No
 }
 
 func (p *planner) fits(g *plannedGroup, n *site) bool {
-	fits := n.room-n.incomingBytes-g.bytes >= (n.bytes+g.bytes)/headroomFraction
+	fits := n.room-n.incoming.all.bytes-g.bytes >= (n.bytes+g.bytes)/headroomFraction
 	p.unfinished = p.unfinished || !fits
 	return fits
 }
 
 func (p *planner) mayBegin(g *plannedGroup, to *site) bool {
-	switch {
-	case to == nil:
+	if to == nil {
+		return false
+	}
+	repair := p.lacksReplica(g)
+	switch ahead := to.incoming.ahead(repair); {
 	case !g.led:
 		p.unfinished = true
-	case (p.moves >= maxMoves && g.from == nil) || to.incoming >= maxMovesPerNode || (to.incoming > 0 && to.incomingBytes+g.bytes > maxMoveBytesPerNode):
+	case p.moving.ahead(repair).moves >= maxMoves || ahead.moves >= maxMovesPerNode || (ahead.moves > 0 && ahead.bytes+g.bytes > maxMoveBytesPerNode):
 		p.queued, p.unfinished = true, true
 	default:
 		return true
@@ -228,8 +258,7 @@ func (p *planner) mayBegin(g *plannedGroup, to *site) bool {
 
 func (p *planner) move(g *plannedGroup, rank int, to *site) {
 	if p.mayBegin(g, to) {
-		p.moves++
-		to.expect(g.bytes)
+		p.expect(g, to)
 		p.substitute(g, rank, to)
 	}
 }
@@ -242,5 +271,5 @@ func (p *planner) substitute(g *plannedGroup, rank int, to *site) {
 	if voters[rank] = to.id; rank == 0 {
 		from.leads, to.leads = from.leads-1, to.leads+1
 	}
-	p.steps = append(p.steps, step{g.id, voters})
+	p.steps = append(p.steps, step{g, voters})
 }

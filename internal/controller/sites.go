@@ -15,12 +15,30 @@ type site struct {
 	condition
 	replicas, leads int
 	bytes, room     int64
-	// incoming counts the replicas that are being copied to it.
-	incoming      int
-	incomingBytes int64
+	incoming        traffic
 }
 
-func (n *site) expect(bytes int64) { n.incoming, n.incomingBytes = n.incoming+1, n.incomingBytes+bytes }
+// traffic is the replicas that are being copied. Repairs are also counted apart, so that they wait for no other move.
+type traffic struct{ all, repairs flow }
+
+type flow struct {
+	moves int
+	bytes int64
+}
+
+func (t *traffic) add(bytes int64, repair bool) {
+	if t.all = (flow{t.all.moves + 1, t.all.bytes + bytes}); repair {
+		t.repairs = flow{t.repairs.moves + 1, t.repairs.bytes + bytes}
+	}
+}
+
+// ahead returns the copies that another must wait for.
+func (t *traffic) ahead(repair bool) flow {
+	if repair {
+		return t.repairs
+	}
+	return t.all
+}
 
 // sites is the tally that placing and planning share.
 type sites struct {

@@ -31,7 +31,7 @@ type NodeStatus struct {
 	Joining  int `json:"joining"`
 	Leaving  int `json:"leaving"`
 	Leaders  int `json:"leaders"`
-	// Stranded counts the replicas that should leave and cannot, for want of another node or of a leader.
+	// Stranded counts the replicas that should leave and cannot, for want of another node, of room or of a leader.
 	Stranded int `json:"stranded"`
 }
 
@@ -79,6 +79,9 @@ func (c *Controller) Status() Status {
 		_, up := e.Node(record.Node)
 		contact := e.Contact(record.Node)
 		status.Nodes[i] = NodeStatus{NodeRecord: record, Up: up, Silence: contact.Silence, Room: contact.Room}
+		if record.Lost || record.Draining {
+			status.Nodes[i].Stranded = c.steward.cramped[record.Node]
+		}
 		if byID[record.Node] = &status.Nodes[i]; !record.Lost && !record.Draining {
 			staying++
 		}

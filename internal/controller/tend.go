@@ -36,10 +36,20 @@ type steward struct {
 	// the nodes change, no round is due before dueAt. None begins before restUntil.
 	planned          raft.Index
 	dueAt, restUntil raft.Time
-	// A round begins with a survey.
+	// A round begins with a survey, and is then planned on a worker.
 	surveying  bool
 	surveyedAt raft.Time
+	draft      *draft
 	rounds     int
+	cramped    map[raft.NodeID]int
+}
+
+// A draft is a round, and what it was planned from.
+type draft struct {
+	layout
+	round
+	nodesAt raft.Time
+	ready   bool
 }
 
 // Attach gives the controller the engine that it extends, before that runs.
@@ -70,6 +80,9 @@ func (c *Controller) Tend() engine.Change {
 	if !slices.Equal(nodes, s.nodes) {
 		s.nodes, s.nodesAt, s.dueAt = nodes, e.Now(), e.Now()
 	}
+	if s.draft != nil {
+		return c.endRound()
+	}
 	if !s.surveying && e.Now() >= s.restUntil && (e.Now() >= s.dueAt || s.planned != directory.Applied()) {
 		s.surveying, s.surveyedAt = true, e.Now()
 		e.SurveyGroups()
@@ -78,11 +91,12 @@ func (c *Controller) Tend() engine.Change {
 		contact := e.Contact(n.id)
 		return contact.Answering && contact.LedAt < s.surveyedAt
 	}
-	if !s.surveying || (slices.ContainsFunc(nodes, awaited) && e.Now() < s.surveyedAt+e.Timing().Election) {
-		return engine.Change{}
+	if s.surveying && (!slices.ContainsFunc(nodes, awaited) || e.Now() >= s.surveyedAt+e.Timing().Election) {
+		next := &draft{layout: c.layout(), nodesAt: s.nodesAt}
+		s.surveying, s.draft, s.planned, s.rounds = false, next, directory.Applied(), s.rounds+1
+		e.Run(func() { next.round = plan(next.layout) }, func() { next.ready = true })
 	}
-	s.surveying, s.planned, s.rounds = false, directory.Applied(), s.rounds+1
-	return c.planRound()
+	return engine.Change{}
 }
 
 // judgeNodes returns the states that should change.
@@ -108,25 +122,39 @@ func (c *Controller) judgeNodes() (states map[raft.NodeID]engine.NodeState) {
 	return states
 }
 
-func (c *Controller) planRound() (change engine.Change) {
-	e, s, d := c.engine, &c.steward, c.engine.Directory()
-	election := e.Timing().Election
-	steadyAt := s.nodesAt + min(steadyElections*election, c.replaceAfter)
-	l := c.layout()
-	l.steady = e.Now() >= steadyAt
-	steps, unfinished := plan(l)
-	for _, step := range steps {
-		change.PutGroups = append(change.PutGroups, d.Groups[step.group].MoveTo(step.voters))
+func (c *Controller) steadyAt() raft.Time {
+	return c.steward.nodesAt + min(steadyElections*c.engine.Timing().Election, c.replaceAfter)
+}
+
+// endRound returns those of the draft's steps that still hold, once it is ready.
+func (c *Controller) endRound() (change engine.Change) {
+	e, s, next := c.engine, &c.steward, c.steward.draft
+	if !next.ready {
+		return change
 	}
-	s.restUntil, s.dueAt = e.Now()+election*time.Duration(1+len(l.groups)/groupsPerElection), raft.Never
+	election := e.Timing().Election
+	s.draft, s.restUntil = nil, e.Now()+election*time.Duration(1+len(next.groups)/groupsPerElection)
+	if next.nodesAt != s.nodesAt {
+		return change
+	}
+	for _, step := range next.steps {
+		was := step.group
+		if g := e.Directory().Groups[was.id]; slices.Equal(g.Voters, was.voters) && g.Pinned == was.pinned && g.Unsettled == was.unsettled {
+			change.PutGroups = append(change.PutGroups, g.MoveTo(step.voters))
+		}
+	}
+	if len(next.cramped) > 0 && len(s.cramped) == 0 {
+		e.Logger().Warn("no node has room for some replicas of a lost or draining node: free some space or add a node")
+	}
+	s.cramped, s.dueAt = next.cramped, raft.Never
 	switch {
-	case slices.ContainsFunc(l.groups, func(g plannedGroup) bool { return g.from != nil && g.led }):
+	case slices.ContainsFunc(next.groups, func(g plannedGroup) bool { return g.from != nil && g.led }):
 		s.dueAt = e.Now() // to follow their progress, and their targets' room
-	case unfinished || slices.ContainsFunc(l.groups, func(g plannedGroup) bool { return g.from != nil }):
+	case next.unfinished || slices.ContainsFunc(next.groups, func(g plannedGroup) bool { return g.from != nil }):
 		s.dueAt = e.Now() + retryElections*election
 	}
-	if !l.steady {
-		s.dueAt = min(s.dueAt, steadyAt)
+	if !next.steady {
+		s.dueAt = min(s.dueAt, c.steadyAt())
 	}
 	return change
 }
@@ -147,7 +175,7 @@ func (c *Controller) ledGroups(since raft.Time) map[raft.GroupID]engine.LedGroup
 
 func (c *Controller) layout() layout {
 	d, led := c.engine.Directory(), c.ledGroups(c.steward.surveyedAt)
-	l := layout{nodes: slices.Clone(c.steward.nodes), groups: make([]plannedGroup, 0, len(d.Groups))}
+	l := layout{nodes: slices.Clone(c.steward.nodes), steady: c.engine.Now() >= c.steadyAt(), groups: make([]plannedGroup, 0, len(d.Groups))}
 	for i := range l.nodes {
 		l.nodes[i].room = c.engine.Contact(l.nodes[i].id).Room
 	}

@@ -179,7 +179,7 @@ func (r *Replica) onFed() {
 	}
 	r.applied, r.lastData, r.taker.lastApply = f.last, f.lastData, r.engine.now
 	r.taker.unsavedBytes += bytes
-	r.copying.credit = min(r.copying.credit+bytes, r.engine.limits.WindowBytes)
+	r.creditCopies(bytes)
 	r.engine.stats.AppliedBytes += uint64(bytes)
 }
 

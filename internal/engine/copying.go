@@ -9,13 +9,16 @@ import (
 
 // What a leader sends to a learner that has yet to catch up is a copy. All of a
 // node's copies, of logs and of snapshots, share one rate, which falls while the
-// node takes writes. What the group writes meanwhile is not counted, or a busy
-// one would never be caught up with. The directory is not held back.
+// node takes writes. Nodes that copy to the same one share that rate too.
+// What the group writes meanwhile is not counted, or a busy one
+// would never be caught up with. The directory is not held back.
 
 const (
 	// While it takes writes, a node copies at the greater of these fractions of its limit and of the writes' rate.
 	busyLimitFraction, busyWritesFraction = 4, 8
 	maxCopyReads                          = 2
+	// copierElections is how long, in election timeouts, a node counts as a copier after its last piece.
+	copierElections = 3
 )
 
 // copyQueue rations a node's copies.
@@ -23,16 +26,27 @@ type copyQueue struct {
 	sendAfter raft.Time
 	timer     Timer
 	reading   int
-	// waiting wait for their turn, and parked for a learner's disk to have room.
+	// waiting wait for their turn, and parked for a learner's node to take more.
 	waiting, parked []*Replica
 	// writeRate is the bytes a second that the node has lately applied. It had applied appliedBytes at the last tick.
 	writeRate, appliedBytes uint64
+	// copiers is how many nodes have lately sent this one copies.
+	copiers int
+}
+
+// linkCopies keeps to this node's share of what a peer takes.
+type linkCopies struct {
+	// copiers is the peer's count.
+	copiers   int
+	sendAfter raft.Time
+	// arriving is until when the peer counts as one of this node's copiers.
+	arriving raft.Time
 }
 
 // copying is a replica's part in that.
 type copying struct {
 	waiting, parked bool
-	// credit is the bytes that the group has lately written, which each learner gets free.
+	// credit is the bytes that the group has written since it had learners, which each learner gets free.
 	credit int
 }
 
@@ -49,7 +63,7 @@ func (r *Replica) copyMustWait(l *link) bool {
 	switch {
 	case !r.copiesTo(l.member()):
 		return false
-	case l.tight:
+	case l.tight || (c.credit <= 0 && l.refusesCopies()):
 		if !c.parked {
 			c.parked, q.parked = true, append(q.parked, r)
 		}
@@ -59,6 +73,17 @@ func (r *Replica) copyMustWait(l *link) bool {
 		c.waiting, q.waiting = true, append(q.waiting, r)
 	}
 	return true
+}
+
+// refusesCopies allows for a heartbeat, since what it holds back waits for the next tick.
+func (l *link) refusesCopies() bool {
+	return l.tight || l.copies.sendAfter > l.engine.now+l.engine.options.Timing.Heartbeat
+}
+
+func (r *Replica) noteCopier(l *link) {
+	if e := r.engine; r.id != DirectoryGroup && !r.raft.Config().IsVoter(e.self) {
+		l.copies.arriving = e.now + copierElections*e.options.Timing.Election
+	}
 }
 
 func (e *Engine) mayCopy() bool {
@@ -75,20 +100,31 @@ func (r *Replica) beginCopyRead(to raft.Member) (end func()) {
 	return func() { q.reading-- }
 }
 
-func (r *Replica) chargeCopy(bytes int) {
-	if c := &r.copying; c.credit > 0 {
-		c.credit -= bytes/len(r.raft.Config().Learners) + 1
-	} else {
-		r.engine.spendCopyTime(bytes, true)
+func (r *Replica) creditCopies(bytes int) {
+	c := &r.copying
+	if c.credit = min(c.credit+bytes, r.engine.limits.WindowBytes); r.raft.Role() != raft.Leader || len(r.raft.Config().Learners) == 0 {
+		c.credit = 0
 	}
 }
 
-func (e *Engine) spendCopyTime(bytes int, yielding bool) {
+func (r *Replica) chargeCopy(l *link, bytes int) {
+	if c := &r.copying; c.credit > 0 {
+		c.credit -= bytes/len(r.raft.Config().Learners) + 1
+	} else {
+		l.spendCopyTime(bytes, true)
+	}
+}
+
+func (l *link) spendCopyTime(bytes int, yielding bool) {
+	e := l.engine
 	q, rate := &e.copies, uint64(e.limits.SnapshotBytesPerSecond)
 	if yielding && q.writeRate > 0 {
 		rate = min(rate, max(rate/busyLimitFraction, q.writeRate/busyWritesFraction, 1))
 	}
-	q.sendAfter = max(q.sendAfter, e.now) + time.Duration(bytes)*time.Second/time.Duration(rate)
+	spent := time.Duration(bytes) * time.Second / time.Duration(rate)
+	if q.sendAfter = max(q.sendAfter, e.now) + spent; yielding && l.copies.copiers > 1 {
+		l.copies.sendAfter = max(l.copies.sendAfter, e.now) + spent*time.Duration(min(l.copies.copiers, len(e.links)))
+	}
 }
 
 // resumeCopy gives a turn to the replica that has waited longest, if it may now
@@ -120,7 +156,12 @@ func (e *Engine) paceCopies() {
 		r.copying.parked = false
 		r.Touch()
 	}
-	q.parked = nil
+	q.parked, q.copiers = nil, 0
+	for _, l := range e.links {
+		if l.copies.arriving > e.now {
+			q.copiers++
+		}
+	}
 }
 
 func (r *Replica) percentCopied() int {

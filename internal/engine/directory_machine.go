@@ -98,6 +98,7 @@ func (d *directoryMachine) Apply(entries raft.Entries) error {
 		if err := d.checkFormat(c.Version, c.Extension, err); err != nil {
 			return err
 		}
+		d.logStates(c.SetStates)
 		d.apply(c)
 		d.touchedAll = d.touchedAll || c.PutNode != nil || c.RemoveNode != nil
 		d.touched = append(d.touched, c.DeleteGroups...)
@@ -114,6 +115,20 @@ func (d *directoryMachine) Apply(entries raft.Entries) error {
 		}
 	}
 	return nil
+}
+
+func (d *directoryMachine) logStates(states map[raft.NodeID]NodeState) {
+	if len(states) == 0 || !d.replayed() {
+		return
+	}
+	for _, was := range d.Nodes {
+		switch is, set := states[was.Node]; {
+		case is.Lost && !was.Lost:
+			d.engine.logger.Warn("a node has been silent for too long, so its replicas are rebuilt where there is room: restart it or remove it", "peer", was.Node)
+		case set:
+			d.engine.logger.Info("a node's state has changed", "peer", was.Node, "fenced", is.Fenced, "draining", is.Draining)
+		}
+	}
 }
 
 func (d *directoryMachine) checkFormat(version int, extension json.RawMessage, decoding error) error {

@@ -95,6 +95,9 @@ func (e *Engine) Now() raft.Time { return e.now }
 // Rand returns the node's source of randomness.
 func (e *Engine) Rand() *rand.Rand { return e.rand }
 
+// Logger returns the node's log.
+func (e *Engine) Logger() *slog.Logger { return e.logger }
+
 // Timing returns the protocol's pace.
 func (e *Engine) Timing() raft.Timing { return e.options.Timing }
 

@@ -26,6 +26,7 @@ type link struct {
 	upSince raft.Time
 	// contact is kept while this node leads the directory.
 	contact Contact
+	copies  linkCopies
 	// unixMilli is the peer's wall time.
 	unixMilli int64
 	// rounds is the most that the peer's disk has made durable, and distrusted
@@ -108,7 +109,7 @@ func (l *link) ping() {
 			cluster: e.founding.Cluster, fromDisk: e.self.Disk, toDisk: l.disk,
 			run: e.run, seq: l.sent, openedAt: openedAt, rounds: rounds, distrusted: l.distrusted,
 			wantsHello: l.wantsHello, fullness: e.fullness, unixMilli: e.UnixMilli(),
-			version: e.Version(), tight: e.Room() < 0, stopping: e.handover != nil,
+			version: e.Version(), tight: e.Room() < 0, stopping: e.handover != nil, copiers: e.copies.copiers,
 		})
 	}
 }
@@ -213,7 +214,7 @@ func (l *link) admit(h header) bool {
 		e.forgetLeaders(l.node)
 	}
 	l.received, l.heard, l.rounds = h.seq, e.now, h.rounds
-	l.unixMilli, l.tight, l.stopping = h.unixMilli, h.tight, h.stopping
+	l.unixMilli, l.tight, l.stopping, l.copies.copiers = h.unixMilli, h.tight, h.stopping, h.copiers
 	if l.fullness != h.fullness {
 		l.fullness = h.fullness
 		e.onFullnessChanged()

@@ -69,6 +69,8 @@ type header struct {
 	fullness   fullness
 	// tight says that the disk has no Room, and stopping that the node is handing over.
 	tight, stopping bool
+	// copiers is how many nodes are sending this one copies.
+	copiers int
 }
 
 func appendHeader(b []byte, h header) []byte {
@@ -79,7 +81,7 @@ func appendHeader(b []byte, h header) []byte {
 	}
 	b = wire.AppendInt(b, h.unixMilli)
 	b = wire.AppendInt(wire.AppendBool(b, h.wantsHello), h.fullness)
-	return wire.AppendBool(wire.AppendBool(b, h.tight), h.stopping)
+	return wire.AppendInt(wire.AppendBool(wire.AppendBool(b, h.tight), h.stopping), h.copiers)
 }
 
 // content is what is left to read of a packet.
@@ -114,6 +116,7 @@ func (c *content) open(packet []byte, latestVersion int) (header, error) {
 		fullness:   wire.Int[fullness](r),
 		tight:      r.Bool(),
 		stopping:   r.Bool(),
+		copiers:    wire.Int[int](r),
 	}
 	return h, r.Err()
 }

@@ -17,7 +17,7 @@ func (h *raftHost) Send(m raft.Message) {
 	if l := h.engine.findLink(m.To.Node); l != nil && l.disk == m.To.Disk {
 		l.sendMessage(h.id, m)
 		if len(m.Entries) > 0 && (*Replica)(h).copiesTo(m.To) {
-			(*Replica)(h).chargeCopy(len(m.Entries))
+			(*Replica)(h).chargeCopy(l, len(m.Entries))
 		}
 	}
 }

@@ -61,6 +61,9 @@ func (e *Engine) receiveItem(l *link, c *content, forUs bool) {
 	if kind == itemRaft {
 		if m := raft.ReadMessage(items, &c.entries); r != nil && items.Err() == nil {
 			m.From, m.To = l.member(), e.self
+			if len(m.Entries) > 0 {
+				r.noteCopier(l)
+			}
 			r.step(m)
 		}
 		return
@@ -108,6 +111,7 @@ func (r *Replica) receive(l *link, kind itemKind, body *wire.Reader) {
 	case itemSnapshotRequest:
 		r.onSnapshotRequest(l, body)
 	case itemSnapshotPiece:
+		r.noteCopier(l)
 		r.onSnapshotPiece(l, body)
 	case itemSnapshotWanted:
 		r.lendSnapshot(l, wire.Int[raft.Index](body))

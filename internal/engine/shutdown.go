@@ -83,7 +83,11 @@ func (h *handover) handOver(r *Replica) bool {
 	if r.raft.Accepting() != nil {
 		return true
 	}
-	if heir := r.firstFitHeir(slices.Concat(e.directory.Groups[r.id].Voters, staying)); heir != nil {
+	heir := r.firstFitHeir(slices.Concat(e.directory.Groups[r.id].Voters, staying))
+	if i := slices.IndexFunc(staying, func(node raft.NodeID) bool { return r.raft.CaughtUp(e.link(node).member()) }); heir == nil && i >= 0 {
+		heir = e.link(staying[i])
+	}
+	if heir != nil {
 		h.led[r] = r.Transfer(heir.node) == nil
 		return true
 	}

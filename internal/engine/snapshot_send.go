@@ -118,7 +118,7 @@ func (r *Replica) onSnapshotRequest(l *link, body *wire.Reader) {
 	if body.Err() != nil || (term != 0 && !r.raft.HeardSnapshot(l.member(), term)) {
 		return
 	}
-	if l.tight && r.copiesTo(l.member()) {
+	if l.refusesCopies() && r.copiesTo(l.member()) {
 		return
 	}
 	e := r.engine
@@ -153,7 +153,7 @@ func (e *Engine) sendNextPiece() {
 	s := q.requested[0]
 	q.requested, s.queued, s.reading = q.requested[1:], false, true
 	size, file := min(s.snapshot.Bytes-s.offset, int64(e.limits.BatchBytes)), s.file
-	e.spendCopyTime(int(size), s.replica.copiesTo(s.to))
+	e.link(s.to.Node).spendCopyTime(int(size), s.replica.copiesTo(s.to))
 	message := wire.AppendInt(wire.AppendInt(nil, s.snapshot.File), s.offset)
 	var err error
 	e.Run(func() {

@@ -145,6 +145,9 @@ func (r *run) insist(order func(n *Node, done func(error))) {
 func (r *run) createTopic() {
 	r.names++
 	topic := r.NewTopic(fmt.Sprint("topic", r.names), pick(r.World, 1, 1, 1, 1, 1, 2, 2, 2, 2, 2, 3, 16), r.minVoters+r.rand.IntN(min(len(r.nodes), 5)-r.minVoters+1))
+	if r.minVoters == 1 && r.rand.IntN(3) == 0 {
+		topic.Replicas = -1
+	}
 	if r.rand.IntN(4) > 0 {
 		topic.Configs = r.drawConfigs()
 	}
@@ -211,6 +214,8 @@ func (r *run) withReplica(f func(*watchedReplica)) {
 
 func (r *run) administer() {
 	switch choice := r.rand.IntN(8); {
+	case choice < 3 && len(r.live) > 0 && r.tended():
+		r.operate()
 	case choice < 3 && len(r.live) > 0:
 		r.replan()
 	case choice < 5:

@@ -29,6 +29,7 @@ func (r *run) progressWithMajority() {
 				r.awaitWrite(group)
 			}
 		}
+		r.awaitRepair(r.keptDown)
 	}
 	r.keptDown = nil
 }
@@ -73,6 +74,7 @@ func (r *run) progressWithAll() {
 		r.awaitWrite(group)
 	}
 	r.endGroups()
+	r.endTending()
 	r.AwaitAgreement(engine.DirectoryGroup, progressLimit)
 	for _, group := range slices.Sorted(maps.Keys(r.Leader(engine.DirectoryGroup).Engine().Directory().Groups)) {
 		r.Await(fmt.Sprintf("the replicas of group %d to agree", group), 2*progressLimit, func() bool {

@@ -48,3 +48,6 @@ type stalledKeeper struct{ done func(error) }
 func (*stalledKeeper) Redundant() raft.Index                   { return 0 }
 func (*stalledKeeper) Rewrites() bool                          { return true }
 func (k *stalledKeeper) Rewrite(_ io.Writer, done func(error)) { k.done = done }
+
+// ListFounders changes the list of peers that nodes are started with.
+func (w *World) ListFounders(count int) { w.config.Founders = count }

@@ -28,10 +28,16 @@ type history struct {
 	newestTerm raft.Term
 	states     map[raft.Index]uint32
 	promises   map[raft.Member]*promise
+	// reached is the highest index that each member has ever acknowledged.
+	reached map[raft.Member]raft.Index
 	// configs is the membership that each member last had in force.
 	configs map[raft.Member]raft.Config
 	// acknowledged is an index that a read must now reach.
 	acknowledged raft.Index
+
+	// shrinkable is set once an operator has given an order that may leave fewer voters.
+	shrinkable bool
+	electedAt  time.Duration
 
 	// topic is set for a partition.
 	topic     uuid.UUID
@@ -51,7 +57,7 @@ func (w *World) history(id raft.GroupID) *history {
 	if h == nil {
 		h = &history{
 			id: id, leaders: map[raft.Term]raft.Member{}, entries: map[raft.Position]entryFact{}, states: map[raft.Index]uint32{},
-			promises: map[raft.Member]*promise{}, configs: map[raft.Member]raft.Config{},
+			promises: map[raft.Member]*promise{}, configs: map[raft.Member]raft.Config{}, reached: map[raft.Member]raft.Index{},
 		}
 		w.groups[id] = h
 	}
@@ -168,7 +174,7 @@ func (r *watchedReplica) checkLeader() {
 	if other, led := h.leaders[r.term]; led {
 		w.violate("one leader a term", "group %d: %v and %v both won term %d", h.id, other, self, r.term)
 	}
-	h.leaders[r.term] = self
+	h.leaders[r.term], h.electedAt = self, w.now
 	if w.onElection != nil {
 		w.onElection(r.process.node, h.id)
 	}
@@ -201,8 +207,13 @@ func (r *watchedReplica) checkLog(log *raft.Outline) {
 			if seen && known != fact {
 				w.violate("matching logs", "group %d: two different entries or histories at %v", h.id, entry.Position())
 			}
-			if h.entries[entry.Position()] = fact; !seen && entry.Kind() == raft.KindConfig && log.ConfigAt(from).Config.IsJoint() {
+			switch h.entries[entry.Position()] = fact; {
+			case seen:
+			case entry.Kind() == raft.KindConfig && log.ConfigAt(from).Config.IsJoint():
 				w.Reached["joint change"]++
+				r.checkChangeOfVoters(log.ConfigAt(from).Config)
+			case entry.Kind() == raft.KindData && h.id == engine.DirectoryGroup:
+				r.checkFencing(entry)
 			}
 		}
 	}

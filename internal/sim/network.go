@@ -109,23 +109,26 @@ func (w *World) send(from *process, to raft.NodeID, parts [][]byte) {
 		return
 	}
 	resets := route.resets
-	deliver := func() {
+	arrive := func(inOrder bool) {
 		if receiver := w.Node(to).process; receiver != nil && !route.cut && route.resets == resets {
 			receiver.turn(func() {
 				w.trace.add(happening{at: w.now, from: from.node.ID, to: to, packet: packet})
+				if inOrder {
+					receiver.heard[from.node.ID] = w.now
+				}
 				receiver.engine.Receive(from.node.ID, packet)
 			})
 		}
 	}
 	if w.chance(weather.Duplication) {
-		w.After(w.between(time.Millisecond, 3*time.Second), deliver)
+		w.After(w.between(time.Millisecond, 3*time.Second), func() { arrive(false) })
 	}
 	if w.chance(weather.Delay) {
-		w.After(w.between(time.Millisecond, 3*time.Second), deliver)
+		w.After(w.between(time.Millisecond, 3*time.Second), func() { arrive(false) })
 		return
 	}
 	route.lastArrival = max(route.lastArrival, w.now+w.latency())
-	w.events.push(route.lastArrival, deliver)
+	w.events.push(route.lastArrival, func() { arrive(true) })
 }
 
 // endpoint is a process's side of the network.

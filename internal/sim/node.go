@@ -27,6 +27,9 @@ type Node struct {
 	process *process
 	// DiskLatency is the most that a job takes on a healthy disk.
 	DiskLatency time.Duration
+	// Rack and Version are given to the engine at each start.
+	Rack    string
+	Version int
 	// clockRate is how many of the node's nanoseconds pass in a thousand true ones.
 	clockRate int64
 	// wallError is how far the node's wall clock is ahead.
@@ -44,6 +47,9 @@ type Node struct {
 
 func newNode(w *World, id raft.NodeID) *Node {
 	n := &Node{ID: id, world: w, DiskLatency: time.Millisecond, clockRate: 1000}
+	if w.config.Racks > 0 {
+		n.Rack = fmt.Sprint("rack-", int(id)%w.config.Racks)
+	}
 	n.insertDisk(vfs.NewMemory())
 	return n
 }
@@ -90,6 +96,7 @@ func (n *Node) Start() {
 		Store: w.config.Store, Network: (*endpoint)(p), App: (*app)(p), Extension: p.controller,
 		Peers: map[raft.NodeID]string{}, Address: fmt.Sprint("node-", n.ID), Info: []byte{byte(n.ID)},
 		EagerCommit: w.config.EagerCommit, Limits: w.config.Limits, Logger: slog.New(logHandler{n}),
+		Rack: n.Rack, Version: n.Version, Tended: w.tended(),
 	}
 	for _, founder := range w.nodes[:cmp.Or(w.config.Founders, len(w.nodes))] {
 		options.Peers[founder.ID] = fmt.Sprint("node-", founder.ID)
@@ -101,6 +108,7 @@ func (n *Node) Start() {
 	var err error
 	if p.engine, err = engine.Open(options); err != nil {
 		n.process = nil
+		w.note("node %d cannot start: %v", n.ID, err)
 		if !errors.Is(err, vfs.ErrCrashed) && !errors.Is(err, syscall.ENOSPC) && !n.mayStop {
 			w.violate("a node restarts", "node %d: %v", n.ID, err)
 		}
@@ -108,6 +116,7 @@ func (n *Node) Start() {
 		n.mayStop = n.fuse > 0 && n.mayStop
 		return
 	}
+	p.controller.Attach(p.engine, w.config.ReplaceAfter)
 	if p.engine.Cluster() == 0 {
 		// The store may have set its files aside, and the machines' states go with them.
 		n.states = map[raft.GroupID]*chain{}

@@ -22,6 +22,8 @@ type process struct {
 	peers map[raft.NodeID]string
 	// reconfigured is set when settings may have changed in this turn.
 	reconfigured bool
+	// heard is when a packet last came in order from each node, in true time.
+	heard map[raft.NodeID]time.Duration
 
 	started, skew  time.Duration
 	inTurn, exited bool
@@ -31,7 +33,9 @@ type process struct {
 	frozen, stalled gate
 }
 
-func newProcess(n *Node) *process { return &process{node: n, started: n.world.now, wakeAt: raft.Never} }
+func newProcess(n *Node) *process {
+	return &process{node: n, started: n.world.now, wakeAt: raft.Never, heard: map[raft.NodeID]time.Duration{}}
+}
 
 // A gate holds calls back while it is shut.
 type gate struct {

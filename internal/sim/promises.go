@@ -28,6 +28,9 @@ func (w *World) checkPacket(from *process, to raft.NodeID, packet []byte) {
 			w.Reached[path]++
 		}
 		watched := from.find(group)
+		if reached := w.history(group).reached; m.Type == raft.MsgAppendReply && m.Flags&raft.Refused == 0 {
+			reached[from.engine.Self()] = max(reached[from.engine.Self()], m.At.Index)
+		}
 		if m.Type == 0 || m.Type == raft.MsgWake || watched == nil {
 			return
 		}

@@ -87,9 +87,11 @@ func newRun(seed uint64) *run {
 	w := NewWorld(seed, Config{})
 	nodes := pick(w, 1, 2, 3, 3, 3, 3, 4, 5, 5, 6, 7)
 	w = NewWorld(w.rand.Uint64(), Config{
-		Nodes:       nodes,
-		Founders:    pick(w, nodes, nodes, min(nodes, 3), 1+w.rand.IntN(nodes)),
-		EagerCommit: w.rand.IntN(2) == 0,
+		Nodes:        nodes,
+		Founders:     pick(w, nodes, nodes, min(nodes, 3), 1+w.rand.IntN(nodes)),
+		ReplaceAfter: pick(w, 0, 0, 0, 4*time.Second, 6*time.Second),
+		Racks:        pick(w, 0, 0, 2, 3),
+		EagerCommit:  w.rand.IntN(2) == 0,
 		Limits: engine.Limits{
 			CacheBytes:             pick(w, 1<<10, 16<<10, 1<<20),
 			BacklogBytes:           pick(w, 8<<10, 1<<20),
@@ -150,6 +152,7 @@ func (r *run) begin() {
 	}
 	r.beginGroups()
 	r.beginRemovals()
+	r.beginTending()
 	for _, n := range r.nodes {
 		r.After(r.between(time.Millisecond, 200*time.Millisecond), n.Start)
 	}

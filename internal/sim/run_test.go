@@ -25,6 +25,7 @@ func TestSeedsPassAndReachEachRarePath(t *testing.T) {
 		"power cut inside a disk job", "failed disk operation", "disk wiped", "damage repaired", "disk found nearly full",
 		"older disk put back", "progress with a node down",
 		"records expired", "compaction", "tombstones removed", "wall clock stepped",
+		"node fenced", "node lost", "lost node replaced", "move redirected", "leaders balanced", "replica balanced", "drain ordered", "move cancelled",
 		"offset committed", "coordinator failed over", "group protocols mixed",
 	} {
 		if reached[path] == 0 {

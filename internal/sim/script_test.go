@@ -22,27 +22,34 @@ type script struct {
 	group raft.GroupID
 }
 
-// play turns a broken invariant into a failure with its trace.
 func play(t *testing.T, seed uint64, config sim.Config, story func(s *script)) {
 	t.Helper()
+	s := &script{World: sim.NewWorld(seed, config), t: t}
+	s.tell(seed, func() {
+		s.StartAll()
+		var nodes []raft.NodeID
+		for _, n := range s.Nodes() {
+			nodes = append(nodes, n.ID)
+		}
+		s.group = s.CreatePartition("story", nodes...)
+		s.agree()
+		story(s)
+	})
+}
+
+// tell turns a broken invariant into a failure with its trace.
+func (s *script) tell(seed uint64, story func()) {
+	s.t.Helper()
 	defer func() {
 		if cause := recover(); cause != nil {
 			violation, known := cause.(*sim.Violation)
 			if !known {
 				panic(cause)
 			}
-			t.Fatalf("seed %d:\n%v", seed, violation)
+			s.t.Fatalf("seed %d:\n%v", seed, violation)
 		}
 	}()
-	s := &script{World: sim.NewWorld(seed, config), t: t}
-	s.StartAll()
-	var nodes []raft.NodeID
-	for _, n := range s.Nodes() {
-		nodes = append(nodes, n.ID)
-	}
-	s.group = s.CreatePartition("story", nodes...)
-	s.agree()
-	story(s)
+	story()
 }
 
 // playOften tells a story with several timings.

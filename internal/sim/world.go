@@ -22,6 +22,10 @@ type Config struct {
 	// Store gives the stores' sizes.
 	Store       store.Options
 	EagerCommit bool
+	// ReplaceAfter, if set, lets the controller fence, repair and balance.
+	ReplaceAfter time.Duration
+	// Racks is how many racks the nodes are dealt into.
+	Racks int
 }
 
 // A World is a cluster and all that surrounds it.

@@ -161,3 +161,12 @@ func TestTLSIsMutual(t *testing.T) {
 		})
 	}
 }
+
+func TestPeersThatSwappedAddressesAreDialledWhereTheySayTheyAre(t *testing.T) {
+	a, b, c := startNode(t, 1), startNode(t, 2), startNode(t, 3)
+	a.SetPeers(map[raft.NodeID]string{2: c.cfg.Advertise, 3: b.cfg.Advertise})
+	b.list(a)
+	c.list(a)
+	a.awaitEvent("connected 2", 1)
+	a.awaitEvent("connected 3", 1)
+}
