@@ -13,6 +13,8 @@ const tendedHandoverElections = 5
 type handover struct {
 	// led are the replicas that it has begun to hand over.
 	led map[*Replica]bool
+	// Until hopeUntil a voter that is down may be one that has just restarted, and is about to connect.
+	hopeUntil raft.Time
 	// timer stops the node.
 	timer Timer
 }
@@ -31,7 +33,7 @@ func (e *Engine) Shutdown() {
 	if e.options.Tended {
 		patience *= tendedHandoverElections
 	}
-	e.handover, e.changed = &handover{led: map[*Replica]bool{}, timer: Timer{fire: e.Stop}}, true
+	e.handover, e.changed = &handover{led: map[*Replica]bool{}, hopeUntil: e.now + 2*e.options.Timing.Heartbeat, timer: Timer{fire: e.Stop}}, true
 	e.schedule(&e.handover.timer, e.now+patience)
 	for _, l := range e.links {
 		l.emit()
@@ -73,7 +75,7 @@ func (h *handover) handOver(r *Replica) bool {
 		}
 	}
 	if e.options.Tended && 2*len(staying) <= len(voters) {
-		return false // it stops with this node, whatever is done
+		return e.now < h.hopeUntil && len(staying) > 0 // or else it stops with this node, whatever is done
 	}
 	if r.raft.Role() != raft.Leader {
 		known := e.Leadership(r.id)
