@@ -89,6 +89,7 @@ func TestFoundingControllerThatIsCutOffFencesNoLiveNode(t *testing.T) {
 					s.Heal()
 					victim.Pause(false)
 					s.eventually("it to return", 5*time.Second, func() bool { return s.state(victim.ID).InService() })
+					s.RunFor(100 * time.Millisecond) // for every node to hear of it
 				}
 				s.wantAllKept(writers)
 				s.want("the failed writes", writers[0].failures, 0)

@@ -17,8 +17,15 @@ const copyRate = 32 << 10
 
 var large = sim.Batch{Producer: -1, Padding: 3 << 10}
 
-func slowCopies(nodes int) sim.Config {
+// smallDisks keeps the journal in proportion to the reserve, as a store does on a disk whose size it knows.
+func smallDisks(nodes int) sim.Config {
 	config := inSegments(nodes)
+	config.Store.JournalBytes = 32 << 10
+	return config
+}
+
+func slowCopies(nodes int) sim.Config {
+	config := smallDisks(nodes)
 	config.Limits.SnapshotBytesPerSecond, config.Limits.BatchBytes, config.Limits.WindowBytes = copyRate, 4<<10, 32<<10
 	return config
 }
@@ -189,9 +196,7 @@ func TestAllThreeDisksAreEmptiedInTurn(t *testing.T) {
 }
 
 func TestClusterWithEveryDiskFullRestartsAndFreesSpace(t *testing.T) {
-	config := inSegments(3)
-	config.Store.JournalBytes = 32 << 10 // in proportion to the reserve
-	tend(t, config, func(s *script) {
+	tend(t, smallDisks(3), func(s *script) {
 		s.fillPartition("deleted")
 		group := s.fillPartition("kept")
 		writers := s.keepWriting(bulky, group)
