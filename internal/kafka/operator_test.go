@@ -1,7 +1,9 @@
 package kafka_test
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -83,4 +85,14 @@ func TestDescribeQuorumAtEveryVersion(t *testing.T) {
 		wantEqual(t, "listeners", version < 2 || len(response.Nodes[5].Listeners) == 1, true)
 		wantCode(t, "another partition", response.Topics[0].Partitions[1].ErrorCode, kerr.UnknownTopicOrPartition)
 	})
+}
+
+func TestAStoppingNodeResetsItsIdleConnections(t *testing.T) {
+	c := startCluster(t, 1)
+	w := c.dial(1)
+	w.wantServed()
+	c.stop(1)
+	if _, err := w.Read(make([]byte, 1)); err == nil || errors.Is(err, io.EOF) {
+		t.Errorf("reading gave %v, so a write would seem to succeed", err)
+	}
 }

@@ -80,6 +80,13 @@ func serve(listener net.Listener, backend Backend, logger *slog.Logger, sizes bu
 // goroutines. It does not wait for writes that the backend has already taken.
 // It may be called more than once.
 func (s *Server) Close() error {
+	// A client that is not reading would find out about an orderly close only by
+	// losing a request, and then back off. After a reset its write fails, and it dials again at once.
+	for _, c := range s.openConnections() {
+		if socket, isTCP := c.socket.(*net.TCPConn); isTCP {
+			_ = socket.SetLinger(0) // It fails only if the socket is closed already.
+		}
+	}
 	s.stop()
 	err := s.listener.Close()
 	for _, c := range s.openConnections() {
