@@ -59,18 +59,19 @@ type frameWriter struct {
 
 func newFrameWriter(file *os.File) *frameWriter {
 	w := &frameWriter{file: file, output: bufio.NewWriterSize(file, 256<<10), place: place{at: int64(len(magic)) + 1}}
-	w.output.WriteString(magic) // A bufio.Writer keeps its error for the next write.
-	w.output.WriteByte(formatVersion)
+	_, _ = w.output.Write(append([]byte(magic), formatVersion)) // A bufio.Writer keeps its error for the next write.
 	return w
 }
 
 func (w *frameWriter) write(kind byte, payload []byte) error {
 	head := binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(payload)))
 	w.place = w.after(head, payload)
-	w.output.Write(head)
-	w.output.Write(payload)
-	_, err := w.output.Write(binary.BigEndian.AppendUint32(nil, w.crc))
-	return err
+	for _, part := range [][]byte{head, payload, binary.BigEndian.AppendUint32(nil, w.crc)} {
+		if _, err := w.output.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *frameWriter) writeJSON(kind byte, value any) error {

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -44,7 +46,9 @@ func TestServeDefaults(t *testing.T) {
 		"--id 4 --listen localhost:1 --peers 1=a:1 --peer-listen localhost:2": {
 			ID: 4, Dir: dir, Listen: "localhost:1", PeerListen: "localhost:2", Peers: map[int]string{1: "a:1"},
 		},
+		"--http off --replace-after 90s": {ID: 1, Dir: dir, Listen: "127.0.0.1:9092", ReplaceAfter: 90 * time.Second},
 	} {
+		want.ReplaceAfter = cmp.Or(want.ReplaceAfter, 5*time.Minute)
 		if got, err := serveConfig(t, strings.Fields(flags)...); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: got %+v, %v", flags, got, err)
 		}
