@@ -133,11 +133,20 @@ func (b *brokers) writeBesideCatchUp(ctx context.Context, cell string) (sample, 
 	if err != nil {
 		return sample{}, err
 	}
-	var bytes float64
-	var reading time.Duration
-	beside, err := b.load(ctx, cell, spec, func(ctx context.Context, _ string) (err error) {
-		bytes, reading, err = b.readCold(ctx)
-		return err
+	// The last pass outlasts the writers, and what it reads after them says nothing of the reader's rate beside them.
+	var read int64
+	beside, err := b.load(ctx, cell, spec, func(ctx context.Context, _ string) error {
+		for end := time.Now().Add(spec.Duration); time.Now().Before(end); {
+			if err := b.backlog.files.Evict(); err != nil {
+				return err
+			}
+			records, err := b.backlog.written.VerifyAndCount(ctx, b.Brokers, b.backlog.topic, end)
+			if err != nil {
+				return err
+			}
+			read += records
+		}
+		return nil
 	})
 	if err != nil {
 		return sample{}, err
@@ -145,6 +154,6 @@ func (b *brokers) writeBesideCatchUp(ctx context.Context, cell string) (sample, 
 	return sample{score: 100 * beside.PerSecond / alone.PerSecond, figures: []figure{
 		{"alone_records_per_s", alone.PerSecond},
 		{"beside_records_per_s", beside.PerSecond},
-		{"reader_mb_per_s", bytes / 1e6 / reading.Seconds()},
+		{"reader_mb_per_s", float64(read) * float64(spec.RecordBytes) / 1e6 / spec.Duration.Seconds()},
 	}}, nil
 }

@@ -83,6 +83,10 @@ func (b *brokers) account(ctx context.Context, cell string, spec load.Spec, prod
 	if err != nil {
 		return loaded{}, err
 	}
+	acknowledged, err := b.Usage()
+	if err != nil {
+		return loaded{}, err
+	}
 	after, err := b.usageWhenIdle(ctx)
 	if err != nil {
 		return loaded{}, err
@@ -100,6 +104,8 @@ func (b *brokers) account(ctx context.Context, cell string, spec load.Spec, prod
 		{"resident_mib", float64(busy.ResidentBytes) / mebibyte},
 		{"disk_mb", writtenBytes / 1e6},
 		{"disk_per_payload", writtenBytes / records / float64(spec.RecordBytes)},
+		// A rate is too high by the work that it leaves undone, such as a third replica's.
+		{"written_late", float64(after.WrittenBytes-acknowledged.WrittenBytes) / max(writtenBytes, 1)},
 	}}, nil
 }
 

@@ -53,6 +53,19 @@ func TestALoadIsDurableUncompressedAndReadsBack(t *testing.T) {
 	}
 }
 
+func TestWhatIsReadAfterTheMeasuredTimeIsNotCounted(t *testing.T) {
+	brokers := fakeBroker(t, smallLoad.Partitions).ListenAddrs()
+	result, err := Produce(t.Context(), brokers, topic, smallLoad, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for left, want := range map[time.Duration]int64{0: 0, time.Hour: result.Records} {
+		if got, err := result.VerifyAndCount(t.Context(), brokers, topic, time.Now().Add(left)); got != want || err != nil {
+			t.Errorf("with %v left: counted %d records, %v; want %d", left, got, err, want)
+		}
+	}
+}
+
 func TestAnOpenLoopChargesAStallToEveryRecordThatFellDueInIt(t *testing.T) {
 	const stall = 200 * time.Millisecond
 	spec := smallLoad

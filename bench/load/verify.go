@@ -3,18 +3,27 @@ package load
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 // Verify reads the whole topic, and checks that it holds each acknowledged value at its acknowledged offset and nothing else.
 func (r *Result) Verify(ctx context.Context, brokers []string, topic string) error {
+	_, err := r.VerifyAndCount(ctx, brokers, topic, time.Time{})
+	return err
+}
+
+// VerifyAndCount is Verify, and also says how many of the records arrived before a given time.
+func (r *Result) VerifyAndCount(ctx context.Context, brokers []string, topic string, until time.Time) (records int64, err error) {
 	reader, err := newReader(brokers, topic, len(r.partitions), r.payloads.contains)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer reader.client.Close()
-	return r.verifyWith(ctx, reader)
+	reader.measured = period{time.Now(), until}
+	err = r.verifyWith(ctx, reader)
+	return reader.measuredRecords, err
 }
 
 // verifyWith goes on from wherever a reader has got to.
