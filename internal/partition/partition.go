@@ -76,7 +76,7 @@ func (p *Partition) EpochEnd(epoch int32) (int32, Offset) { return p.epochEnd(ep
 
 // Apply implements engine.Machine.
 func (p *Partition) Apply(entries raft.Entries) error {
-	p.recency.advance(p.replica.Engine().Now(), p.end)
+	p.recency.advance(p.replica.Engine().Now(), extent{p.end, p.total})
 	for entry := range entries.All() {
 		start := p.start.offset
 		if err := p.apply(entry); err != nil {

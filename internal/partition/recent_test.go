@@ -10,9 +10,9 @@ func TestRecordsAreRecentForAFewSpans(t *testing.T) {
 		var r recency
 		// The record at each offset is applied that many gaps from the start.
 		for end := range Offset(100) {
-			r.advance(time.Duration(end)*gap, end)
-			oldestRecent, newestOld := time.Duration(end-r.older)*gap, time.Duration(end-r.older+1)*gap
-			if oldestRecent > 3*recentSpan+gap || (r.older > 0 && newestOld < recentSpan) {
+			r.advance(time.Duration(end)*gap, extent{end: end})
+			oldestRecent, newestOld := time.Duration(end-r.older.end)*gap, time.Duration(end-r.older.end+1)*gap
+			if oldestRecent > 3*recentSpan+gap || (r.older.end > 0 && newestOld < recentSpan) {
 				t.Fatalf("with gaps of %v, a record of %v is recent and one of %v is not", gap, oldestRecent, newestOld)
 			}
 		}

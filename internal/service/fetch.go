@@ -44,8 +44,8 @@ type fetching struct {
 
 type pass struct {
 	cursors []*cursor
-	// bytes have been read, of which oldBytes are not recent.
-	bytes, oldBytes int
+	bytes   int
+	arrears
 	// full is set once the rest of the pass is to read no records.
 	full bool
 	// newBytes and stale are what the partitions have told since the pass began.
@@ -170,9 +170,7 @@ func (f *fetching) read(c *cursor, done func()) {
 		c.Batches = batches
 		c.EndOffset = max(c.EndOffset, c.nextOffset()) // the partition may have grown meanwhile
 		f.bytes, s.gatheredBytes = f.bytes+bytes, s.gatheredBytes+bytes
-		if bytes > 0 && !p.Recent(offset) {
-			f.oldBytes += bytes
-		}
+		f.note(p, c)
 		leftBehind := c.nextOffset() < c.EndOffset
 		// A batch is read before its size is known, so one that does not fit is enough.
 		f.full = f.full || bytes == 0 && room < c.MaxBytes && leftBehind
@@ -221,7 +219,7 @@ func (f *fetching) answer() {
 		f.Session.ID = f.session.id
 	}
 	if s := f.service; f.cold {
-		f.Rest = s.catchUpPace.charge(s.engine.Now(), f.oldBytes, s.engine.Strain())
+		f.Rest = f.affordable(s.catchUpPace.charge(s.engine.Now(), f.oldBytes, s.engine.Strain()), f.bytes)
 		f.readAhead(f.session.due, f.maxBytes())
 	}
 	f.dropBatches()

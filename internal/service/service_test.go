@@ -3,6 +3,7 @@ package service
 import (
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/quorlog/quorlog/internal/batch/batchtest"
 	"github.com/quorlog/quorlog/internal/engine"
@@ -22,13 +23,17 @@ type node struct {
 
 func startNode(t *testing.T, partitions int32) node {
 	t.Parallel()
+	return openNode(t, partitions, nil)
+}
+
+func openNode(t *testing.T, partitions int32, configs map[string]string) node {
 	disk := &countedDisk{FS: vfs.NewMemory()}
 	options := engine.Options{Store: store.Options{FS: disk, Node: 1}, Limits: engine.Limits{CacheBytes: 1}}
 	s, err := Start(host.Config{Engine: options}, Broker{ID: 1}, 0)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Host().Close()) })
 	must(t, s.Ready(t.Context(), 1))
-	if created := s.CreateTopics(t.Context(), []NewTopic{{Name: testTopic.Name, Partitions: partitions, Replicas: 1}}, false); created[0].Err != nil {
+	if created := s.CreateTopics(t.Context(), []NewTopic{{Name: testTopic.Name, Partitions: partitions, Replicas: 1, Configs: configs}}, false); created[0].Err != nil {
 		t.Fatal(created[0].Err)
 	}
 	return node{s, t, disk}
@@ -46,7 +51,7 @@ func (n node) fill(partitions int32, bytes int) {
 	done := make(chan struct{})
 	request := &Produce{Timeout: maxAdminTimeout, Done: func() { close(done) }}
 	for i := range partitions {
-		request.Writes = append(request.Writes, Write{PartitionRef: PartitionRef{testTopic, i}, Batch: batchtest.New(-1, -1, -1, 0, make([]byte, bytes))})
+		request.Writes = append(request.Writes, Write{PartitionRef: PartitionRef{testTopic, i}, Batch: batchtest.New(-1, -1, -1, time.Now().UnixMilli(), make([]byte, bytes))})
 	}
 	n.Produce(request)
 	<-done
@@ -60,6 +65,8 @@ func (n node) fill(partitions int32, bytes int) {
 type countedDisk struct {
 	vfs.FS
 	readBytes atomic.Int64
+	// syncNanos is how long a sync takes.
+	syncNanos atomic.Int64
 }
 
 type countedDir struct {
@@ -90,4 +97,9 @@ func (d countedDir) Open(name string) (vfs.File, error) {
 func (f countedFile) ReadAt(p []byte, offset int64) (int, error) {
 	f.disk.readBytes.Add(int64(len(p)))
 	return f.File.ReadAt(p, offset)
+}
+
+func (f countedFile) Sync() error {
+	time.Sleep(time.Duration(f.disk.syncNanos.Load()))
+	return f.File.Sync()
 }
