@@ -156,3 +156,22 @@ func TestAColdConsumerFindsItsNextResponseReadAlready(t *testing.T) {
 		t.Errorf("%d bytes were read for nobody", left)
 	}
 }
+
+func TestReadingAheadStaysBoundedWhenBatchesAreLargerThanAskedFor(t *testing.T) {
+	const partitions = 3 * maxReadAheadCursors
+	n := startNode(t, partitions)
+	n.fill(partitions, recordBytes)
+	must(t, n.call(func(finish func()) {
+		forEach(partitions/maxReadAheadCursors, func(consumer int, done func()) {
+			request := fetchFromStart(partitions)
+			request.MaxBytes, request.Reads = maxReadAheadCursors, request.Reads[consumer*maxReadAheadCursors:][:maxReadAheadCursors]
+			for i := range request.Reads {
+				request.Reads[i].MaxBytes = 1
+			}
+			n.newFetching(request).start(done)
+		}, finish)
+	}))
+	if held := n.awaitReadAhead(); held == 0 || held > maxReadAheadBytes+2*recordBytes {
+		t.Errorf("%d MiB were read ahead", held>>20)
+	}
+}

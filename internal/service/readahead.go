@@ -61,8 +61,9 @@ func (a *readAhead) start(at position, maxBytes int) {
 	})
 }
 
+// keep checks the bound again, since a first batch may be larger than the room that was set aside for it.
 func (a *readAhead) keep(at position, batches [][]byte) {
-	if len(batches) > 0 && a.pieces[at] == nil {
+	if len(batches) > 0 && a.pieces[at] == nil && a.bytes < maxReadAheadBytes {
 		kept := &piece{batches: batches, bytes: totalBytes(batches), expiry: a.engine.After(readAheadLease, func() { a.drop(at) })}
 		a.pieces[at], a.bytes = kept, a.bytes+kept.bytes
 	}
