@@ -57,7 +57,7 @@ func (w *waiter) Ended(outcome command.Outcome) {
 
 func (n *Node) newWaiter() any {
 	w := &waiter{ended: make(chan struct{}, 1), node: n}
-	w.proposal.Waiter = w
+	w.proposal.Waiter, w.proposal.Reused = w, true
 	return w
 }
 

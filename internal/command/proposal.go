@@ -36,11 +36,13 @@ func (f WaiterFunc) Ended(o Outcome) { f(o) }
 // has been told, but never after it was withdrawn.
 type Proposal struct {
 	Waiter Waiter
+	// Reused keeps the memory of the command's copy when the proposal ends, for the next one.
+	Reused bool
 
 	// state is all that the caller and the engine's goroutine both change.
 	state atomic.Uint32
 	seq   uint64
-	// body is the end of its envelope. A proposal that is used again keeps the memory.
+	// body is the end of its envelope.
 	body []byte
 	cost int
 	// offset counts the bytes that the session proposed before.

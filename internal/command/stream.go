@@ -57,6 +57,9 @@ func (s *stream) pop(outcome Outcome, cause error) {
 	s.queue[0], s.queue = nil, s.queue[1:]
 	s.taken, s.next, s.sent = max(s.taken-1, 0), max(s.next-1, 0), max(s.sent-1, 0)
 	s.releasedBytes += p.cost
+	if !p.Reused {
+		p.body = nil
+	}
 	if cause != nil {
 		if err := p.Withdraw(cause); err != nil {
 			p.Waiter.Ended(Outcome{Err: err})
