@@ -130,15 +130,12 @@ func TestAColdConsumerFindsItsNextResponseReadAlready(t *testing.T) {
 		for i := range request.Reads {
 			request.Reads[i].Offset = offsets[i]
 		}
-		atOnce := false
-		must(t, n.call(func(finish func()) {
-			ended := false
-			n.newFetching(request).start(func() {
-				ended = true
-				finish()
-			})
-			atOnce = ended
-		}))
+		f, finished, atOnce := n.newFetching(request), make(chan struct{}), false
+		n.inTurn(func() {
+			f.start(func() { close(finished) })
+			atOnce = f.session.fetch == nil
+		})
+		<-finished
 		if atOnce != (fetches > 0) {
 			t.Fatalf("fetch %d was answered without the disk: %t", fetches, atOnce)
 		}
