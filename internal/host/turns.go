@@ -2,6 +2,7 @@ package host
 
 import (
 	"errors"
+	"runtime"
 	"time"
 
 	"github.com/quorlog/quorlog/internal/raft"
@@ -45,6 +46,9 @@ func (h *Host) loop() {
 			h.Post(rearm)
 		case <-h.handOver:
 			for released := false; !released; released = h.inbox.release(ended) {
+				// The loop is woken ahead of other goroutines that are about to post. Letting
+				// them go first makes one turn, with one packet for each peer, of many.
+				runtime.Gosched()
 				h.turn()
 				ended = h.engine.Err() != nil && h.jobs == 0
 			}
