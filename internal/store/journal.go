@@ -190,6 +190,29 @@ func (j *journal) growth(roundBytes int64) []byte {
 	return zeros[:ahead]
 }
 
+// idleShortfall returns how much the idle file should grow to hold a checkpoint and some rounds after it.
+// If another program fills the disk, the store can then still restart, and delete.
+func (j *journal) idleShortfall(checkpointBytes int64) int64 {
+	if j.cramped {
+		return 0
+	}
+	wanted := min(j.sizes[j.generation%2], j.sector.roundUp(2*checkpointBytes)+16*int64(j.sector))
+	return max(wanted-j.sector.roundUp(j.sizes[(j.generation+1)%2]), 0)
+}
+
+// growIdle returns a job that lengthens the idle file.
+func (j *journal) growIdle(bytes int64) job {
+	idle := (j.generation + 1) % 2
+	file, end, added := j.files[idle], j.sector.roundUp(j.sizes[idle]), zeros[:j.sector.roundUp(min(bytes, transferBytes))]
+	j.sizes[idle] = end + int64(len(added))
+	return func() error {
+		if err := j.sector.writeAndSync(file, end, added); !errors.Is(err, ErrDiskFull) {
+			return err
+		}
+		return nil // the round must not wait for it
+	}
+}
+
 // retire returns a job that marks the previous generation's file. Without the
 // mark, losing the current file would bring back an old state unnoticed.
 func (j *journal) retire() job {

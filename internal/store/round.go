@@ -45,7 +45,7 @@ func (s *Store) Tick() {
 	s.ticks++
 	s.strain.tick(s.Backlog())
 	s.tickSpace()
-	s.advance(s.hasStaged() || len(s.staged.dirty) > 0 || !s.journal.sealed)
+	s.advance(s.hasStaged() || len(s.staged.dirty) > 0 || !s.journal.sealed || s.idleShortfall() > 0)
 	s.tickSpares()
 	s.tickScrub()
 	s.tickAside()
@@ -96,10 +96,19 @@ func (s *Store) buildRound(checkpoint bool) []job {
 		}
 	}
 	m.records = r.records
-	before := s.journal.bytes()
+	before, retiring := s.journal.bytes(), s.journal.retireOld
 	jobs := s.journal.appendRound(nil, m, r.entries, checkpoint)
+	// Only an empty round does it, so that no write waits for the zeros of its own round.
+	if short := s.idleShortfall(); short > 0 && s.journal.sealed && !retiring {
+		jobs = append(jobs, s.journal.growIdle(short))
+	}
 	r.growth = s.journal.bytes() - before + pieceBytes(r.pieces)
 	return s.disk.appendPieceJobs(jobs, r.pieces, maxRoundJobs)
+}
+
+func (s *Store) idleShortfall() int64 {
+	const recordBytes = 512 // a generous guess, for both copies
+	return s.journal.idleShortfall(int64(s.tailBytes + recordBytes*len(s.groups)))
 }
 
 // buildRecord moves the staged change of g into its layout and into the round.

@@ -143,3 +143,20 @@ func TestRealDiskIsMeasured(t *testing.T) {
 		t.Fatalf("%+v", space.Space)
 	}
 }
+
+func TestYoungStoreRestartsAndDeletesWithNoByteFree(t *testing.T) {
+	for _, appends := range []int{1, 30, 300} {
+		n := startNode(t, Options{JournalBytes: 128 << 20})
+		for i := range appends {
+			n.append(raft.GroupID(1+i%50), 1, 9000)
+			n.settle()
+		}
+		n.tick(20)
+		_ = n.fillDisk()
+		n.restart()
+		n.delete(1)
+		if n.tick(3); n.Backlog() > 0 || n.durable != 1 {
+			t.Fatalf("after %d appends the deletion waits for room", appends)
+		}
+	}
+}
