@@ -247,3 +247,30 @@ func TestRecoverGoesOnWithOneOfThreeAndRefusesTheOldDisks(t *testing.T) {
 		c.eventually("node 2 votes again", func() bool { return c.members(1) == "1 2" })
 	})
 }
+
+// The survivor never heard of the term in which the learner got its last entries, and must not use that term again.
+func TestALearnerThatIsAheadOfARecoveredVoterStops(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c := startCluster(t)
+		c.start(4)
+		check(t, c.nodes[4].Ready(t.Context()))
+		check(t, c.groups[1].AddLearner(t.Context(), 4))
+		survivor, lost, alsoLost := c.roles()
+		c.propose(survivor, "a")
+		c.expect([]string{"a"}, 1, 2, 3, 4)
+		synctest.Wait()
+		c.crash(survivor)
+		c.propose(lost, "lost")
+		c.expect([]string{"a", "lost"}, 4)
+		check(t, c.nodes[4].Close())
+		c.crash(lost, alsoLost)
+		for _, id := range []int{survivor, 4} {
+			_, err := quorlog.RecoverOn(t.Context(), c.config(id), c.disks[id], quorlog.Recovery{Lost: []int{lost, alsoLost}})
+			check(t, err)
+		}
+		c.start(survivor, 4)
+		c.propose(survivor, "b", "c")
+		c.eventually("the learner stops", func() bool { return c.groups[4].Err() != nil })
+		expectText(t, c.groups[4].Err(), "start with an empty one")
+	})
+}

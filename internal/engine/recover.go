@@ -60,14 +60,13 @@ func (e *Engine) Recover(nodes []raft.NodeID, dryRun bool, done func([]Casualty,
 
 func (e *Engine) casualties(gone []raft.Member) []Casualty {
 	d := e.directory
-	lacksMajority := func(voters []raft.Member) bool { return len(voters) > 0 && 2*len(without(voters, gone)) <= len(voters) }
 	var casualties []Casualty
 	for _, id := range append([]raft.GroupID{DirectoryGroup}, slices.Sorted(maps.Keys(d.Groups))...) {
 		c, config := Casualty{Name: d.Groups[id].Name}, raft.Config{Voters: d.members(d.Groups[id].Voters)}
 		if r := e.replicas[id]; r != nil && len(r.raft.Config().Voters) > 0 {
 			config, c.Last, c.Committed = r.raft.Config(), r.raft.Log().Last, r.raft.Commit()
 		}
-		if !lacksMajority(config.Voters) && !lacksMajority(config.Outgoing) {
+		if !config.LacksMajority(gone) {
 			continue
 		}
 		for _, m := range without(config.Members(), slices.Concat(gone, without(config.Learners, config.Outgoing))) {

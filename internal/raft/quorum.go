@@ -30,6 +30,14 @@ func (r *Raft) majorityValue(voters []Member, value func(Member) uint64) uint64 
 	return values[max(len(values)-(len(voters)/2+1), 0)]
 }
 
+// LacksMajority reports whether the voters, or the outgoing voters, have no majority without some members.
+func (c Config) LacksMajority(gone []Member) bool {
+	return slices.ContainsFunc([][]Member{c.Voters, c.Outgoing}, func(voters []Member) bool {
+		left := slices.DeleteFunc(slices.Clone(voters), func(m Member) bool { return slices.Contains(gone, m) })
+		return len(voters) > 0 && 2*len(left) <= len(voters)
+	})
+}
+
 // hasQuorum reports whether the members that agree can decide for the group.
 func (r *Raft) hasQuorum(agrees func(Member) bool) bool {
 	return r.quorumValue(func(m Member) uint64 {
