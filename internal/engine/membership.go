@@ -30,7 +30,11 @@ func (r *Replica) followPlan() {
 		return without(d.members(nodes), e.founding.Gone)
 	}
 	target := raft.Config{Voters: present(g.Voters), Learners: present(g.Learners), Generation: uint64(d.replica.applied)}
-	if sameMembers(target, current) && r.raft.ConfigSettled() && r.raft.Commit() >= r.raft.TermStart() {
+	// A match is not enough to let the leavers drop their replicas. This leader may have been deposed, or
+	// its successor may know an older plan. An entry that it commits under this plan rules out both.
+	step := planStep{r.raft.Term(), g.Revision}
+	confirmed := !g.Unsettled || r.lastStep == step
+	if confirmed && sameMembers(target, current) && r.raft.ConfigSettled() && r.raft.Commit() >= r.raft.TermStart() {
 		r.reportSettled(g)
 		return
 	}
@@ -43,8 +47,16 @@ func (r *Replica) followPlan() {
 	}
 	if target.Generation < current.Generation || r.raft.Reconfigure(target) != nil {
 		r.raft.Wake() // to try again at the next tick
+	} else {
+		r.lastStep = step
 	}
 	r.Touch()
+}
+
+// A planStep is the term, and the revision of the plan, under which a leader changed the membership.
+type planStep struct {
+	term     raft.Term
+	revision uint64
 }
 
 // readyFor also checks that a majority of the new voters is up, or the change

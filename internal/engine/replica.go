@@ -34,6 +34,7 @@ type Replica struct {
 	news      commitNews
 	// planned is set while the membership is known to match the directory.
 	planned, settling bool
+	lastStep          planStep
 
 	applier
 	waiters  []waiter

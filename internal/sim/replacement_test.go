@@ -219,3 +219,48 @@ func TestClusterWithEveryDiskFullRestartsAndFreesSpace(t *testing.T) {
 		s.want("the changes of plan", s.record(group).Revision, 0)
 	})
 }
+
+// The partition moves away and is ordered back while its first leader sleeps. That one wakes to a plan which its own membership matches.
+func TestDeposedLeaderCannotDeclareAMoveFinished(t *testing.T) {
+	tend(t, sim.Config{Nodes: 8}, func(s *script) {
+		group := s.CreatePartition("story", 6, 7, 8)
+		s.RunFor(2 * time.Second)
+		s.Node(6).Pause(true)
+		s.Isolate(6)
+		s.reassign(controller.Reassignment{Group: group, Replicas: []int32{3, 4, 5}})
+		s.RunFor(2 * time.Second)
+		s.eventually("the move", 5*time.Second, func() bool { return !s.record(group).Unsettled })
+		s.RunFor(time.Second)
+		writers := s.keepWriting(anonymous, group)
+		s.RunFor(time.Second)
+		s.Node(7).Kill()
+		s.Node(8).Kill()
+		s.reassign(controller.Reassignment{Group: group, Replicas: []int32{6, 7, 8}})
+		s.Heal()
+		s.Cut(6, 3, 4, 5)
+		s.Node(6).Pause(false)
+		s.RunFor(3 * time.Second)
+		s.want("the nodes that keep the only copies", s.record(group).Leaving, []raft.NodeID{3, 4, 5})
+		s.Heal()
+		s.start(s.Node(7), s.Node(8))
+		s.awaitVoters(group, 10*time.Second, 6, 7, 8)
+		s.wantAllKept(writers)
+	})
+}
+
+func TestYoungClusterRestartsAndDeletesWithNoByteFree(t *testing.T) {
+	tend(t, inSegments(3), func(s *script) {
+		group := s.fillPartition("story")
+		for _, n := range s.Nodes() {
+			n.Kill()
+			n.Fill(0)
+		}
+		s.start(s.Nodes()...)
+		leader := s.AwaitLeader(group)
+		_, err := s.fetch(leader.ID, 0)
+		s.want("the fetch's error", err, nil)
+		s.operate(controller.Request{Delete: []uuid.UUID{leader.Controller().Topic("story", uuid.Nil).ID}})
+		s.RunFor(2 * time.Second)
+		s.wantAllKept(s.keepWriting(anonymous, s.CreatePartition("later", 1, 2, 3)))
+	})
+}
