@@ -236,9 +236,13 @@ func refuse(format string, args ...any) (Change, Refusal) {
 	return Change{}, Refusal(fmt.Sprintf(format, args...))
 }
 
+func removal(node raft.NodeID) Refusal {
+	return Refusal(fmt.Sprintf("node %d has been removed from the cluster: to add it again, empty its data directory", node))
+}
+
 func (d *Directory) decideRegister(node NodeRecord) (Change, Refusal) {
 	if slices.Contains(d.Removed, node.Member) {
-		return refuse("node %d has been removed from the cluster: to add it again, empty its data directory", node.Node)
+		return Change{}, removal(node.Node)
 	}
 	if node.Version < d.Version {
 		return refuse("the cluster is at version %d, and node %d knows only %d: upgrade it", d.Version, node.Node, node.Version)

@@ -203,7 +203,11 @@ func (d *directoryMachine) register() {
 		if errors.As(err, &refusal) {
 			// The node may yet have to hear the answer to its own RemoveNode. The
 			// cause is no Refusal, as that would call each pending request not committed.
-			e.After(e.options.Timing.Election, func() { e.fail(errors.New(string(refusal))) })
+			stop := e.fail
+			if refusal == removal(e.self.Node) {
+				stop = e.stop // someone asked for it, so there is nothing to warn of
+			}
+			e.After(e.options.Timing.Election, func() { stop(errors.New(string(refusal))) })
 			return
 		}
 		// A late request from this node's last disk may yet undo this one, so the

@@ -108,6 +108,19 @@ func (r *Replica) spares(l *link) bool {
 	return r.barredBy(l.fullness) && (r.hasRoom() || r.lacksCommittedData(l.member()))
 }
 
+// leftBehind reports, on any member, that another cannot catch up until its disk has room.
+func (r *Replica) leftBehind(l *link) bool {
+	switch {
+	case !r.barredBy(l.fullness):
+		return false
+	case r.raft.Role() == raft.Leader:
+		return r.lacksCommittedData(l.member())
+	default:
+		known := r.engine.Leadership(r.id)
+		return known.Leader != 0 && !slices.Contains(known.InSync, l.node)
+	}
+}
+
 func (r *Replica) lacksCommittedData(follower raft.Member) bool {
 	lastData := max(r.lastData, r.snapshot.Index)
 	if r.applied < r.raft.Commit() {

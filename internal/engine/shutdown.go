@@ -70,7 +70,7 @@ func (h *handover) handOver(r *Replica) bool {
 	var staying []raft.NodeID
 	voters := r.raft.Config().Voters
 	for _, m := range voters {
-		if l := e.findLink(m.Node); l != nil && l.up && !l.stopping && l.member() == m {
+		if l := e.findLink(m.Node); l != nil && l.up && !l.stopping && l.member() == m && !r.leftBehind(l) {
 			staying = append(staying, m.Node)
 		}
 	}

@@ -108,6 +108,7 @@ func TestNodeIsDrainedResumedAndRemoved(t *testing.T) {
 		drain()
 		s.want("the removal's error", s.removeNode(1, 4), nil)
 		s.Await("the node to stop", 10*time.Second, func() bool { return !s.Node(4).Up() })
+		s.want("the warnings", s.Warnings, []string{})
 		s.wantAllKept(writers)
 
 		status := s.status()
@@ -161,4 +162,19 @@ func TestPreferredLeaderIsElectedOnRequestThroughAnyNode(t *testing.T) {
 		s.RunFor(50 * time.Millisecond)
 		s.want("the leader", s.Leader(group).ID, 1)
 	})
+}
+
+func TestStoppingNodeDoesNotWaitForAReplicaThatHasNoRoomToCatchUp(t *testing.T) {
+	for _, stopped := range []raft.NodeID{1, 2} {
+		tend(t, smallDisks(3), func(s *script) {
+			s.keepWriting(bulky, s.fillPartition("story"))
+			for _, node := range []raft.NodeID{3, 2, 1} {
+				s.Node(node).Fill(60 << 10)
+				s.RunFor(3 * time.Second)
+			}
+			s.RunFor(10 * time.Second)
+			s.Node(stopped).Shutdown()
+			s.Await("the node to stop", time.Second, func() bool { return !s.Node(stopped).Up() })
+		})
+	}
 }
