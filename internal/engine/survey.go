@@ -61,6 +61,9 @@ func (e *Engine) Contact(node raft.NodeID) Contact {
 		return Contact{}
 	}
 	c := l.contact
+	if l.heard >= e.watch.tickedAt { // the next tick has yet to count it
+		c.Silence = 0
+	}
 	record, _ := e.directory.Node(node)
 	c.Answering = l.up && !l.stopping && record.Member == l.member() &&
 		c.answeredAt >= l.upSince && c.Answering && e.now-c.answeredAt < 2*e.options.Timing.Election

@@ -57,6 +57,21 @@ func TestStalledControllerQueueFencesNobody(t *testing.T) {
 	})
 }
 
+func TestNodeWhoseReturnUnblocksTheControllerIsNotFenced(t *testing.T) {
+	tend(t, sim.Config{Nodes: 3}, func(s *script) {
+		s.RunFor(time.Second)
+		leader := s.controller()
+		stalled, away := s.Node(leader.ID%3+1), s.Node((leader.ID+1)%3+1)
+		stalled.StallDisk(true)
+		away.CutPower()
+		leader.CreateTopic(s.NewTopic("queued", 1, 1), func([]raft.GroupID, error) {})
+		s.RunFor(4010 * time.Millisecond)
+		s.StartAll()
+		s.RunFor(time.Second)
+		s.want("the nodes fenced", s.Reached["node fenced"], 0)
+	})
+}
+
 // Apache Kafka 3.3.1: a controller lost its majority while about to fence eight brokers, again and again.
 func TestFoundingControllerThatIsCutOffFencesNoLiveNode(t *testing.T) {
 	troubles := map[string]func(s *script, n *sim.Node){
