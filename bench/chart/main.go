@@ -74,6 +74,10 @@ func axis(bottom int) (svg string) {
 }
 
 func bar(r result, y int) string {
+	label := r.Name + " " + r.Cell
+	if r.Against == "pipeline" {
+		label += ", to the pipeline"
+	}
 	color := shortColor
 	if *r.Met {
 		color = metColor
@@ -81,5 +85,5 @@ func bar(r result, y int) string {
 	return fmt.Sprintf(`<g transform="translate(0 %d)"><text x="%d" y="12" text-anchor="end">%s</text>`+
 		`<path d="M%.0f 8H%.0f" stroke="%s" stroke-width="11"/><path d="M%.0f 1V15" stroke="black" stroke-width="2"/>`+
 		`<text x="%d" y="12" text-anchor="end">%.2f×</text></g>`+"\n",
-		y, labelWidth-8, html.EscapeString(r.Name+" "+r.Cell), place(1), place(*r.Ratio), color, place(r.Target), width-12, *r.Ratio)
+		y, labelWidth-8, html.EscapeString(label), place(1), place(*r.Ratio), color, place(r.Target), width-12, *r.Ratio)
 }
