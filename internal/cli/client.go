@@ -21,6 +21,9 @@ import (
 // answerTimeout is how long one broker may be silent before another is tried.
 const answerTimeout = 3 * time.Second
 
+// electionPause is the wait before a partition or a controller that has no leader is tried again.
+const electionPause = 100 * time.Millisecond
+
 var errInterrupted = errors.New("interrupted")
 
 // clientOptions are the flags of every command that talks to a cluster.
@@ -197,4 +200,14 @@ func checkPartition(topic string, partition int32, partitions int) error {
 		return fmt.Errorf("topic %q has no partition %d: it has %d, numbered from 0", topic, partition, partitions)
 	}
 	return nil
+}
+
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }

@@ -13,9 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// electionPause is the wait before a partition that has no leader is tried again.
-const electionPause = 100 * time.Millisecond
-
 const positionForms = "start, end, a number, -N for the last N, a time such as 2027-03-01T09:00:00Z, or an age such as 90m"
 
 // A span is the offsets from start up to, but not including, end.
@@ -101,9 +98,7 @@ func heldOffsets(ctx context.Context, admin *kadm.Client, topic string, only *in
 	// An election may be under way, as it is for a while after a restart.
 	held, err := listSpans(ctx, admin, topic, partitions)
 	for kerr.IsRetriable(err) && !errors.Is(err, kerr.UnknownTopicOrPartition) {
-		select {
-		case <-time.After(electionPause):
-		case <-ctx.Done():
+		if !pause(ctx, electionPause) {
 			return nil, err
 		}
 		again, failure := listSpans(ctx, admin, topic, partitions)

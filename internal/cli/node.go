@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -53,19 +52,9 @@ func askController[Q, A any](ctx context.Context, o *clientOptions, client *kgo.
 		if err == nil || (errors.As(err, &refusal) && refusal.Code != kerr.RequestTimedOut.Code) {
 			return answer, err
 		}
-		if !pause(ctx, 100*time.Millisecond) {
+		if !pause(ctx, electionPause) {
 			return answer, o.stalled()
 		}
-	}
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 
