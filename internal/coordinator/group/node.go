@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -107,12 +109,18 @@ func (c *Coordinator) spread() {
 // directoryIndex says how new this node's topics are.
 func (n *Node) directoryIndex() raft.Index { return n.engine.Replica(engine.DirectoryGroup).Applied() }
 
-// refreshTopics brings this node's topics up to date, if that can be done soon.
-// Groups do not wait for the directory to have a leader.
-func (n *Node) refreshTopics(done func()) {
-	if n.engine.Leadership(engine.DirectoryGroup).Leader == 0 {
+// refreshTopics brings this node's topics up to date for a request, if that can be done soon.
+// Otherwise one that goes by name is refused, since the name may have passed to a new
+// topic. One that goes by id is served, and does not wait for the directory to have a leader.
+func (n *Node) refreshTopics(r *request, byName bool, done func()) {
+	if !byName && n.engine.Leadership(engine.DirectoryGroup).Leader == 0 {
 		done()
 		return
 	}
-	n.engine.Replica(engine.DirectoryGroup).Barrier(lookupTimeout, func(error) { done() })
+	n.engine.Replica(engine.DirectoryGroup).Barrier(lookupTimeout, func(err error) {
+		if err != nil && byName {
+			r.decide = func(*live) *kerr.Error { return kerr.CoordinatorNotAvailable }
+		}
+		done()
+	})
 }

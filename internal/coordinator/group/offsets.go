@@ -34,8 +34,10 @@ func (n *Node) Commit(r *kmsg.OffsetCommitRequest, done func(*kmsg.OffsetCommitR
 		}
 		response.Topics[i] = kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
 	}
-	if c := n.coordinators[indexOf(r.Group)]; commit.blocked && c != nil { // The partition may only be new.
-		n.refreshTopics(func() {
+	byName := slices.ContainsFunc(r.Topics, func(t kmsg.OffsetCommitRequestTopic) bool { return t.TopicID == uuid.Nil })
+	commit.blocked = commit.blocked || byName
+	if c := n.coordinators[indexOf(r.Group)]; commit.blocked && c != nil { // The partition, or the name's topic, may be new.
+		n.refreshTopics(commit, byName, func() {
 			commit.blocked = false
 			c.replica.Touch()
 		})
@@ -164,8 +166,8 @@ func (n *Node) Fetch(r kmsg.OffsetFetchRequestGroup, done func(kmsg.OffsetFetchR
 			done(response)
 		},
 	}
-	// With old topics, a name could stand for one that has been deleted.
-	n.refreshTopics(func() { n.serve(fetch) })
+	byName := r.Topics == nil || slices.ContainsFunc(r.Topics, func(t kmsg.OffsetFetchRequestGroupTopic) bool { return t.TopicID == uuid.Nil })
+	n.refreshTopics(fetch, byName, func() { n.serve(fetch) })
 }
 
 func (c *Coordinator) committedTopics(id string) (topics []kmsg.OffsetFetchRequestGroupTopic) {
@@ -219,7 +221,7 @@ func (n *Node) DeleteOffsets(r *kmsg.OffsetDeleteRequest, done func(*kmsg.Offset
 			done(response)
 		},
 	}
-	n.refreshTopics(func() { n.serve(deletion) })
+	n.refreshTopics(deletion, true, func() { n.serve(deletion) })
 }
 
 func (g *live) deleteOffsets(r *kmsg.OffsetDeleteRequest, response *kmsg.OffsetDeleteResponse) *kerr.Error {

@@ -1,0 +1,50 @@
+package group_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/coordinator/group"
+	"github.com/quorlog/quorlog/internal/engine"
+)
+
+// missRecreation makes "events" anew while the coordinator's leader is cut off from the directory's.
+func missRecreation(t *testing.T) (s *stage, recreated uuid.UUID) {
+	s = newStageOf(t, 5, group.Options{})
+	s.wantCommit(commitRequest("", -1, "events", 0, 1), nil)
+	voters := s.leader().Engine().Directory().Groups[s.coordinator].Voters
+	outsider := voters[2]%5 + 1
+	s.transfer(engine.DirectoryGroup, outsider)
+	s.Cut(outsider, s.leader().ID)
+	s.control(controller.Request{Delete: []uuid.UUID{s.events}})
+	return s, s.createTopic("events", 4)
+}
+
+func TestCommitByNameGoesToTheRecreatedTopic(t *testing.T) {
+	s, _ := missRecreation(t)
+	s.Heal()
+	s.wantCommit(commitRequest("", -1, "events", 0, 7), nil)
+	s.RunFor(time.Second)
+	s.wantOffsets("events/0=7")
+}
+
+func TestNameThatMayBeOutOfDateIsNotUsed(t *testing.T) {
+	s, recreated := missRecreation(t)
+	fetch := kmsg.OffsetFetchRequestGroup{Group: name, Topics: []kmsg.OffsetFetchRequestGroupTopic{{Topic: "events", Partitions: []int32{0}}}}
+	deletion := &kmsg.OffsetDeleteRequest{Group: name, Topics: []kmsg.OffsetDeleteRequestTopic{{Topic: "events", Partitions: make([]kmsg.OffsetDeleteRequestTopicPartition, 1)}}}
+	s.wantCommit(commitRequest("", -1, "events", 0, 7), kerr.CoordinatorNotAvailable)
+	s.wantCode("OffsetFetch", send(s, (*group.Node).Fetch, fetch).get().ErrorCode, kerr.CoordinatorNotAvailable)
+	s.wantCode("OffsetFetch of all", send(s, (*group.Node).Fetch, kmsg.OffsetFetchRequestGroup{Group: name}).get().ErrorCode, kerr.CoordinatorNotAvailable)
+	s.wantCode("OffsetDelete", send(s, (*group.Node).DeleteOffsets, deletion).get().ErrorCode, kerr.CoordinatorNotAvailable)
+
+	byID := commitRequest("", -1, "", 0, 7)
+	byID.Version, byID.Topics[0].TopicID = 10, s.events
+	s.wantCommit(byID, nil)
+	byID.Topics[0].TopicID = recreated
+	s.wantCommit(byID, kerr.UnknownTopicID)
+}
