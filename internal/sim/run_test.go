@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/quorlog/quorlog/internal/sim"
@@ -9,17 +10,11 @@ import (
 
 const steps = 20_000
 
+// Any change to the code changes each seed's run, and few runs take the rarest
+// paths. So seeds are added, a batch at a time, until all have been taken.
 func TestSeedsPassAndReachEachRarePath(t *testing.T) {
-	reached := map[string]int{}
-	for seed, result := range sim.RunMany(sim.Options{Seed: 1, Steps: steps}, 60, runtime.NumCPU()) {
-		if result.Violation != nil {
-			t.Fatalf("seed %d:\n%v", seed, result.Violation)
-		}
-		for path, count := range result.Reached {
-			reached[path] += count
-		}
-	}
-	for _, path := range []string{
+	const batch, most = 60, 360
+	unreached := []string{
 		"truncation", "snapshot installed", "joint change", "replica removed", "quiet group woken", "transfer",
 		"outcome unknown", "command not committed", "retry given its first offset", "repeated key given its first index",
 		"power cut inside a disk job", "failed disk operation", "disk wiped", "damage repaired", "disk found nearly full",
@@ -27,10 +22,17 @@ func TestSeedsPassAndReachEachRarePath(t *testing.T) {
 		"records expired", "compaction", "tombstones removed", "wall clock stepped",
 		"node fenced", "node lost", "lost node replaced", "move redirected", "leaders balanced", "replica balanced", "drain ordered", "move cancelled",
 		"offset committed", "coordinator failed over", "group protocols mixed",
-	} {
-		if reached[path] == 0 {
-			t.Errorf("no seed reached %q", path)
+	}
+	for first := uint64(1); first <= most && len(unreached) > 0; first += batch {
+		for seed, result := range sim.RunMany(sim.Options{Seed: first, Steps: steps}, batch, runtime.NumCPU()) {
+			if result.Violation != nil {
+				t.Fatalf("seed %d:\n%v", seed, result.Violation)
+			}
+			unreached = slices.DeleteFunc(unreached, func(path string) bool { return result.Reached[path] > 0 })
 		}
+	}
+	if len(unreached) > 0 {
+		t.Errorf("no seed reached %q", unreached)
 	}
 }
 
