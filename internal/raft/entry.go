@@ -64,6 +64,9 @@ func AppendEntry(b Entries, at Position, kind Kind, parts ...[]byte) Entries {
 // only the header.
 func (e Entry) Size() int { return EntryHeaderBytes + int(binary.LittleEndian.Uint32(e[4:])) }
 
+// Checksum returns the checksum that the entry carries.
+func (e Entry) Checksum() uint32 { return binary.LittleEndian.Uint32(e) }
+
 // Term returns the term of the leader that made the entry.
 func (e Entry) Term() Term { return Term(binary.LittleEndian.Uint64(e[8:])) }
 

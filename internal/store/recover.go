@@ -74,7 +74,7 @@ func (s *Store) confirm(r foundRound) (whole bool, err error) {
 		for _, p := range rec.pieces {
 			id := fileID{rec.group, p.file, segmentFile}
 			b, err := s.disk.read(id, p.start, p.bytes)
-			if isAbsent(err) || (err == nil && checksum(b) != p.sum) {
+			if isAbsent(err) || (err == nil && !p.arrived(b)) {
 				return false, nil
 			}
 			if err == nil {

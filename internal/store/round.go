@@ -168,9 +168,6 @@ func (s *Store) addBulk(g *group) []piece {
 		g.log.tail.add(added)
 	}
 	pieces := s.planTail(g)
-	for i := range pieces {
-		pieces[i].sum = checksum(pieces[i].parts...)
-	}
 	g.writing, s.round.pieces = true, append(s.round.pieces, pieces...)
 	return pieces
 }

@@ -1,12 +1,10 @@
 package store
 
 import (
-	"errors"
-	"io/fs"
+	"cmp"
 	"slices"
 
 	"github.com/quorlog/quorlog/internal/raft"
-	"github.com/quorlog/quorlog/internal/store/vfs"
 	"github.com/quorlog/quorlog/internal/wire"
 )
 
@@ -35,7 +33,8 @@ type span struct {
 }
 
 const (
-	segmentMagic = "QLOGSEGM"
+	segmentMagic       = "QLOGSEGM"
+	segmentHeaderBytes = 32
 	// spansPerSegment sets the size of a span. A segment of many small pieces closes early, at twice this.
 	spansPerSegment = 1024
 	minSpanBytes    = 256
@@ -76,7 +75,9 @@ func readSpans(r *wire.Reader) []span {
 type piece struct {
 	segment
 	start int64
-	sum   uint32 // of the bytes from start on, so that recovery can tell whether they all arrived
+	// sum lets recovery tell whether the bytes from start on all arrived. It adds up the entries' own
+	// checksums and those of the header and the index, so that no entry is read for it.
+	sum uint32
 
 	id    fileID
 	spare fileID   // if not zero, the file that becomes id
@@ -129,7 +130,7 @@ func (s *Store) planPieces(g raft.GroupID, open segment, list []run, segmentByte
 func (p *piece) close(earlier []span, sector sectorSize) {
 	index := appendChecksum(appendSpans(nil, slices.Concat(earlier, p.spans)))
 	p.indexAt = p.bytes
-	p.add(slices.Concat(index, zeros[:sector], index))
+	p.addFrame(slices.Concat(index, zeros[:sector], index))
 }
 
 // startPiece begins a piece at the end of open, or of a new file if open is zero.
@@ -139,7 +140,7 @@ func (s *Store) startPiece(g raft.GroupID, open segment, first raft.Index) piece
 	if p.file == 0 {
 		p.file = s.newFileNumber()
 		header := le.AppendUint32([]byte(segmentMagic), formatVersion)
-		p.add(appendChecksum(le.AppendUint64(le.AppendUint64(header, uint64(g)), p.file)))
+		p.addFrame(appendChecksum(le.AppendUint64(le.AppendUint64(header, uint64(g)), p.file)))
 	}
 	p.id = fileID{g, p.file, segmentFile}
 	return p
@@ -147,6 +148,23 @@ func (s *Store) startPiece(g raft.GroupID, open segment, first raft.Index) piece
 
 func (p *piece) add(part []byte) {
 	p.parts, p.bytes = append(p.parts, part), p.bytes+int64(len(part))
+}
+
+// addFrame adds what comes before or after the entries.
+func (p *piece) addFrame(part []byte) {
+	p.add(part)
+	p.sum += checksum(part)
+}
+
+// arrived reports whether b, which was read from where the piece belongs, is the piece.
+func (p *piece) arrived(b []byte) bool {
+	from, through := max(segmentHeaderBytes-p.start, 0), cmp.Or(p.indexAt, p.bytes)-p.start
+	entries, err := raft.Verify(within(b, from, through-from))
+	sum := checksum(within(b, 0, from)) + checksum(within(b, through, int64(len(b))))
+	for entry := range entries.All() {
+		sum += entry.Checksum()
+	}
+	return err == nil && sum == p.sum
 }
 
 // take adds entries, at least one, until the segment is full, and returns the rest.
@@ -157,60 +175,13 @@ func (p *piece) take(entries raft.Entries, spanBytes int, segmentBytes int64) ra
 			p.spans = append(p.spans, span{first: entry.Index(), offset: uint32(p.bytes + int64(taken))})
 		}
 		p.spans[len(p.spans)-1].bytes += uint32(len(entry))
-		p.last, taken = entry.Index(), taken+len(entry)
+		p.last, p.sum, taken = entry.Index(), p.sum+entry.Checksum(), taken+len(entry)
 		if p.bytes+int64(taken) >= segmentBytes {
 			break
 		}
 	}
 	p.add(entries[:taken])
 	return entries[taken:]
-}
-
-// writePieces makes the pieces durable, and the names of the files that they start.
-func (d *disk) writePieces(pieces []piece) error {
-	created := false
-	for _, p := range pieces {
-		open := d.openToExtend
-		if p.start == 0 {
-			open, created = d.create, true
-		}
-		if p.spare != (fileID{}) {
-			open = func(name string) (vfs.File, error) { return d.reuse(p.spare, name) }
-		}
-		err := d.with(p.id, open, func(file vfs.File) error { return d.sector.writeAndSync(file, p.start, p.parts...) })
-		if err != nil {
-			return err
-		}
-	}
-	if created {
-		return d.dir.Sync()
-	}
-	return nil
-}
-
-// openToExtend opens a segment. If it is lost, writing goes on in a new file of
-// its name, whose front reads as damaged.
-func (d *disk) openToExtend(name string) (vfs.File, error) {
-	file, err := d.dir.Open(name)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return file, err
-	}
-	if file, err = d.create(name); err != nil {
-		return nil, err
-	}
-	if err := d.dir.Sync(); err != nil {
-		closeSynced(file)
-		return nil, err
-	}
-	return file, nil
-}
-
-// appendPieceJobs shares the pieces among at most limit jobs.
-func (d *disk) appendPieceJobs(jobs []job, pieces []piece, limit int) []job {
-	for share := range slices.Chunk(pieces, max(1, (len(pieces)+limit-1)/limit)) {
-		jobs = append(jobs, func() error { return d.writePieces(share) })
-	}
-	return jobs
 }
 
 // readIndex returns the spans of a closed segment.
