@@ -134,6 +134,19 @@ func (d *disk) read(id fileID, start, end int64) (b []byte, err error) {
 	return b, err
 }
 
+// view calls use once, with bytes that are only lent.
+func (d *disk) view(id fileID, start, end int64, use func([]byte, error) error) error {
+	opened := false
+	err := d.with(id, d.dir.Open, func(file vfs.File) error {
+		opened = true
+		return d.sector.view(file, start, end, use)
+	})
+	if !opened {
+		return use(nil, err)
+	}
+	return err
+}
+
 // remove deletes files that nobody uses. It does not sync the directory: one
 // that comes back after a power cut is an orphan, and Open removes it again.
 func (d *disk) remove(ids ...fileID) error {

@@ -13,7 +13,7 @@ const formatVersion = 1
 
 const (
 	checksumBytes      = 4
-	transferBytes      = vfs.LargeBufferBytes // the most that one system call writes
+	transferBytes      = vfs.LargeBufferBytes // the most that one system call moves
 	smallTransferBytes = 16 << 10
 )
 
@@ -25,16 +25,16 @@ var (
 	smallBuffers = sync.Pool{New: func() any { return new(vfs.Buffer(smallTransferBytes)) }}
 )
 
-// withBuffer lends use the memory for a transfer of some bytes. Only a long one
-// gets a large buffer, since a round may make many at once.
-func withBuffer(bytes int, use func(buffer []byte) error) error {
+// withBuffer lends use the memory for a transfer of some bytes. Only one of
+// over largeBytes gets a large buffer, since a round may make many at once.
+func withBuffer(bytes, largeBytes int, use func(buffer []byte) error) error {
 	if bytes <= smallTransferBytes {
 		buffer := smallBuffers.Get().(*[]byte)
 		defer smallBuffers.Put(buffer)
 		return use(*buffer)
 	}
 	pool := vfs.MediumBuffers
-	if bytes > 2*transferBytes {
+	if bytes > largeBytes {
 		pool = vfs.LargeBuffers
 	}
 	buffer := pool.Get()
@@ -65,6 +65,8 @@ type sectorSize int64
 
 func (size sectorSize) roundUp(n int64) int64 { return n + int64(len(size.padding(n))) }
 
+func (size sectorSize) roundDown(n int64) int64 { return n &^ int64(size-1) }
+
 // padding returns the zeros that complete the last sector of n bytes.
 func (size sectorSize) padding(n int64) []byte { return zeros[:-n&int64(size-1)] }
 
@@ -75,7 +77,7 @@ func (size sectorSize) write(file vfs.File, offset int64, parts ...[]byte) error
 	for _, part := range parts {
 		bytes += len(part)
 	}
-	return withBuffer(bytes, func(buffer []byte) error { return size.writeThrough(buffer, file, offset, parts) })
+	return withBuffer(bytes, 2*transferBytes, func(buffer []byte) error { return size.writeThrough(buffer, file, offset, parts) })
 }
 
 func (size sectorSize) writeThrough(buffer []byte, file vfs.File, offset int64, parts [][]byte) error {
@@ -104,20 +106,31 @@ func (size sectorSize) writeAndSync(file vfs.File, offset int64, parts ...[]byte
 	return file.Sync()
 }
 
-// read returns the bytes from start up to end, in a new buffer. With an error, it returns those that came before it.
-func (size sectorSize) read(file vfs.File, start, end int64) ([]byte, error) {
-	from, through := start&^int64(size-1), size.roundUp(end)
-	b := make([]byte, 0, end-start)
-	err := withBuffer(int(through-from), func(buffer []byte) error {
-		for ; from < through; from += int64(len(buffer)) {
-			n, err := file.ReadAt(buffer[:min(int64(len(buffer)), through-from)], from)
-			b = append(b, within(buffer[:n], max(0, start-from), int64(cap(b)-len(b)))...)
-			if err != nil && len(b) < cap(b) {
-				return err
-			}
+// view lends use the bytes from start up to end. With an error, they are those that came before it.
+func (size sectorSize) view(file vfs.File, start, end int64, use func([]byte, error) error) error {
+	from, through := size.roundDown(start), size.roundUp(end)
+	if through-from > transferBytes {
+		return use(size.read(file, start, end))
+	}
+	return withBuffer(int(through-from), vfs.MediumBufferBytes, func(buffer []byte) error {
+		n, err := file.ReadAt(buffer[:through-from], from)
+		b := within(buffer[:n], start-from, end-start)
+		if int64(len(b)) == end-start {
+			err = nil
 		}
-		return nil
+		return use(b, err)
 	})
+}
+
+// read is view into a new buffer.
+func (size sectorSize) read(file vfs.File, start, end int64) (b []byte, err error) {
+	b = make([]byte, 0, end-start)
+	for ; start < end && err == nil; start = size.roundDown(start) + transferBytes {
+		err = size.view(file, start, min(end, size.roundDown(start)+transferBytes), func(part []byte, err error) error {
+			b = append(b, part...)
+			return err
+		})
+	}
 	return b, err
 }
 

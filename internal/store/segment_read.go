@@ -1,9 +1,9 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"io"
-	"slices"
 	"sort"
 	"syscall"
 
@@ -26,11 +26,12 @@ type segmentRead struct {
 	problem string
 }
 
-// A transfer is the bytes of some spans. There are too few if the file is cut short or unreadable.
+// A transfer is the bytes of some spans, which are only lent. There are too few if the file is cut short or unreadable.
 type transfer struct {
 	spans []span // from the first one fetched to the segment's end
 	count int
 	bytes []byte
+	err   error
 }
 
 func (t transfer) span(i int) []byte {
@@ -50,60 +51,71 @@ func (g *group) planRead(at place) *segmentRead {
 
 // run returns the sound entries at r.from. If there are none, it finds out what is bad.
 func (r *segmentRead) run(d *disk) (entries raft.Entries, err error) {
-	t, err := r.fetch(d)
-	// The wanted entries of each span move up to close the padding before it.
+	err = r.fetch(d, func(t transfer) error {
+		if entries = r.soundEntries(t); len(entries) > 0 {
+			return nil
+		}
+		if err := r.judge(t); err != nil {
+			return err
+		}
+		r.bad = []Span{{r.from, r.from}} // the entry is there, but out of its order
+		return r.damage()
+	})
+	return entries, err
+}
+
+// soundEntries copies the wanted entries out of t, without the padding between its spans.
+func (r *segmentRead) soundEntries(t transfer) raft.Entries {
+	parts, room := make([][]byte, 0, t.count), r.maxBytes
 	for i := range t.count {
 		held := r.held(t, i)
 		sound, next := r.verify(t.span(i), t.spans[i].first, Span{held.From, min(held.Through, r.through)})
-		if i == 0 {
-			entries = sound
-		} else {
-			entries = append(entries, sound...)
+		taken := sound.Through(r.through, room)
+		if i > 0 && len(taken) > room {
+			break
 		}
-		if next <= held.Through {
+		if parts, room = append(parts, taken), room-len(taken); len(taken) < len(sound) || next <= held.Through {
 			break
 		}
 	}
-	if len(entries) == 0 {
-		if err = r.judge(t, err); err == nil { // the entry is there, but out of its order
-			r.bad = []Span{{r.from, r.from}}
-			err = r.damage()
-		}
-		return nil, err
-	}
-	if entries = entries.Through(r.through, r.maxBytes); len(entries) < len(t.bytes)/2 {
-		entries = slices.Clone(entries)
-	}
-	return entries, nil
+	return bytes.Join(parts, nil) // unlike make, does not clear the memory first
 }
 
 // check only looks for damage, and returns the bytes that it read.
-func (r *segmentRead) check(d *disk) (bytes int, err error) {
-	t, err := r.fetch(d)
-	return len(t.bytes), r.judge(t, err)
+func (r *segmentRead) check(d *disk) (read int, err error) {
+	err = r.fetch(d, func(t transfer) error {
+		read = len(t.bytes)
+		return r.judge(t)
+	})
+	return read, err
 }
 
-func (r *segmentRead) fetch(d *disk) (t transfer, err error) {
+// fetch calls use once.
+func (r *segmentRead) fetch(d *disk, use func(transfer) error) (err error) {
 	if r.segment.spans == nil {
 		if r.segment.spans, err = d.readIndex(r.id, r.segment); err != nil {
-			return t, err
+			return use(transfer{err: err})
 		}
 	}
-	t.spans = r.segment.spans[spanAt(r.segment.spans, r.from):]
-	for t.count = r.spansToRead(t.spans, d.sector); ; t.count = 1 {
-		t.bytes, err = d.read(r.id, int64(t.spans[0].offset), t.spans[t.count-1].end())
-		if t.count == 1 || !errors.Is(err, syscall.EIO) { // else the bad sector may be in a later span
-			return t, err
+	spans := r.segment.spans[spanAt(r.segment.spans, r.from):]
+	return r.fetchSpans(d, spans, r.spansToRead(spans, d.sector), use)
+}
+
+func (r *segmentRead) fetchSpans(d *disk, spans []span, count int, use func(transfer) error) error {
+	return d.view(r.id, int64(spans[0].offset), spans[count-1].end(), func(b []byte, err error) error {
+		if count > 1 && errors.Is(err, syscall.EIO) { // the bad sector may be in a later span
+			return r.fetchSpans(d, spans, 1, use)
 		}
-	}
+		return use(transfer{spans: spans, count: count, bytes: b, err: err})
+	})
 }
 
 // spansToRead returns how many of spans one transfer should fetch.
 func (r *segmentRead) spansToRead(spans []span, sector sectorSize) int {
-	n, bytes := 1, int(spans[0].bytes)
+	n, total, limit := 1, int(spans[0].bytes), sector.roundDown(int64(spans[0].offset))+transferBytes
 	for ; n < len(spans) && spans[n].first <= r.through; n++ {
-		bytes += int(spans[n].bytes)
-		if bytes > r.maxBytes || int64(spans[n].offset) > sector.roundUp(spans[n-1].end()) {
+		total += int(spans[n].bytes)
+		if total > r.maxBytes || spans[n].end() > limit || int64(spans[n].offset) > sector.roundUp(spans[n-1].end()) {
 			break
 		}
 	}
@@ -138,11 +150,11 @@ func (r *segmentRead) verify(b []byte, first raft.Index, wanted Span) (sound raf
 	return sound[:end], next
 }
 
-// judge lists what is bad in a transfer that ended with err, and returns the error to report, if any.
-func (r *segmentRead) judge(t transfer, err error) error {
-	if r.problem = problemChecksum; err != nil {
-		if r.problem = problemOf(err); r.problem == "" {
-			return err
+// judge lists what is bad in a transfer, and returns the error to report, if any.
+func (r *segmentRead) judge(t transfer) error {
+	if r.problem = problemChecksum; t.err != nil {
+		if r.problem = problemOf(t.err); r.problem == "" {
+			return t.err
 		}
 	}
 	if t.count == 0 || r.problem == problemMissing {
@@ -151,7 +163,7 @@ func (r *segmentRead) judge(t transfer, err error) error {
 	}
 	r.checked = r.held(t, t.count-1).Through
 	r.bad = []Span{{r.from, r.checked}}
-	if errors.Is(err, io.EOF) {
+	if errors.Is(t.err, io.EOF) {
 		r.bad[0].Through = r.segment.last
 	}
 	for i := range t.count {
