@@ -6,33 +6,45 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"time"
 )
 
-// minGarbageBytes keeps a node with a small heap from collecting all the time.
-const minGarbageBytes = 12 << 20
+const (
+	// minGarbageBytes keeps a node from collecting all the time.
+	minGarbageBytes = 12 << 20
+	// goalLifetime is about how long the heap keeps a size that it no longer needs.
+	goalLifetime = 5 * time.Second
+)
 
-// paceCollector lets garbage grow with the memory that holds pointers, which is
-// what a collection costs, and not with all that is live. Most of a busy node's
-// heap is records, so Go's own rule would double it to save next to nothing.
-// GOGC overrides this.
+// paceCollector replaces Go's rule for how large the heap may grow. GOGC overrides it.
 var paceCollector = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
-		pace(100)
+		(&pacer{collected: time.Now()}).pace()
 	}
 })
 
-// pace runs after each collection.
-func pace(percent int) {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/total:bytes"}}
-	metrics.Read(samples)
-	// Setting it stops the world, so small changes are let pass.
-	if wanted := garbagePercent(samples[0].Value.Uint64(), samples[1].Value.Uint64()); 4*wanted > 5*percent || 5*wanted < 4*percent {
-		percent = wanted
-		debug.SetGCPercent(percent)
-	}
-	runtime.AddCleanup(new(*byte), pace, percent)
+type pacer struct {
+	goalBytes float64
+	collected time.Time
 }
 
-func garbagePercent(liveBytes, scannedBytes uint64) int {
-	return int(min(max(100*max(scannedBytes, minGarbageBytes)/max(liveBytes, 1), 10), 100))
+// pace runs after each collection.
+func (p *pacer) pace() {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/total:bytes"}}
+	metrics.Read(samples)
+	debug.SetGCPercent(p.percent(float64(samples[0].Value.Uint64()), float64(samples[1].Value.Uint64()), time.Now()))
+	runtime.AddCleanup(new(*byte), (*pacer).pace, p)
+}
+
+// percent lets garbage grow with the memory that holds pointers, which is what a collection costs, and not with
+// all that is live. Most of a busy node's heap is records, so Go's own rule would double it to save next to nothing.
+//
+// The goal falls only slowly. Records come and go in waves, and the runtime would
+// give memory back at each ebb, to fault it in again a moment later.
+func (p *pacer) percent(liveBytes, scannedBytes float64, now time.Time) int {
+	kept := p.goalBytes * max(0, 1-now.Sub(p.collected).Seconds()/goalLifetime.Seconds())
+	p.goalBytes = max(kept, liveBytes+max(min(scannedBytes, liveBytes), minGarbageBytes, liveBytes/10))
+	p.collected = now
+	// Go takes the percentage of 4 MiB as the least goal, so a smaller heap must not inflate it.
+	return int(100 * (p.goalBytes - liveBytes) / max(liveBytes, 4<<20))
 }
