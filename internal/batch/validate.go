@@ -62,8 +62,8 @@ func (b Batch) validateHeader(produceVersion int16) *kerr.Error {
 		return kafkaerr.New(kerr.InvalidRecord, "the batch counts %d records, with a last offset of %d", b.Count(), b.LastOffset())
 	case attributes&(controlFlag|deleteHorizonFlag) != 0:
 		return kafkaerr.New(kerr.InvalidRecord, "only a broker may write a control batch or a delete horizon")
-	case attributes&transactionalFlag != 0:
-		return kafkaerr.New(kerr.InvalidRecord, "transactions are not supported")
+	case b.Transactional() && b.ProducerID() < 0:
+		return kafkaerr.New(kerr.InvalidRecord, "a transactional batch needs a producer id")
 	case attributes&appendTimeFlag != 0:
 		return kafkaerr.New(kerr.InvalidTimestamp, "a producer may not set the timestamp type to LogAppendTime")
 	case b.ProducerID() >= 0 && (b.BaseSequence() < 0 || b.ProducerEpoch() < 0):

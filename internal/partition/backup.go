@@ -7,7 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/batch"
-	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
@@ -53,13 +52,7 @@ func (p *Partition) Import(batches []batch.Batch, done func(*kerr.Error)) {
 		}
 		o.end, o.tally = Offset(b.LastOffset())+1, tally
 	}
-	p.replica.Await(engine.OutcomeFunc(func(err error) {
-		if err != nil {
-			done(kerr.RequestTimedOut)
-		} else {
-			done(nil)
-		}
-	}))
+	p.awaitCommit(done)
 }
 
 // LogEnd calls done with the offset after this replica's last record, committed or not.

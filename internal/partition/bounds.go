@@ -40,6 +40,9 @@ func (b *bounds) dirty() cut {
 
 func (s *state) applyOrder(o Order, index raft.Index) {
 	switch {
+	case o.Reason == Idle:
+		s.producers.forget(func(p *producer) bool { return p.lastAt <= o.IdleSince })
+		s.producers.forgottenBelow = max(s.producers.forgottenBelow, o.ForgottenBelow)
 	case o.Reason == Compaction:
 		s.compact(o)
 	case o.cut.offset > s.start.offset:
@@ -48,6 +51,7 @@ func (s *state) applyOrder(o Order, index raft.Index) {
 			s.start.index, s.start.total, s.newest = index, s.total, NoTimestamp
 		}
 		s.forgetEpochs()
+		s.aborts.trim(s.start.offset)
 	}
 	if !s.compacted() { // what compaction has trimmed is then gone for good
 		s.start.index, s.start.total = max(s.start.index, s.clean.index), max(s.start.total, s.clean.total)

@@ -21,7 +21,7 @@ import (
 // Their totals count from the first of them. If nothing is compacted, there are
 // no entries and the summary is empty.
 const (
-	snapshotVersion = 2
+	snapshotVersion = 3
 	sizeBytes       = 4
 	maxSpanBytes    = 128 << 10
 	// noTombstone is the first tombstone of a snapshot that has none.

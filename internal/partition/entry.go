@@ -9,7 +9,8 @@ import (
 	"github.com/quorlog/quorlog/internal/wire"
 )
 
-// An entry's payload is an order, or a record batch behind a little-endian tally.
+// An entry's payload is an order, a page of aborts, or a record batch behind a
+// little-endian tally. A marker has its serial, of 8 bytes, between the two.
 //
 //	0      1        9          17      25
 //	+------+--------+----------+-------+--------------+
@@ -19,7 +20,10 @@ const (
 	// Type 1 had a shorter prefix, and must not be read as this one.
 	typeBatch   = 3
 	typeOrder   = 2
+	typeMarker  = 4
+	typePage    = 5
 	prefixBytes = 25
+	serialBytes = 8
 )
 
 // A tally sums up the log as far as some batch, so that the log can be searched by time or size.
@@ -59,9 +63,9 @@ func (t tally) prefix() (prefix [prefixBytes]byte) {
 
 type batchEntry []byte
 
-// batchIn returns nil for orders and for Raft's own entries.
+// batchIn returns nil for orders, for pages and for Raft's own entries.
 func batchIn(entry raft.Entry) batchEntry {
-	if e := entry.Payload(); entry.Kind() == raft.KindData && len(e) >= prefixBytes+batch.HeaderBytes && e[0] == typeBatch {
+	if e := entry.Payload(); entry.Kind() == raft.KindData && len(e) >= prefixBytes+batch.HeaderBytes && (e[0] == typeBatch || e[0] == typeMarker) {
 		return e
 	}
 	return nil
@@ -75,7 +79,30 @@ func BatchIn(entry raft.Entry) batch.Batch {
 	return nil
 }
 
-func (e batchEntry) batch() batch.Batch { return batch.Batch(e[prefixBytes:]) }
+func markerEntry(t tally, serial uint64, b batch.Batch) batchEntry {
+	prefix := t.prefix()
+	prefix[0] = typeMarker
+	return append(binary.LittleEndian.AppendUint64(prefix[:], serial), b...)
+}
+
+func (e batchEntry) batch() batch.Batch {
+	if e[0] == typeMarker {
+		return batch.Batch(e[prefixBytes+serialBytes:])
+	}
+	return batch.Batch(e[prefixBytes:])
+}
+
+func (e batchEntry) serial() uint64 {
+	if e[0] == typeMarker {
+		return binary.LittleEndian.Uint64(e[prefixBytes:])
+	}
+	return 0
+}
+
+// IsPage reports whether one of a partition's entries is a page of its aborted transactions.
+func IsPage(entry raft.Entry) bool {
+	return entry.Kind() == raft.KindData && len(entry.Payload()) > 0 && entry.Payload()[0] == typePage
+}
 
 // end returns the offset after the batch.
 func (e batchEntry) end() Offset { return Offset(e.batch().LastOffset()) + 1 }
@@ -123,31 +150,36 @@ const (
 	Expired
 	// Compaction removes each record before the cut that has a later one of its key there.
 	Compaction
+	// Idle forgets the producers that have written nothing after IdleSince, and counts those below ForgottenBelow as forgotten.
+	Idle
 )
 
-// An Order is a leader's decision to remove records.
+// An Order is a leader's decision to remove records, or to forget producers.
 type Order struct {
 	Reason Reason
 	// At is the wall time by which the leader judged.
 	At int64
 	// TombstonesBefore is the offset before which a Compaction removes tombstones too.
-	TombstonesBefore Offset
-	cut              cut
+	TombstonesBefore          Offset
+	IdleSince, ForgottenBelow int64
+	cut                       cut
 }
 
 // Before returns the first offset that the order leaves alone.
 func (o Order) Before() Offset { return o.cut.offset }
 
 func (o Order) encode() []byte {
-	return appendCut(wire.AppendInt(wire.AppendInt([]byte{typeOrder, byte(o.Reason)}, o.At), o.TombstonesBefore), o.cut)
+	b := appendCut(wire.AppendInt(wire.AppendInt([]byte{typeOrder, byte(o.Reason)}, o.At), o.TombstonesBefore), o.cut)
+	return wire.AppendInt(wire.AppendInt(b, o.IdleSince), o.ForgottenBelow)
 }
 
-// OrderIn returns the order in a data entry that holds no batch.
+// OrderIn returns the order in a data entry that holds no batch or page.
 func OrderIn(entry raft.Entry) (Order, error) {
 	r := wire.NewReader(entry.Payload())
 	kind := wire.Int[uint8](r)
 	o := Order{Reason: wire.Int[Reason](r), At: wire.Int[int64](r), TombstonesBefore: wire.Int[Offset](r), cut: readCut(r)}
-	if kind != typeOrder || o.Reason < Requested || o.Reason > Compaction || r.Err() != nil {
+	o.IdleSince, o.ForgottenBelow = wire.Int[int64](r), wire.Int[int64](r)
+	if kind != typeOrder || o.Reason < Requested || o.Reason > Idle || r.Err() != nil {
 		return o, fmt.Errorf("an entry of %d bytes is of no type known to this release", len(entry.Payload()))
 	}
 	return o, nil

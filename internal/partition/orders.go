@@ -22,8 +22,12 @@ const (
 // A planner is what a leader knows of the orders to come. It is part of the overlay.
 type planner struct {
 	// deciding is set from when an order is first weighed until it is applied or dropped.
-	deciding               bool
-	expireAfter, cleanFrom raft.Time
+	deciding                            bool
+	expireAfter, cleanFrom, forgetAfter raft.Time
+	// idlest is a time by which no producer had fallen idle, or zero if it must be found.
+	idlest int64
+	// paging is set while a page of aborts is on its way.
+	paging bool
 	// deletedAt is an entry by which the latest deletion was ordered, and tellAt when to tell those who lack it.
 	deletedAt raft.Index
 	tellAt    raft.Time
@@ -59,6 +63,9 @@ func after(at, limit int64) int64 {
 // plan gives any order that is due, or else sets the timer for the next.
 func (p *Partition) plan() {
 	o := p.overlay
+	if !o.deciding && p.isDue(p.forgettingDue(), o.forgetAfter) {
+		p.decide(p.weighForgetting, &o.forgetAfter)
+	}
 	if o.deciding || p.start.offset == p.end || (p.compacted() && !p.current()) {
 		return
 	}
@@ -140,7 +147,7 @@ func (p *Partition) give(order Order, done func(error)) {
 		done(errNotAppended)
 		return
 	}
-	if o := p.overlay; order.Reason != Compaction && order.cut.offset == o.end {
+	if o := p.overlay; (order.Reason == Requested || order.Reason == Expired) && order.cut.offset == o.end {
 		o.newest = NoTimestamp
 	}
 	p.replica.Await(engine.OutcomeFunc(done))

@@ -13,6 +13,7 @@ type Partition struct {
 	replica *engine.Replica
 	state
 	settings Settings
+	limits   Limits
 	storage
 	// alarm is set for when an order or a snapshot next falls due.
 	alarm   *engine.Timer
@@ -38,7 +39,7 @@ type heldRequest struct {
 
 // Open makes a replica the partition's.
 func Open(replica *engine.Replica) *Partition {
-	p := &Partition{replica: replica, state: newState(), storage: storage{cleaned: nothingCleaned}}
+	p := &Partition{replica: replica, state: newState(), limits: DefaultLimits, storage: storage{cleaned: nothingCleaned}}
 	replica.Changed, replica.NameEntries, replica.Received = p.changed, p.nameEntries, p.received
 	replica.Attach(p, engine.MachineOptions{Inline: true, RetainLog: true, Keeper: p})
 	return p
@@ -77,9 +78,10 @@ func (p *Partition) EpochEnd(epoch int32) (int32, Offset) { return p.epochEnd(ep
 // Apply implements engine.Machine.
 func (p *Partition) Apply(entries raft.Entries) error {
 	p.recency.advance(p.replica.Engine().Now(), extent{p.end, p.total})
+	stable := p.stable().total
 	for entry := range entries.All() {
 		start := p.start.offset
-		if err := p.apply(entry); err != nil {
+		if err := p.apply(entry, p.limits.Producers); err != nil {
 			return err
 		}
 		if p.start.offset != start {
@@ -92,6 +94,7 @@ func (p *Partition) Apply(entries raft.Entries) error {
 			p.overlay.committed(e.batch())
 		}
 	}
+	p.audience.newStableBytes += int(p.stable().total - stable)
 	return nil
 }
 
@@ -111,8 +114,9 @@ func (p *Partition) Restore(_ raft.Position, snapshot io.Reader) (func() error, 
 
 func (p *Partition) changed() {
 	stale := p.overlay != nil && p.overlay.term != p.replica.Leading()
-	if stale {
+	if ended := p.overlay; stale {
 		p.overlay = nil
+		ended.abandonOpenings()
 	}
 	if p.overlay == nil && p.replica.Leading() != 0 {
 		p.overlay = newOverlay(p.replica.Leading(), &p.state)
@@ -124,6 +128,8 @@ func (p *Partition) changed() {
 		return
 	}
 	if p.save(); p.serving() {
+		p.resumeOpenings()
+		p.turnPage()
 		p.plan()
 		p.tellLaggards()
 	}

@@ -18,16 +18,24 @@ type overlay struct {
 	end  Offset
 	tally
 	producers map[int64]producer
+	// open counts the open transactions, and openings are those about to be. If stalled, some wait for the disk.
+	open      int
+	openings  map[int64]*opening
+	stalled   bool
+	strangers map[int64]stranger
 	planner
 }
 
 func newOverlay(term raft.Term, committed *state) *overlay {
-	return &overlay{term: term, end: committed.end, tally: committed.tally, producers: map[int64]producer{}}
+	return &overlay{
+		term: term, end: committed.end, tally: committed.tally, producers: map[int64]producer{},
+		open: len(committed.open), openings: map[int64]*opening{},
+	}
 }
 
 // committed drops a producer once the state beneath has caught up with it.
 func (o *overlay) committed(b batch.Batch) {
-	if o != nil && o.producers[b.ProducerID()].recent[0].offset == Offset(b.BaseOffset()) {
+	if o != nil && o.producers[b.ProducerID()].last == Offset(b.BaseOffset()) {
 		delete(o.producers, b.ProducerID())
 	}
 }
@@ -48,51 +56,83 @@ type StampedWrite interface {
 }
 
 // Produce appends a batch, unless it repeats one of its producer's last five.
-// Batches enter in the order of the calls. Unless the write is held, its batch
+// A producer's batches enter in the order of the calls. Unless the write is held, its batch
 // is not read again.
 func (p *Partition) Produce(w Write) (held bool) {
 	if len(p.held) == 0 && p.settled() {
-		p.produce(w)
-		return false
+		return p.produce(w)
 	}
 	p.hold(func() { p.produce(w) }, w)
 	return true
 }
 
-func (p *Partition) produce(w Write) {
+func (p *Partition) produce(w Write) (held bool) {
 	b := w.Batch()
 	if b == nil {
-		return
+		return false
 	}
 	if !p.serving() {
 		w.Written(-1, kerr.NotLeaderForPartition)
-		return
+		return false
 	}
-	o, id := p.overlay, b.ProducerID()
-	sender, inFlight := o.producers[id]
-	if id >= 0 {
-		if !inFlight {
-			sender = p.producers.byID[id]
-		}
-		if sent, repeated := sender.repeats(b); repeated {
-			p.replica.Await(&appended{write: w, offset: sent.offset, appendTime: sent.appendTime, repeated: true})
-			return
-		}
-		if refusal := sender.admit(b, p.producers.forgetful); refusal != nil {
-			p.refuse(w, refusal)
-			return
-		}
+	id := b.ProducerID()
+	if id < 0 {
+		p.append(w, b, producer{})
+		return false
 	}
+	if waiting := p.overlay.openings[id]; waiting != nil {
+		p.join(waiting, w)
+		return true
+	}
+	sender, _ := p.sender(id)
+	if sender.opens(b) {
+		p.begin(w, id, b.ProducerEpoch())
+		return true
+	}
+	if !p.screen(w, b, sender) {
+		p.append(w, b, sender)
+	}
+	return false
+}
+
+// sender returns a producer as it will be once all that the leader has appended is applied.
+func (p *Partition) sender(id int64) (sender producer, known bool) {
+	if sender, known = p.overlay.producers[id]; !known {
+		sender, known = p.producers.byID[id]
+	}
+	return sender, known
+}
+
+// screen answers a write that repeats a batch or is not its producer's next, and reports whether it was one.
+func (p *Partition) screen(w Write, b batch.Batch, sender producer) (answered bool) {
+	if sent, repeated := sender.repeats(b); repeated {
+		p.replica.Await(&appended{write: w, offset: sent.offset, appendTime: sent.appendTime, repeated: true})
+		return true
+	}
+	startsAtZero := false
+	if b.Transactional() {
+		verifiable, is := w.(TransactionalWrite)
+		if !is {
+			w.Written(-1, kerr.InvalidTxnState)
+			return true
+		}
+		startsAtZero = verifiable.EpochPerTransaction()
+	}
+	refusal := sender.admit(b, sender.count == 0 && !startsAtZero && p.mayResume(b))
+	if refusal != nil {
+		p.refuse(refusal, func(refusal *kerr.Error) { w.Written(-1, refusal) })
+	}
+	return refusal != nil
+}
+
+func (p *Partition) append(w Write, b batch.Batch, sender producer) {
+	o := p.overlay
 	b.Stamp(int64(o.end), int32(o.term))
 	now := p.replica.StampMilli()
 	if p.settings.LogAppendTime {
 		b.StampTime(now)
 	}
-	// An earlier time here would age every batch before this one.
-	if now < o.appended && !p.replica.Disproves(o.appended) {
-		now = o.appended
-	}
-	tally := o.with(b, now)
+	tally := o.with(b, p.appendTime(now))
 	prefix := tally.prefix()
 	if _, err := p.replica.Append(prefix[:], b); err != nil {
 		w.Written(-1, refusalFor(err))
@@ -100,9 +140,23 @@ func (p *Partition) produce(w Write) {
 	}
 	p.replica.Await(&appended{write: w, offset: o.end, appendTime: b.AppendTime()})
 	o.end, o.tally = o.end+Offset(b.Count()), tally
-	if id >= 0 {
-		o.producers[id] = sender.with(b)
+	if id := b.ProducerID(); id >= 0 {
+		if sender.opens(b) {
+			o.open++
+		}
+		if sender.count == 0 {
+			delete(o.strangers, id)
+		}
+		o.producers[id] = sender.after(b, 0, tally.appended)
 	}
+}
+
+// appendTime returns the time for the next entry. An earlier one than the last would age every batch before it.
+func (p *Partition) appendTime(now int64) int64 {
+	if last := p.overlay.appended; now < last && !p.replica.Disproves(last) {
+		return last
+	}
+	return now
 }
 
 func refusalFor(err error) *kerr.Error {
@@ -141,13 +195,13 @@ func (a *appended) Ended(err error) {
 
 // refuse holds a sequence error back until the state that it was judged on is
 // known to be committed and current, since clients may treat one as fatal.
-func (p *Partition) refuse(w Write, refusal *kerr.Error) {
+func (p *Partition) refuse(refusal *kerr.Error, done func(*kerr.Error)) {
 	term := p.overlay.term
 	answer := func(err error) {
 		if err != nil || p.replica.Leading() != term {
 			refusal = kerr.NotLeaderForPartition
 		}
-		w.Written(-1, refusal)
+		done(refusal)
 	}
 	p.replica.Await(engine.OutcomeFunc(func(err error) {
 		if err != nil {

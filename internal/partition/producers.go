@@ -8,25 +8,28 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/batch"
+	"github.com/quorlog/quorlog/internal/wire"
 )
 
-const (
-	// rememberedBatches is how many batches a Kafka producer may have in flight.
-	rememberedBatches = 5
-	// MaxProducers bounds a partition's idempotent producers. Past it, the
-	// tenth that have been idle longest are forgotten.
-	MaxProducers = 20_000
-)
+// rememberedBatches is how many batches a Kafka producer may have in flight.
+const rememberedBatches = 5
 
 type producers struct {
 	byID map[int64]producer
-	// forgetful is set once any producer has been forgotten.
-	forgetful bool
+	// forgottenBelow is above the id of every producer that has been forgotten.
+	forgottenBelow int64
 }
 
 type producer struct {
 	epoch int16
-	// recent holds the last count batches, the newest first.
+	// open is set while it has a transaction, which began at since.
+	open  bool
+	since Offset
+	// last is the offset of its latest batch or marker, which was appended at lastAt.
+	last   Offset
+	lastAt int64
+	marked mark
+	// recent holds the last count batches of the epoch, the newest first.
 	recent [rememberedBatches]sentBatch
 	count  int
 }
@@ -38,18 +41,31 @@ type sentBatch struct {
 	appendTime int64
 }
 
-func (p producer) with(b batch.Batch) producer {
+// after returns the producer once b is appended. The serial is a marker's.
+func (p producer) after(b batch.Batch, serial uint64, appended int64) producer {
 	if p.epoch != b.ProducerEpoch() {
-		p = producer{epoch: b.ProducerEpoch()}
+		p.epoch, p.recent, p.count = b.ProducerEpoch(), [rememberedBatches]sentBatch{}, 0
+	}
+	if p.last, p.lastAt = Offset(b.BaseOffset()), appended; b.Control() {
+		if _, epoch, _ := b.Verdict(); epoch >= p.marked.coordinatorEpoch {
+			p.marked = mark{coordinatorEpoch: epoch, serial: serial}
+		}
+		p.open, p.since = false, 0
+		return p
 	}
 	copy(p.recent[1:], p.recent[:])
-	p.recent[0] = sentBatch{first: b.BaseSequence(), last: b.LastSequence(), offset: Offset(b.BaseOffset()), appendTime: b.AppendTime()}
-	p.count = min(p.count+1, rememberedBatches)
+	p.recent[0] = sentBatch{first: b.BaseSequence(), last: b.LastSequence(), offset: p.last, appendTime: b.AppendTime()}
+	p.count, p.open = min(p.count+1, rememberedBatches), p.open || b.Transactional()
 	return p
 }
 
+// opens reports whether b would begin a transaction.
+func (p *producer) opens(b batch.Batch) bool {
+	return b.Transactional() && (!p.open || p.epoch != b.ProducerEpoch())
+}
+
 // repeats returns what b got when it was first sent, if it was.
-func (p producer) repeats(b batch.Batch) (sentBatch, bool) {
+func (p *producer) repeats(b batch.Batch) (sentBatch, bool) {
 	for _, sent := range p.recent[:p.count] {
 		if p.epoch == b.ProducerEpoch() && sent.first == b.BaseSequence() && sent.last == b.LastSequence() {
 			return sent, true
@@ -59,16 +75,18 @@ func (p producer) repeats(b batch.Batch) (sentBatch, bool) {
 }
 
 // admit checks that b is the producer's next batch.
-func (p producer) admit(b batch.Batch, forgetful bool) *kerr.Error {
-	// Unlike Kafka, a stranger must start at 0 while nobody has been forgotten.
+func (p *producer) admit(b batch.Batch, perhapsForgotten bool) *kerr.Error {
+	// Unlike Kafka, a stranger must start at 0 unless it may have been forgotten.
 	// Otherwise batch 1 could be taken after batch 0 was refused, and its
 	// success would tell the client that batch 0 was written too.
 	var expected int32
 	switch {
-	case p.count == 0 && forgetful:
-		return nil
-	case p.count > 0 && b.ProducerEpoch() < p.epoch:
+	case b.ProducerEpoch() < p.epoch:
 		return kerr.InvalidProducerEpoch
+	case p.open && !b.Transactional():
+		return kerr.InvalidTxnState
+	case p.count == 0 && perhapsForgotten:
+		return nil
 	case p.count > 0 && b.ProducerEpoch() == p.epoch && p.recent[0].last != math.MaxInt32:
 		expected = p.recent[0].last + 1
 	}
@@ -78,24 +96,64 @@ func (p producer) admit(b batch.Batch, forgetful bool) *kerr.Error {
 	return nil
 }
 
-func (ps *producers) record(b batch.Batch) {
-	id := b.ProducerID()
-	if id < 0 {
-		return
-	}
-	ps.byID[id] = ps.byID[id].with(b)
-	if len(ps.byID) > MaxProducers {
-		ps.forgetOldest()
-	}
+// A Producer describes one of a partition's producers.
+type Producer struct {
+	ID    int64
+	Epoch int16
+	// LastSequence is -1 if it has written nothing in its epoch, and CoordinatorEpoch if it has had no marker.
+	LastSequence, CoordinatorEpoch int32
+	// LastWritten is the wall time of its last batch or marker.
+	LastWritten int64
+	// OpenSince is the first offset of its open transaction, or -1.
+	OpenSince Offset
 }
 
-// forgetOldest depends on the log alone, so every replica forgets the same producers.
-func (ps *producers) forgetOldest() {
-	lastOffsets := make([]Offset, 0, len(ps.byID))
-	for _, p := range ps.byID {
-		lastOffsets = append(lastOffsets, p.recent[0].offset)
+// Producers describes those that the partition remembers, by id.
+func (p *Partition) Producers() (described []Producer) {
+	for _, id := range slices.Sorted(maps.Keys(p.producers.byID)) {
+		known := p.producers.byID[id]
+		d := Producer{ID: id, Epoch: known.epoch, LastSequence: -1, CoordinatorEpoch: -1, LastWritten: known.lastAt, OpenSince: -1}
+		if known.count > 0 {
+			d.LastSequence = known.recent[0].last
+		}
+		if known.marked != (mark{}) {
+			d.CoordinatorEpoch = known.marked.coordinatorEpoch
+		}
+		if known.open {
+			d.OpenSince = known.since
+		}
+		described = append(described, d)
 	}
-	slices.Sort(lastOffsets)
-	maps.DeleteFunc(ps.byID, func(_ int64, p producer) bool { return p.recent[0].offset < lastOffsets[MaxProducers/10] })
-	ps.forgetful = true
+	return described
+}
+
+func appendProducers(b []byte, ps producers) []byte {
+	return wire.AppendList(wire.AppendInt(b, ps.forgottenBelow), slices.Sorted(maps.Keys(ps.byID)), func(b []byte, id int64) []byte {
+		p := ps.byID[id]
+		b = wire.AppendInt(wire.AppendBool(wire.AppendInt(wire.AppendInt(b, id), p.epoch), p.open), p.since)
+		b = wire.AppendInt(wire.AppendInt(b, p.last), p.lastAt)
+		b = wire.AppendInt(wire.AppendInt(b, p.marked.coordinatorEpoch), p.marked.serial)
+		return wire.AppendList(b, p.recent[:p.count], func(b []byte, sent sentBatch) []byte {
+			b = wire.AppendInt(wire.AppendInt(wire.AppendInt(b, sent.first), sent.last), sent.offset)
+			return wire.AppendInt(b, sent.appendTime-NoTimestamp) // so that none takes one byte
+		})
+	})
+}
+
+func readProducers(r *wire.Reader) producers {
+	ps := producers{byID: map[int64]producer{}, forgottenBelow: wire.Int[int64](r)}
+	for n := wire.Int[int](r); n > 0 && r.Err() == nil; n-- {
+		id, p := wire.Int[int64](r), producer{
+			epoch: wire.Int[int16](r), open: r.Bool(), since: wire.Int[Offset](r), last: wire.Int[Offset](r), lastAt: wire.Int[int64](r),
+			marked: mark{coordinatorEpoch: wire.Int[int32](r), serial: wire.Int[uint64](r)},
+		}
+		p.count = copy(p.recent[:], wire.List(r, func(r *wire.Reader) sentBatch {
+			return sentBatch{
+				first: wire.Int[int32](r), last: wire.Int[int32](r), offset: wire.Int[Offset](r),
+				appendTime: wire.Int[int64](r) + NoTimestamp,
+			}
+		}))
+		ps.byID[id] = p
+	}
+	return ps
 }

@@ -22,3 +22,19 @@ func (p *Partition) Configure(settings Settings) {
 		p.replica.Touch()
 	}
 }
+
+// Limits bound what a partition remembers. They must be the same on every replica.
+type Limits struct {
+	// Producers is how many are remembered. Half as many may have a transaction open.
+	Producers int
+	// ProducerExpiryMs is how long an idle one is remembered.
+	ProducerExpiryMs int64
+	// PageItems is the size of a page of the aborted transactions. It is at least 2.
+	PageItems int
+}
+
+// DefaultLimits are a broker's.
+var DefaultLimits = Limits{Producers: 20_000, ProducerExpiryMs: 24 * 60 * 60 * 1000, PageItems: 128}
+
+// Limit replaces DefaultLimits, before anything is applied.
+func (p *Partition) Limit(limits Limits) { p.limits = limits }

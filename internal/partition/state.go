@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"sort"
 
 	"github.com/quorlog/quorlog/internal/batch"
@@ -27,6 +25,7 @@ type state struct {
 	bounds
 	epochs    []epochStart
 	producers producers
+	transactions
 }
 
 // An epochStart is the first offset of a term. Terms with no records are
@@ -42,7 +41,7 @@ func newState() state {
 
 // apply checks no sequence: the leader did, and a replica that judged for
 // itself could disagree.
-func (s *state) apply(entry raft.Entry) error {
+func (s *state) apply(entry raft.Entry, maxProducers int) error {
 	if epoch, n := int32(entry.Term()), len(s.epochs); n == 0 || s.epochs[n-1].epoch != epoch {
 		if n > 0 && s.epochs[n-1].start == s.end {
 			s.epochs = s.epochs[:n-1]
@@ -53,6 +52,13 @@ func (s *state) apply(entry raft.Entry) error {
 		return nil
 	}
 	e := batchIn(entry)
+	if e == nil && IsPage(entry) {
+		g, err := pageIn(entry)
+		if err == nil {
+			s.aborts.applyPage(g, entry.Index())
+		}
+		return err
+	}
 	if e == nil {
 		order, err := OrderIn(entry)
 		if err == nil {
@@ -65,8 +71,9 @@ func (s *state) apply(entry raft.Entry) error {
 			c.next = e.age()
 		}
 	}
+	s.record(entry.Index(), e)
 	s.end, s.tally = e.end(), e.tally()
-	s.producers.record(e.batch())
+	s.producers.shed(maxProducers)
 	return nil
 }
 
@@ -112,15 +119,7 @@ func (s *state) encodeFields() []byte {
 	b = wire.AppendList(b, s.epochs, func(b []byte, e epochStart) []byte {
 		return wire.AppendInt(wire.AppendInt(b, e.epoch), e.start)
 	})
-	b = wire.AppendBool(b, s.producers.forgetful)
-	return wire.AppendList(b, slices.Sorted(maps.Keys(s.producers.byID)), func(b []byte, id int64) []byte {
-		p := s.producers.byID[id]
-		b = wire.AppendInt(wire.AppendInt(b, id), p.epoch)
-		return wire.AppendList(b, p.recent[:p.count], func(b []byte, sent sentBatch) []byte {
-			b = wire.AppendInt(wire.AppendInt(wire.AppendInt(b, sent.first), sent.last), sent.offset)
-			return wire.AppendInt(b, sent.appendTime-NoTimestamp) // so that none takes one byte
-		})
-	})
+	return appendTransactions(appendProducers(b, s.producers), s.transactions)
 }
 
 func decodeState(snapshot io.Reader) (state, error) {
@@ -141,16 +140,7 @@ func decodeState(snapshot io.Reader) (state, error) {
 	s.epochs = wire.List(r, func(r *wire.Reader) epochStart {
 		return epochStart{epoch: wire.Int[int32](r), start: wire.Int[Offset](r)}
 	})
-	s.producers.forgetful = r.Bool()
-	for n := wire.Int[int](r); n > 0 && r.Err() == nil; n-- {
-		id, p := wire.Int[int64](r), producer{epoch: wire.Int[int16](r)}
-		p.count = copy(p.recent[:], wire.List(r, func(r *wire.Reader) sentBatch {
-			return sentBatch{
-				first: wire.Int[int32](r), last: wire.Int[int32](r), offset: wire.Int[Offset](r),
-				appendTime: wire.Int[int64](r) + NoTimestamp,
-			}
-		}))
-		s.producers.byID[id] = p
-	}
+	s.producers = readProducers(r)
+	s.transactions = readTransactions(r)
 	return s, r.Err()
 }

@@ -26,7 +26,7 @@ func commit(t *testing.T, s *state, term raft.Term, b batch.Batch) {
 		prefix := s.with(b, 2000).prefix()
 		entry = raft.AppendEntry(nil, raft.Position{Term: term}, raft.KindData, prefix[:], b)
 	}
-	if err := s.apply(entry.First()); err != nil {
+	if err := s.apply(entry.First(), DefaultLimits.Producers); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -52,8 +52,8 @@ func TestEpochEnds(t *testing.T) {
 }
 
 func TestSequenceRules(t *testing.T) {
-	known := producer{}.with(records(1, 3, 10, 2))
-	wrapping := producer{}.with(records(1, 3, math.MaxInt32-1, 2))
+	known := producer{}.after(records(1, 3, 10, 2), 0, 0)
+	wrapping := producer{}.after(records(1, 3, math.MaxInt32-1, 2), 0, 0)
 	for name, c := range map[string]struct {
 		sender    producer
 		next      batch.Batch
@@ -79,14 +79,14 @@ func TestSequenceRules(t *testing.T) {
 
 func TestIdleProducersAreForgottenFirstAndSnapshotsKeepTheRest(t *testing.T) {
 	s := newState()
-	for id := range int64(MaxProducers) {
+	for id := range int64(DefaultLimits.Producers) {
 		commit(t, &s, 1, records(id, 0, 0, 1))
 	}
 	commit(t, &s, 1, records(0, 0, 1, 1))
-	if s.producers.forgetful {
+	if s.producers.forgottenBelow > 0 {
 		t.Fatal("a producer was forgotten below the limit")
 	}
-	commit(t, &s, 2, records(MaxProducers, 0, 0, 1))
+	commit(t, &s, 2, records(int64(DefaultLimits.Producers), 0, 0, 1))
 	if active, idle := s.producers.byID[0].count, s.producers.byID[1].count; active != 2 || idle != 0 {
 		t.Fatalf("the active producer has %d batches and the idle one %d, want 2 and 0", active, idle)
 	}
@@ -104,7 +104,7 @@ func TestIdleProducersAreForgottenFirstAndSnapshotsKeepTheRest(t *testing.T) {
 func TestUnknownEntryIsAnErrorAndNotSkipped(t *testing.T) {
 	s := newState()
 	entry := raft.AppendEntry(nil, raft.Position{Term: 1}, raft.KindData, []byte{99}, make([]byte, 100))
-	if err := s.apply(entry.First()); err == nil {
+	if err := s.apply(entry.First(), 1); err == nil {
 		t.Fatal("it was applied")
 	}
 }
@@ -112,7 +112,7 @@ func TestUnknownEntryIsAnErrorAndNotSkipped(t *testing.T) {
 func TestBatchBehindTheShorterPrefixIsRefused(t *testing.T) {
 	s, prefix := newState(), [9]byte{1}
 	entry := raft.AppendEntry(nil, raft.Position{Term: 1}, raft.KindData, prefix[:], records(-1, -1, -1, 20))
-	if err := s.apply(entry.First()); err == nil {
+	if err := s.apply(entry.First(), 1); err == nil {
 		t.Errorf("it is applied, and the end is %d", s.end)
 	}
 }

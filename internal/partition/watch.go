@@ -15,26 +15,29 @@ type Watch struct {
 	watcher  Watcher
 	audience *audience
 	slot     int
+	stable   bool
 }
 
 // An audience is a partition's watches, and what they have yet to be told.
 type audience struct {
-	watches  []*Watch
-	newBytes int
-	trimmed  bool
+	watches                  []*Watch
+	newBytes, newStableBytes int
+	trimmed                  bool
 	// doubt is set while a follower is watched, since nothing tells it that it is cut off.
 	doubt *engine.Timer
 }
 
 // Start has watcher told of each change to p. A follower says that it is
-// stale within an election timeout of each call.
-func (w *Watch) Start(p *Partition, watcher Watcher) {
+// stale within an election timeout of each call. If stable is set, bytes count
+// only once they are before the last stable offset.
+func (w *Watch) Start(p *Partition, watcher Watcher, stable bool) {
 	a := &p.audience
 	if w.audience != a {
 		w.Stop()
 		*w = Watch{watcher: watcher, audience: a, slot: len(a.watches)}
 		a.watches = append(a.watches, w)
 	}
+	w.stable = stable
 	if e := p.replica.Engine(); !p.serving() && a.doubt == nil {
 		a.doubt = e.After(e.Timing().Election, func() {
 			a.doubt = nil
@@ -59,7 +62,11 @@ func (a *audience) tell(stale bool) {
 		return
 	}
 	for _, w := range a.watches {
-		w.watcher.Moved(a.newBytes, stale)
+		if w.stable {
+			w.watcher.Moved(a.newStableBytes, stale)
+		} else {
+			w.watcher.Moved(a.newBytes, stale)
+		}
 	}
-	a.newBytes, a.trimmed = 0, false
+	a.newBytes, a.newStableBytes, a.trimmed = 0, 0, false
 }

@@ -124,7 +124,7 @@ func (f *fetching) read(c *cursor, done func()) {
 		fail(err)
 		return
 	}
-	c.watch.Start(p, c)
+	c.watch.Start(p, c, false)
 	offset := partition.Offset(c.Offset)
 	c.StartOffset, c.EndOffset = int64(p.Start()), int64(p.End())
 	sendTo := func(node int32) {
