@@ -232,10 +232,10 @@ func TestRecoverGoesOnWithOneOfThreeAndRefusesTheOldDisks(t *testing.T) {
 			}
 			c.start(1)
 		}
-		recoverNode(quorlog.Recovery{Lost: []int{2, 3}, DryRun: true})
+		recoverNode(quorlog.Recovery{Survivors: []int{1}, DryRun: true})
 		expectError(t, c.groups[1].Barrier(c.within(5*time.Second)), context.DeadlineExceeded)
 		check(t, c.nodes[1].Close())
-		recoverNode(quorlog.Recovery{Lost: []int{2, 3}})
+		recoverNode(quorlog.Recovery{Survivors: []int{1}})
 		c.propose(1, "b")
 
 		c.start(2)
@@ -248,8 +248,7 @@ func TestRecoverGoesOnWithOneOfThreeAndRefusesTheOldDisks(t *testing.T) {
 	})
 }
 
-// The survivor never heard of the term in which the learner got its last entries, and must not use that term again.
-func TestALearnerThatIsAheadOfARecoveredVoterStops(t *testing.T) {
+func TestRecoverGoesOnFromALearnerThatIsAheadOfTheVoter(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		c := startCluster(t)
 		c.start(4)
@@ -265,12 +264,11 @@ func TestALearnerThatIsAheadOfARecoveredVoterStops(t *testing.T) {
 		check(t, c.nodes[4].Close())
 		c.crash(lost, alsoLost)
 		for _, id := range []int{survivor, 4} {
-			_, err := quorlog.RecoverOn(t.Context(), c.config(id), c.disks[id], quorlog.Recovery{Lost: []int{lost, alsoLost}})
+			_, err := quorlog.RecoverOn(t.Context(), c.config(id), c.disks[id], quorlog.Recovery{Survivors: []int{survivor, 4}})
 			check(t, err)
 		}
 		c.start(survivor, 4)
 		c.propose(survivor, "b", "c")
-		c.eventually("the learner stops", func() bool { return c.groups[4].Err() != nil })
-		expectText(t, c.groups[4].Err(), "start with an empty one")
+		c.expect([]string{"a", "lost", "b", "c"}, survivor, 4)
 	})
 }

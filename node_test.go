@@ -121,7 +121,7 @@ func TestANodeKeepsItsDirectoryAndItsMetricsUntilClose(t *testing.T) {
 	t.Parallel()
 	registry := prometheus.NewRegistry()
 	config := quorlog.Config{ID: 1, Dir: t.TempDir(), Registerer: registry}
-	_, err := quorlog.Recover(t.Context(), config, quorlog.Recovery{Lost: []int{2}})
+	_, err := quorlog.Recover(t.Context(), config, quorlog.Recovery{Survivors: []int{2}})
 	expectText(t, err, "nothing to recover")
 	for _, want := range []string{"1", "2"} {
 		node, group := openMember(t, config, &list{})
@@ -131,12 +131,12 @@ func TestANodeKeepsItsDirectoryAndItsMetricsUntilClose(t *testing.T) {
 		if families, err := registry.Gather(); err != nil || len(families) == 0 {
 			t.Fatalf("gathered %d metrics, %v", len(families), err)
 		}
-		_, err = quorlog.Recover(t.Context(), config, quorlog.Recovery{Lost: []int{2}})
+		_, err = quorlog.Recover(t.Context(), config, quorlog.Recovery{Survivors: []int{2}})
 		expectText(t, err, "in use")
 		check(t, node.Close())
 	}
-	_, err = quorlog.Recover(t.Context(), config, quorlog.Recovery{Lost: []int{2}})
-	expectText(t, err, "node 2 is not another node")
+	_, err = quorlog.Recover(t.Context(), config, quorlog.Recovery{Survivors: []int{2}})
+	expectText(t, err, "must be among the survivors")
 }
 
 func TestTheLibraryCompilesNoKafkaCode(t *testing.T) {

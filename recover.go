@@ -12,8 +12,9 @@ import (
 
 // A Recovery says what [Recover] is to do.
 type Recovery struct {
-	// Lost are the nodes whose disks are gone for good.
-	Lost []int
+	// Survivors are all the nodes that still have their disks, this one
+	// included. Every other node's disk is given up for good.
+	Survivors []int
 	// DryRun reports what would be lost, and changes nothing.
 	DryRun bool
 }
@@ -22,8 +23,8 @@ type Recovery struct {
 type Loss struct {
 	// Group is empty for the cluster's own record of its nodes and groups.
 	Group string
-	// Survivors are the voters that remain. The group goes on from the longest
-	// of their logs once all of them are up. With none, it cannot.
+	// Survivors are those that have a replica, as far as this node knows. The group
+	// goes on from the most recent log on any survivor. With none, it cannot.
 	Survivors []int
 	// Last is the end of this node's log. Writes that were acknowledged after
 	// the end of every survivor's log are lost.
@@ -40,7 +41,7 @@ func (l Loss) String() string {
 		name = "the cluster's list of nodes and groups"
 	}
 	if len(l.Survivors) == 0 {
-		return name + ": no voter survives, so it cannot go on"
+		return name + ": no replica is known to survive; unless another survivor has one, it cannot go on"
 	}
 	return fmt.Sprintf("%s: goes on with nodes %v; this node's log ends at %d (%d known committed), and later writes are lost unless another survivor has them",
 		name, l.Survivors, l.Last, l.Committed)
@@ -51,9 +52,9 @@ func (l Loss) String() string {
 // recovery: restart those nodes with empty directories.
 //
 // Stop every surviving node, call Recover for each with its usual Config and
-// the same lost nodes, and then open them. From then on they refuse the lost
-// disks, and a lost node joins again only with an empty directory. Recover uses
-// no network and no state machine.
+// the same survivors, and then open them. None serves until all have compared
+// their logs. From then on they refuse the lost disks, and a lost node joins again
+// only with an empty directory. Recover uses no network and no state machine.
 func Recover(ctx context.Context, config Config, recovery Recovery) ([]Loss, error) {
 	fs, err := config.fileSystem()
 	if err != nil {
@@ -67,7 +68,8 @@ func recoverNode(ctx context.Context, config Config, fs vfs.FS, recovery Recover
 	if err != nil {
 		return nil, err
 	}
-	lost, err := nodeIDs(recovery.Lost)
+	options.Offline = true
+	survivors, err := nodeIDs(recovery.Survivors)
 	if err != nil {
 		return nil, err
 	}
@@ -76,8 +78,6 @@ func recoverNode(ctx context.Context, config Config, fs vfs.FS, recovery Recover
 		return nil, err
 	case len(names) == 0:
 		return nil, fmt.Errorf("%v holds no data, so it has nothing to recover", fs)
-	case len(lost) == 0:
-		return nil, errors.New("Recovery.Lost names no node")
 	}
 	n, err := start(host.Config{Engine: options})
 	if err != nil {
@@ -88,7 +88,7 @@ func recoverNode(ctx context.Context, config Config, fs vfs.FS, recovery Recover
 		return nil, err
 	}
 	casualties, err := ask(context.WithoutCancel(ctx), n, func(answer func([]engine.Casualty, error)) {
-		n.engine.Recover(lost, recovery.DryRun, answer)
+		n.engine.Recover(survivors, recovery.DryRun, answer)
 	})
 	var losses []Loss
 	for _, c := range casualties {

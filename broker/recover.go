@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 
@@ -19,8 +18,9 @@ type Recovery struct {
 	// ID and Dir are those of a surviving node, which must be stopped.
 	ID  int
 	Dir string
-	// Lost are the nodes whose disks are gone for good.
-	Lost []int
+	// Survivors are all the nodes that still have their disks, this one
+	// included. Every other node's disk is given up for good.
+	Survivors []int
 	// DryRun reports what may be lost, and changes nothing.
 	DryRun bool
 	// Logger is nil for no log.
@@ -33,9 +33,8 @@ type Loss struct {
 	Topic       string `json:"topic,omitempty"`
 	Partition   int32  `json:"partition"`
 	Coordinator string `json:"coordinator,omitempty"`
-	// Survivors are the nodes that still vote. It goes on from the most recent
-	// of their logs once all of them are up. With none, a partition or a
-	// coordinator starts again empty, and the metadata cannot go on.
+	// Survivors are those that have a replica, as far as this node knows. It goes on
+	// from the most recent log on any survivor. With none, it starts again empty.
 	Survivors []int32 `json:"survivors"`
 	// End is the offset after this node's last record. Acknowledged records from
 	// there on are lost, unless another survivor has them. It is -1 if this is no
@@ -48,37 +47,30 @@ type Loss struct {
 // Recover lets a cluster go on after a majority's disks are gone for good. It
 // can lose acknowledged writes, and reports where. It uses no network.
 //
-// Stop every surviving node, call Recover for each with the same lost nodes,
-// and then open them. From then on they refuse the lost disks, and a lost node
-// joins again only with an empty directory, once the survivors serve.
+// Stop every surviving node, call Recover for each with the same survivors, and
+// then open them, all at once: none is ready until all have compared their logs.
+// From then on they refuse the lost disks, and a lost node joins again only
+// with an empty directory, once the survivors serve.
 func Recover(ctx context.Context, recovery Recovery) ([]Loss, error) {
 	id, err := host.CheckID(recovery.ID)
 	if err != nil {
 		return nil, err
 	}
-	var lost []raft.NodeID
-	peers := map[raft.NodeID]string{} // A node that is not among its peers founds no cluster.
-	for _, number := range recovery.Lost {
-		node, err := host.CheckID(number)
-		if err != nil {
+	survivors := make([]raft.NodeID, len(recovery.Survivors))
+	for i, number := range recovery.Survivors {
+		if survivors[i], err = host.CheckID(number); err != nil {
 			return nil, err
 		}
-		if node == id {
-			return nil, fmt.Errorf("node %d is the one to recover, so it cannot be lost", id)
-		}
-		lost, peers[node] = append(lost, node), ""
 	}
 	fs := vfs.OS(recovery.Dir)
 	switch names, err := fs.List(); {
-	case len(lost) == 0:
-		return nil, errors.New("no node is named as lost")
 	case err != nil:
 		return nil, err
 	case len(names) == 0:
 		return nil, fmt.Errorf("%v holds no data, so it has nothing to recover", fs)
 	}
-	config := host.Config{Engine: engine.Options{Store: store.Options{FS: fs, Node: id}, Peers: peers, Logger: recovery.Logger}}
-	casualties, err := service.Recover(ctx, config, lost, recovery.DryRun)
+	config := host.Config{Engine: engine.Options{Store: store.Options{FS: fs, Node: id}, Logger: recovery.Logger}}
+	casualties, err := service.Recover(ctx, config, survivors, recovery.DryRun)
 	if err != nil {
 		return nil, err
 	}

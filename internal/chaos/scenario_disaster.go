@@ -58,8 +58,8 @@ func (s *stage) recovering(survivors, lost []int) step {
 	}
 	for _, id := range survivors {
 		args := []string{"node", "recover", "--id", strconv.Itoa(id), "--data", s.cluster.DataDir(id)}
-		for _, id := range lost {
-			args = append(args, "--lost", strconv.Itoa(id))
+		for _, id := range survivors {
+			args = append(args, "--survivors", strconv.Itoa(id))
 		}
 		all = append(all, s.command(args...), func(ctx context.Context) error { return s.acceptLoss(ctx, args, reported) })
 	}

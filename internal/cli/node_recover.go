@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +15,7 @@ import (
 type recoverOptions struct {
 	serverOptions
 	id             int
-	lost           []int
+	survivors      []int
 	accept, asJSON bool
 }
 
@@ -26,29 +27,30 @@ func newNodeRecover() *cobra.Command {
 		Long: `Let the survivors go on after a majority's disks are gone for good. This can lose
 acknowledged records. A minority's loss needs no recovery.
 
-Stop every surviving node, and run this on each with the same --lost. It only
-reports what may be lost, until you add --accept-loss. Then start them as usual.`,
-		Example: "  quorlog node recover --id 1 --data data1 --lost 2,3",
+Stop every surviving node, and run this on each with the same --survivors. It only
+reports what may be lost, until you add --accept-loss. Then start them as usual.
+They wait for each other, and each partition goes on from its most recent log.`,
+		Example: "  quorlog node recover --id 1 --data data1 --survivors 1,4",
 		Args:    expect(cobra.NoArgs),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	o.register(cmd, "./quorlog-data", slog.LevelError)
 	f := cmd.Flags()
 	f.IntVar(&o.id, "id", 0, "the `ID` of this surviving node")
-	f.IntSliceVar(&o.lost, "lost", nil, "the nodes whose disks are gone, as `ID,...`")
-	f.BoolVar(&o.accept, "accept-loss", false, "give those disks up for good")
+	f.IntSliceVar(&o.survivors, "survivors", nil, "all the nodes that still have their disks, this one included, as `ID,...`")
+	f.BoolVar(&o.accept, "accept-loss", false, "give every other node's disk up for good")
 	f.BoolVar(&o.asJSON, "json", false, "print JSON")
 	return cmd
 }
 
 func (o *recoverOptions) run(cmd *cobra.Command) error {
-	if o.id == 0 || len(o.lost) == 0 {
-		return errors.New("name this node with --id, and those that are gone with --lost")
+	if o.id == 0 || len(o.survivors) == 0 {
+		return errors.New("name this node with --id, and all that still have their disks with --survivors")
 	}
 	if err := o.checkDir(); err != nil {
 		return err
 	}
-	recovery := broker.Recovery{ID: o.id, Dir: o.dir, Lost: o.lost, DryRun: !o.accept, Logger: o.logger(cmd)}
+	recovery := broker.Recovery{ID: o.id, Dir: o.dir, Survivors: o.survivors, DryRun: !o.accept, Logger: o.logger(cmd)}
 	losses, err := broker.Recover(cmd.Context(), recovery)
 	if err != nil {
 		return err
@@ -56,20 +58,21 @@ func (o *recoverOptions) run(cmd *cobra.Command) error {
 	if o.asJSON {
 		err = printJSON(cmd.OutOrStdout(), map[string]any{"node": o.id, "recovered": o.accept, "losses": losses})
 	} else if len(losses) > 0 {
-		err = printLosses(cmd, losses)
+		err = printLosses(cmd, losses, slices.ContainsFunc(o.survivors, func(id int) bool { return id != o.id }))
 	}
 	switch {
 	case o.accept:
-		note(cmd, "node %d has given those disks up: do the same on every other survivor, and then start them all", o.id)
+		note(cmd, "node %d has given the lost disks up: do the same on every other survivor, and then start them all", o.id)
 	case len(losses) == 0:
-		note(cmd, "nothing has lost its majority, so no recovery is needed: start the nodes, the lost ones with empty directories")
+		note(cmd, "nothing that this node knows of has lost its majority: if every survivor says so, no recovery is needed, so start the nodes, the lost ones with empty directories")
 	default:
 		note(cmd, "nothing has been changed: to go on and accept this, add --accept-loss")
 	}
 	return err
 }
 
-func printLosses(cmd *cobra.Command, losses []broker.Loss) error {
+// printLosses allows that any other survivor may have more than this node knows of.
+func printLosses(cmd *cobra.Command, losses []broker.Loss, others bool) error {
 	rows := [][]any{{"WITHOUT A MAJORITY", "SURVIVORS", "MAY BE LOST"}}
 	for _, l := range losses {
 		name, risk := cmp.Or(l.Coordinator, "metadata"), "the latest changes to topics, configs and nodes"
@@ -81,12 +84,12 @@ func printLosses(cmd *cobra.Command, losses []broker.Loss) error {
 		}
 		switch {
 		case len(l.Survivors) == 0 && l.Topic+l.Coordinator == "":
-			risk = "everything: no voter survives, so the cluster cannot go on; restore a backup"
-		case len(l.Survivors) == 0:
+			risk = "everything, unless another survivor has it: the cluster cannot go on without it"
+		case len(l.Survivors) == 0 && !others:
 			risk = "everything: it starts again, empty"
-		case l.Topic != "" && l.End < 0:
-			risk = "no replica here: see a survivor's report"
-		case l.Topic != "" && len(l.Survivors) > 1:
+		case len(l.Survivors) == 0 || (l.Topic != "" && l.End < 0):
+			risk = "everything, unless another survivor has it: without one it starts again, empty"
+		case l.Topic != "" && others:
 			risk += ", unless another survivor has them"
 		}
 		rows = append(rows, []any{name, listed(l.Survivors), risk})

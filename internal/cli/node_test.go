@@ -61,16 +61,16 @@ func TestRecoverSaysWhatMayBeLostAndChangesNothingUnasked(t *testing.T) {
 	recoverNode := func(flags string) outcome {
 		return invoke(t.Context(), t, nil, append(strings.Fields("node recover "+flags), "--data", filepath.Join(dir, "node-1"))...)
 	}
-	recoverNode("--id 1 --lost 2,3").fails("in use by another process")
+	recoverNode("--id 1 --survivors 1").fails("in use by another process")
 	if err := u.cluster.Close(); err != nil {
 		t.Fatal(err)
 	}
-	recoverNode("--lost 2,3").fails("--id")
-	recoverNode("--id 1 --lost 1,2").fails("cannot be lost")
-	recoverNode("--id 1 --lost 2,7 --accept-loss").fails("node 7 is not")
-	recoverNode("--id 1 --lost 2,3").prints(`WITHOUT A MAJORITY  SURVIVORS  MAY BE LOST
+	recoverNode("--survivors 1").fails("--id")
+	recoverNode("--id 1 --survivors 2,3 --accept-loss").fails("must be among the survivors")
+	recoverNode("--id 1 --accept-loss").fails("--survivors")
+	recoverNode("--id 1 --survivors 1").prints(`WITHOUT A MAJORITY  SURVIVORS  MAY BE LOST
 metadata            1          the latest changes to topics, configs and nodes
 t/0                 1          offsets from 3 on
 `).notes("nothing has been changed")
-	recoverNode("--id 1 --lost 3").prints("").notes("no recovery is needed")
+	recoverNode("--id 1 --survivors 1,2").prints("").notes("no recovery is needed")
 }

@@ -28,7 +28,7 @@ func plannedNodes(d *engine.Directory, up func(raft.NodeID) bool) []plannedNode 
 	for i, record := range d.Nodes {
 		n := plannedNode{id: record.Node, rack: record.Rack}
 		switch {
-		case record.Lost:
+		case record.Lost || slices.Contains(d.Recovered.Gone, record.Member):
 			n.condition = lost
 		case record.Draining:
 			n.condition = draining

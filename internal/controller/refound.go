@@ -7,33 +7,26 @@ import (
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
-// refound replaces, with an empty one, each group that was only on disks which
-// an operator has given up through engine.Recover. Such a group could never
-// elect, so its partition, or its share of the consumer groups, would be
-// unusable for ever. The new group has a new id, which no stale replica can share.
+// refound replaces, with an empty one, each group that a recovery has left an
+// orphan. Such a group could never elect, so its partition, or its share of the
+// consumer groups, would be unusable for ever. The new group has a new id, which
+// no stale replica can share.
 func (c *Controller) refound() (made engine.Change) {
-	d, gone := c.engine.Directory(), map[raft.NodeID]bool{}
-	for _, n := range d.Nodes {
-		if c.engine.IsGone(n.Member) {
-			gone[n.Node] = true
-		}
-	}
-	if len(gone) == 0 {
+	d := c.engine.Directory()
+	if d.Recovered.ID == 0 {
 		return made
 	}
-	survives := func(node raft.NodeID) bool { return !gone[node] }
 	placer, copies := newPlacer(d, c.up), map[*Topic]*Topic{}
 	var topics change
 	for _, id := range scattered(d) {
 		old := d.Groups[id]
-		if slices.ContainsFunc(slices.Concat(old.Voters, old.Learners, old.Leaving), survives) || len(made.PutGroups) == MaxNewPartitions {
+		if !old.IsOrphan() || len(made.PutGroups) == MaxNewPartitions {
 			continue
 		}
-		voters := placer.place(1, len(old.Voters))[0]
-		if !slices.ContainsFunc(voters, survives) {
-			continue
+		fresh := d.NewGroup(made, old.Name, engine.Plan{Voters: placer.place(1, len(old.Voters))[0]})
+		if fresh.IsOrphan() { // every survivor may still be marked as lost, from before
+			fresh = d.NewGroup(made, old.Name, engine.Plan{Voters: append([]raft.NodeID{c.engine.Self().Node}, fresh.Voters[1:]...)})
 		}
-		fresh := d.NewGroup(made, old.Name, engine.Plan{Voters: voters})
 		made.DeleteGroups, made.PutGroups = append(made.DeleteGroups, id), append(made.PutGroups, fresh)
 		if topic := c.byGroup[id]; topic != nil {
 			if copies[topic] == nil {

@@ -27,7 +27,7 @@ const (
 // A steward is what the controller's leader keeps for its term.
 type steward struct {
 	term raft.Term
-	// refounded is set once no group is left only on lost disks. Disks are given up only while the node is stopped.
+	// refounded is set once no orphan is left. A recovery is recorded before any tending.
 	refounded bool
 	// nodes are as they have been since nodesAt.
 	nodes   []plannedNode

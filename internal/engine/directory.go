@@ -28,6 +28,7 @@ type Directory struct {
 	Groups  map[raft.GroupID]GroupRecord `json:"groups"`
 	// NextGroup is above every id that has been used.
 	NextGroup raft.GroupID `json:"next_group"`
+	Recovered Recovered    `json:"recovered,omitzero"`
 
 	byName map[string]raft.GroupID
 }
@@ -148,12 +149,13 @@ type Change struct {
 	RemoveNode   *raft.Member              `json:"remove_node,omitempty"`
 	PutGroups    []GroupRecord             `json:"put_groups,omitempty"`
 	DeleteGroups []raft.GroupID            `json:"delete_groups,omitempty"`
+	Recovered    *Recovered                `json:"recovered,omitempty"`
 	// Extension is given to the Extension's Apply.
 	Extension json.RawMessage `json:"extension,omitempty"`
 }
 
 func (c Change) isEmpty() bool {
-	return c.Version == 0 && c.PutNode == nil && c.RemoveNode == nil &&
+	return c.Version == 0 && c.PutNode == nil && c.RemoveNode == nil && c.Recovered == nil &&
 		len(c.SetStates)+len(c.PutGroups)+len(c.DeleteGroups)+len(c.Extension) == 0
 }
 
@@ -189,7 +191,8 @@ func (d *Directory) NewGroup(change Change, name string, plan Plan) GroupRecord 
 	if n := len(change.PutGroups); n > 0 {
 		id = max(id, change.PutGroups[n-1].ID+1)
 	}
-	return GroupRecord{ID: id, Name: name, Founders: d.members(plan.Voters), Plan: plan, Unsettled: len(plan.Learners) > 0}
+	founders := without(d.members(plan.Voters), d.Recovered.Gone)
+	return GroupRecord{ID: id, Name: name, Founders: founders, Plan: plan, Unsettled: len(plan.Learners) > 0}
 }
 
 // members returns the present disks of those nodes that are known.
@@ -244,6 +247,9 @@ func (d *Directory) apply(c Change) {
 	if c.RemoveNode != nil {
 		d.Nodes = slices.DeleteFunc(d.Nodes, func(n NodeRecord) bool { return n.Member == *c.RemoveNode })
 		d.Removed = append(d.Removed, *c.RemoveNode)
+	}
+	if c.Recovered != nil {
+		d.Recovered = *c.Recovered
 	}
 	for _, id := range c.DeleteGroups {
 		delete(d.byName, d.Groups[id].Name)

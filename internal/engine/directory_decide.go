@@ -97,7 +97,7 @@ func (d *directoryMachine) onRequest(asker raft.NodeID, body *wire.Reader) {
 // its turn like any request, on the evidence that it has by then.
 func (d *directoryMachine) queueTending() {
 	term := d.replica.Leading()
-	if term != 0 && (d.engine.options.Tended || d.commonVersion() > d.Version) &&
+	if term != 0 && (d.engine.options.Tended || d.commonVersion() > d.Version || d.awaitsSettlement()) &&
 		!slices.ContainsFunc(d.queue, func(q queuedRequest) bool { return q.tend }) {
 		d.queue = append(d.queue, queuedRequest{request{tend: true}, requestKey{term: term}})
 		d.replica.Touch()
@@ -108,7 +108,7 @@ func (d *directoryMachine) decideNext() {
 	r := d.replica
 	for len(d.queue) > 0 && !d.deciding {
 		q := d.queue[0]
-		if r.raft.Role() != raft.Leader || q.term != r.raft.Term() {
+		if r.raft.Role() != raft.Leader || q.term != r.raft.Term() || (d.awaitsSettlement() && !q.tend) {
 			d.queue = d.queue[1:]
 			continue
 		}
@@ -200,6 +200,8 @@ func (d *directoryMachine) reply(q queuedRequest, answer reply) {
 
 func (d *directoryMachine) decide(r request) (change Change, answer reply) {
 	switch extension := d.engine.options.Extension; {
+	case d.awaitsSettlement():
+		change = d.recordSettlement(d.engine.founding.Settlement, d.engine.founding.Gone)
 	case r.tend && d.commonVersion() > d.Version:
 		change.Version = d.commonVersion()
 	case r.tend && d.engine.options.Tended:

@@ -70,7 +70,7 @@ func (e *Engine) Ready() bool {
 }
 
 func (d *directoryMachine) replayed() bool {
-	return d.replica != nil && d.replica.applied >= max(d.replayTo, 1)
+	return d.replica != nil && d.replica.applied >= max(d.replayTo, 1) && !d.awaitsSettlement()
 }
 
 func (d *directoryMachine) start() {

@@ -28,6 +28,7 @@ type Engine struct {
 
 	founding           founding
 	adopting, renewing bool
+	meeting            *meeting
 	// fullness is this node's, and fullest the worst of that and the links'.
 	fullness, fullest fullness
 	links             []*link
@@ -67,7 +68,8 @@ func Open(options Options) (*Engine, error) {
 		replicas: map[raft.GroupID]*Replica{},
 	}
 	options.Store.Durable, options.Store.Failed, options.Store.Damaged = e.onDurable, e.fail, e.onDamaged
-	options.Store.SetAsideIfLost = slices.ContainsFunc(e.listedNodes(), func(node raft.NodeID) bool { return node != options.Store.Node })
+	options.Store.SetAsideIfLost = !options.Offline &&
+		slices.ContainsFunc(e.listedNodes(), func(node raft.NodeID) bool { return node != options.Store.Node })
 	var err error
 	if e.store, err = store.Open(options.Store); err != nil {
 		return nil, err
@@ -154,6 +156,7 @@ func (e *Engine) beat() {
 		l.beat()
 	}
 	e.tryFounding()
+	e.attendReunion()
 	e.directory.retry()
 	e.disk.resumeRefused()
 	e.giveWayIfFull()

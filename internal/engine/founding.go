@@ -18,8 +18,17 @@ type founding struct {
 	Version  int           `json:"version"`
 	Cluster  uint64        `json:"cluster"`
 	Founders []raft.Member `json:"founders"`
-	// Gone are the disks that Recover has declared lost.
+	// Gone are the disks that recoveries have given up.
 	Gone []raft.Member `json:"gone,omitempty"`
+	// Reunion is set from Recover until the survivors have agreed on a new Settlement.
+	Reunion    *reunion    `json:"reunion,omitempty"`
+	Settlement *settlement `json:"settlement,omitempty"`
+}
+
+// offer is the record for an empty node, which has had no part in any recovery.
+func (f founding) offer() []byte {
+	f.Reunion, f.Settlement = nil, nil
+	return mustMarshal(f)
 }
 
 const foundingVersion = 1
@@ -58,7 +67,10 @@ func (e *Engine) loadFounding() error {
 		members = stored.Log.ConfigAt(stored.Log.Last).Config.Members()
 	}
 	needsOthers := slices.ContainsFunc(members, func(m raft.Member) bool { return m != e.self && !slices.Contains(f.Gone, m) })
-	if len(e.options.Peers) == 0 && needsOthers {
+	if f.Reunion != nil {
+		needsOthers = len(f.Reunion.Survivors) > 1
+	}
+	if len(e.options.Peers) == 0 && needsOthers && !e.options.Offline {
 		return ErrNeedsPeers
 	}
 	e.enterCluster(f)
@@ -86,8 +98,9 @@ func (e *Engine) sayIfEmpty(l *link) {
 func (e *Engine) onEmpty(l *link, body *wire.Reader) {
 	l.founders = wire.List(body, wire.Int[raft.NodeID])
 	switch {
+	case e.meeting != nil: // which disks are gone is not yet known
 	case e.founding.Cluster != 0:
-		l.sendBytes(itemFounding, 0, mustMarshal(e.founding))
+		l.sendBytes(itemFounding, 0, e.founding.offer())
 	case l.founders == nil:
 	case !slices.Equal(l.founders, e.listedNodes()):
 		l.warn("a peer lists other nodes: give every node the same list of peers", "theirs", l.founders, "ours", e.listedNodes())
@@ -101,7 +114,7 @@ func (e *Engine) tryFounding() {
 		return
 	}
 	listed := e.listedNodes()
-	if listed[0] != e.self.Node || e.store.SetAside() {
+	if listed[0] != e.self.Node || e.store.SetAside() || e.options.Offline {
 		return
 	}
 	f := founding{Version: foundingVersion, Founders: []raft.Member{e.self}}
@@ -144,11 +157,11 @@ func (e *Engine) enterCluster(f founding) {
 	e.options.Network.SetCluster(f.Cluster)
 	for _, l := range e.links {
 		if l.wantsHello = true; l.founders != nil {
-			l.sendBytes(itemFounding, 0, mustMarshal(f))
+			l.sendBytes(itemFounding, 0, f.offer())
 		}
 		l.ping()
 	}
-	e.directory.start()
+	e.startReplicas()
 }
 
 func mustMarshal(value any) []byte {

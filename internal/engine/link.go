@@ -76,6 +76,7 @@ func (e *Engine) updatePeers() {
 			addresses[n.Node] = n.Address
 		}
 	}
+	maps.Copy(addresses, e.survivorAddresses())
 	maps.Copy(addresses, e.options.Peers)
 	delete(addresses, e.self.Node)
 	for _, node := range slices.Sorted(maps.Keys(addresses)) {

@@ -49,6 +49,8 @@ type Options struct {
 	// Tended lets the cluster look after itself: the Extension tends it, and
 	// leadership returns to each plan's first voter.
 	Tended bool
+	// Offline opens the node only for Recover. Its replicas replay their logs, and neither campaign nor retire.
+	Offline bool
 	// Version is the latest cluster version that the node knows. Only tests set it.
 	Version int
 	// UnixMilli reads the wall clock.

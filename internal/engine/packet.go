@@ -44,6 +44,8 @@ const (
 	itemSurvey
 	itemReport
 	itemPreferLeader
+	itemInventory
+	itemSettlement
 )
 
 const (

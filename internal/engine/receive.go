@@ -87,6 +87,10 @@ func (e *Engine) receiveItem(l *link, c *content, forUs bool) {
 		e.onSurvey(l, body)
 	case kind == itemReport:
 		e.onReport(l, body)
+	case kind == itemInventory:
+		e.onInventory(l, body)
+	case kind == itemSettlement:
+		e.onSettlement(body)
 	case kind == itemDirectoryReply:
 		e.directory.onReply(body)
 	case r != nil:

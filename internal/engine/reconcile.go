@@ -50,8 +50,12 @@ func (e *Engine) reconcileGroup(id raft.GroupID) {
 	case id == DirectoryGroup:
 		r.replan()
 	case !exists: // it is newer than this copy of the directory
-	case !g.Hosts(e.self.Node):
+	case !g.Hosts(e.self.Node) && !e.options.Offline:
 		e.retire(id)
+	case !g.Hosts(e.self.Node):
+		if stored, _ := e.store.Stored(id); r == nil && stored.Log.Last > 0 {
+			e.options.App.Opened(e.openReplica(id, stored))
+		}
 	case r != nil:
 		r.replan()
 	case !e.AwaitsSeed(id):

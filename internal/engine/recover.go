@@ -13,8 +13,8 @@ import (
 type Casualty struct {
 	// Name is empty for the directory.
 	Name string
-	// Survivors are the voters that remain. All of them must be up for the
-	// group to go on, from the longest of their logs. With none, it cannot.
+	// Survivors are those that have a replica, as far as this node knows. The group
+	// goes on from the most recent log on any survivor. With none, it is an orphan.
 	Survivors []raft.NodeID
 	// Last is the end of this node's log, or zero if it has no replica. Entries
 	// that were acknowledged after the end of every survivor's log are lost.
@@ -24,37 +24,40 @@ type Casualty struct {
 	Committed raft.Index
 }
 
-// Recover declares the present disks of some nodes lost for good, and reports
-// the groups that this leaves with no majority. It is for a node that is Ready
-// and has no network, and takes effect at its next start: from then on it
-// refuses those disks, and does not count them. A dry run changes nothing.
-func (e *Engine) Recover(nodes []raft.NodeID, dryRun bool, done func([]Casualty, error)) {
+// Recover gives up the disks of all nodes but the survivors, and reports the
+// groups that this leaves with no majority. It is for a node that is Offline and
+// Replayed. At its next start the node waits for a reunion with the other
+// survivors, which may be nodes that it has never heard of. A dry run changes nothing.
+func (e *Engine) Recover(survivors []raft.NodeID, dryRun bool, done func([]Casualty, error)) {
 	d, f := e.directory, e.founding
-	if f.Cluster == 0 {
+	switch {
+	case f.Cluster == 0:
 		done(nil, errors.New("this data directory belongs to no cluster, so it has nothing to recover"))
 		return
+	case !slices.Contains(survivors, e.self.Node):
+		done(nil, fmt.Errorf("node %d is the one to recover, so it must be among the survivors", e.self.Node))
+		return
 	}
-	known := slices.Concat(f.Founders, d.members(nodes))
+	next := &reunion{ID: e.rand.Uint64() | 1, Survivors: slices.Compact(slices.Sorted(slices.Values(survivors))), Addresses: map[raft.NodeID]string{}}
+	if f.Reunion != nil && slices.Equal(f.Reunion.Survivors, next.Survivors) {
+		next.ID = f.Reunion.ID // the others may have settled already
+	}
+	known := slices.Clone(f.Founders)
+	for _, n := range d.Nodes {
+		if known = append(known, n.Member); slices.Contains(survivors, n.Node) {
+			next.Addresses[n.Node] = n.Address
+		}
+	}
 	for _, r := range e.ordered {
 		known = append(known, r.raft.Config().Members()...)
 	}
-	f.Gone = slices.Clone(f.Gone)
-	for _, node := range nodes {
-		if node == e.self.Node || !slices.ContainsFunc(known, func(m raft.Member) bool { return m.Node == node }) {
-			done(nil, fmt.Errorf("node %d is not another node of this cluster", node))
-			return
-		}
-		for _, m := range known {
-			if m.Node == node && !slices.Contains(f.Gone, m) {
-				f.Gone = append(f.Gone, m)
-			}
-		}
-	}
-	casualties := e.casualties(f.Gone)
+	next.Gone = union(f.Gone, slices.DeleteFunc(known, func(m raft.Member) bool { return slices.Contains(survivors, m.Node) }))
+	casualties := e.casualties(next.Gone)
 	if dryRun {
 		done(casualties, nil)
 		return
 	}
+	f.Reunion = next
 	e.store.SaveFounding(mustMarshal(f), func() { done(casualties, nil) })
 }
 
@@ -62,16 +65,29 @@ func (e *Engine) casualties(gone []raft.Member) []Casualty {
 	d := e.directory
 	var casualties []Casualty
 	for _, id := range append([]raft.GroupID{DirectoryGroup}, slices.Sorted(maps.Keys(d.Groups))...) {
-		c, config := Casualty{Name: d.Groups[id].Name}, raft.Config{Voters: d.members(d.Groups[id].Voters)}
-		if r := e.replicas[id]; r != nil && len(r.raft.Config().Voters) > 0 {
-			config, c.Last, c.Committed = r.raft.Config(), r.raft.Log().Last, r.raft.Commit()
+		g, r := d.Groups[id], e.replicas[id]
+		if id == DirectoryGroup {
+			g.Plan = d.EveryNode()
 		}
-		if !config.LacksMajority(gone) {
+		c, planned := Casualty{Name: g.Name}, raft.Config{Voters: d.members(g.Voters), Learners: d.members(slices.Concat(g.Learners, g.Leaving))}
+		if g.Move != nil {
+			planned.Outgoing = d.members(g.Move.From)
+		}
+		var config raft.Config
+		if r != nil && canGoOnFrom(r.raft.Log(), r.snapshot) {
+			config, c.Last, c.Committed = r.raft.Config(), r.raft.Log().Last, r.raft.Commit()
+			c.Survivors = []raft.NodeID{e.self.Node}
+		}
+		// A newcomer's log may end long before the present membership.
+		if !config.LacksMajority(gone) && (config.IsVoter(e.self) || !planned.LacksMajority(gone)) {
 			continue
 		}
-		for _, m := range without(config.Members(), slices.Concat(gone, without(config.Learners, config.Outgoing))) {
-			c.Survivors = append(c.Survivors, m.Node)
+		for _, m := range without(union(config.Members(), planned.Members()), gone) {
+			if m.Node != e.self.Node {
+				c.Survivors = union(c.Survivors, []raft.NodeID{m.Node})
+			}
 		}
+		slices.Sort(c.Survivors)
 		casualties = append(casualties, c)
 	}
 	return casualties
@@ -97,6 +113,3 @@ func (e *Engine) Replayed() bool {
 	commit := directory.raft.Commit()
 	return commit == 0 || (directory.applied >= commit && record.Member != e.self)
 }
-
-// IsGone reports whether Recover has declared a disk lost.
-func (e *Engine) IsGone(m raft.Member) bool { return slices.Contains(e.founding.Gone, m) }

@@ -62,7 +62,6 @@ func (e *Engine) openReplica(id raft.GroupID, stored raft.Stored) *Replica {
 		MaxAppendBytes:   e.limits.BatchBytes,
 		MaxInFlightBytes: e.limits.WindowBytes / 2,
 		EagerCommit:      id == DirectoryGroup,
-		Gone:             e.founding.Gone,
 	}, stored)
 	e.replicas[id], e.ordered = r, append(e.ordered, r)
 	r.noteDamage("found", "at start")
@@ -142,7 +141,9 @@ func (r *Replica) tick() {
 		return
 	}
 	r.followPlan()
-	r.raft.Tick()
+	if !r.engine.options.Offline {
+		r.raft.Tick()
+	}
 	r.expireWaiters()
 	r.tickSnapshots()
 	r.Touch()
@@ -182,6 +183,9 @@ func (r *Replica) flush() {
 	r.spreadCommit()
 	r.announce()
 	e, due := r.engine, r.raft.Deadline()
+	if e.options.Offline {
+		due = raft.Never
+	}
 	if len(r.waiters) > 0 || len(r.reads.batches) > 0 || len(r.outgoing) > 0 || r.incoming != nil || r.repair.damaged {
 		due = min(due, e.now+e.options.Timing.Heartbeat)
 	}

@@ -146,7 +146,7 @@ func (c *cluster) take(matches func(packet) bool) (taken []packet) {
 
 func (c *cluster) deliver(p packet) {
 	n := c.node(p.To.Node)
-	if n.raft == nil || n.self != p.To || slices.Contains(n.gone, p.From) {
+	if n.raft == nil || n.self != p.To {
 		return
 	}
 	if c.trace != nil {

@@ -69,21 +69,9 @@ func (r *Raft) becomeProspective() {
 	r.canvass(MsgPreVote)
 }
 
-// unheardTerms is more terms than a lost majority is taken to have gone through without the survivors.
-const unheardTerms = 1 << 16
-
-// nextTerm leaps if only a minority survives, since that cannot know which terms have had a leader.
-// Were one used again, a learner would take the lost leader's entries for the new one's.
-func (r *Raft) nextTerm() Term {
-	if r.Config().LacksMajority(r.options.Gone) {
-		return max(r.term+1, r.log.End().Term+unheardTerms)
-	}
-	return r.term + 1
-}
-
 func (r *Raft) becomeCandidate() {
 	backoff := r.backoff
-	r.enterTerm(r.nextTerm())
+	r.enterTerm(r.term + 1)
 	r.role, r.vote = Candidate, r.self
 	// Votes wait for disks, so only a sure defeat cuts this wait short.
 	r.awaitLeader(r.host.Now())

@@ -71,7 +71,4 @@ type Options struct {
 	// EagerCommit tells followers of each commit at once, instead of with the
 	// next append or heartbeat. It is for groups whose followers are read.
 	EagerCommit bool
-	// Gone are the members that an operator has declared lost for good. The
-	// host must pass on nothing from them.
-	Gone []Member
 }

@@ -128,16 +128,13 @@ func (n *node) checkCommitted() {
 }
 
 func (n *node) storedByMajority(voters []Member, p Position) bool {
-	have, remain := 0, 0
+	have := 0
 	for _, m := range voters {
-		if !slices.Contains(n.gone, m) {
-			remain++
-		}
 		if v := n.node(m.Node); v.self == m && (covers(&v.stored.Log, p) || !v.stored.Hard.Floor.Before(p)) {
 			have++
 		}
 	}
-	return have >= min(len(voters)/2+1, remain)
+	return len(voters) == 0 || have > len(voters)/2
 }
 
 // checkDurable: what a replica calls durable survives a crash now, or after

@@ -13,7 +13,6 @@ type node struct {
 	*cluster
 	process
 	self Member
-	gone []Member
 
 	// stored and entries are what is durable.
 	stored  Stored
@@ -73,7 +72,7 @@ func (n *node) start() {
 	n.runs++
 	n.process = process{snapshot: n.stored.Snapshot}
 	n.raft = New(Options{
-		Self: n.self, Host: n, Rand: n.rand, Timing: DefaultTiming, Gone: n.gone,
+		Self: n.self, Host: n, Rand: n.rand, Timing: DefaultTiming,
 		MaxAppendBytes: n.batchBytes, MaxInFlightBytes: n.windowBytes, EagerCommit: n.eagerCommit,
 	}, n.stored)
 	n.check()
@@ -175,7 +174,7 @@ func (n *node) compact(limit Index) {
 // listen takes another node's heartbeat, or notes its absence.
 func (n *node) listen(from *node) {
 	p := &n.peers[from.self.Node]
-	if !n.reaches(from, n) || slices.Contains(n.gone, from.self) {
+	if !n.reaches(from, n) {
 		if n.now-p.heard > DefaultTiming.Election {
 			n.losePeer(from.self.Node)
 		}

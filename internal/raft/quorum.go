@@ -13,21 +13,16 @@ func (r *Raft) quorumValue(value func(Member) uint64) uint64 {
 	return reached
 }
 
-// majorityValue needs a majority of voters or, if too many are gone for good
-// to leave one, every voter that remains. All of those must then agree on a
-// leader, so the longest surviving log wins.
 func (r *Raft) majorityValue(voters []Member, value func(Member) uint64) uint64 {
-	values := make([]uint64, 0, 8)
-	for _, m := range voters {
-		if !slices.Contains(r.options.Gone, m) {
-			values = append(values, value(m))
-		}
-	}
-	if len(values) == 0 {
+	if len(voters) == 0 {
 		return 0
 	}
+	values := make([]uint64, 0, 8)
+	for _, m := range voters {
+		values = append(values, value(m))
+	}
 	slices.Sort(values)
-	return values[max(len(values)-(len(voters)/2+1), 0)]
+	return values[(len(values)-1)/2]
 }
 
 // LacksMajority reports whether the voters, or the outgoing voters, have no majority without some members.

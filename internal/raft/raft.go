@@ -26,8 +26,8 @@ func (r Role) String() string {
 var ErrNotLeader = errors.New("this member does not lead the group")
 
 // ErrDiverged stops a replica whose leader lacks what it knows to be
-// committed. That takes a forced recovery, or disks that lied.
-var ErrDiverged = errors.New("the leader's log contradicts entries committed here, as after a recovery: put this data directory aside, and start with an empty one")
+// committed. That takes disks that lied.
+var ErrDiverged = errors.New("the leader's log contradicts entries committed here: put this data directory aside, and start with an empty one")
 
 // A Raft is one replica of one group.
 type Raft struct {

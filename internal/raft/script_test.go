@@ -219,9 +219,6 @@ func (s *story) onMachine(n *node, verb string, args []string) bool {
 		n.start()
 	case "retire":
 		n.retire()
-	case "gone":
-		n.gone = s.members(args[0])
-		n.start()
 	case "lose":
 		n.losePeer(NodeID(s.number(args[0])))
 	default:

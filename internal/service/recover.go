@@ -23,7 +23,8 @@ type Casualty struct {
 }
 
 // Recover opens a node that has no listener, and does what engine.Recover says.
-func Recover(ctx context.Context, config host.Config, lost []raft.NodeID, dryRun bool) (casualties []Casualty, err error) {
+func Recover(ctx context.Context, config host.Config, survivors []raft.NodeID, dryRun bool) (casualties []Casualty, err error) {
+	config.Engine.Offline = true
 	s, err := start(config, Broker{}, 0)
 	if err != nil {
 		return nil, err
@@ -37,7 +38,7 @@ func Recover(ctx context.Context, config host.Config, lost []raft.NodeID, dryRun
 	}
 	// The report is made first, so that nothing is changed unless it can be given.
 	err = s.host.Call(context.Background(), func(done func(error)) {
-		s.engine.Recover(lost, true, func(found []engine.Casualty, failure error) {
+		s.engine.Recover(survivors, true, func(found []engine.Casualty, failure error) {
 			casualties = make([]Casualty, len(found))
 			refs := s.partitionsByGroup()
 			forEach(len(found), func(i int, done func()) {
@@ -49,7 +50,7 @@ func Recover(ctx context.Context, config host.Config, lost []raft.NodeID, dryRun
 				if failure != nil || dryRun {
 					done(failure)
 				} else {
-					s.engine.Recover(lost, false, func(_ []engine.Casualty, err error) { done(err) })
+					s.engine.Recover(survivors, false, func(_ []engine.Casualty, err error) { done(err) })
 				}
 			})
 		})
@@ -86,7 +87,7 @@ func (s *Service) whenReplayed(done func(error)) {
 	stuck := func(r *engine.Replica) bool { return r.Damage().Snapshot || len(r.Damage().Entries) > 0 }
 	replayed := s.engine.Replayed()
 	if !replayed && stuck(s.engine.Replica(engine.DirectoryGroup)) {
-		done(errors.New("this node's copy of the metadata is damaged: count it among the lost nodes"))
+		done(errors.New("this node's copy of the metadata is damaged: leave it out of the survivors"))
 		return
 	}
 	for _, p := range s.partitions {

@@ -38,6 +38,8 @@ type Node struct {
 	// fuse, if positive, counts the disk operations until trap springs.
 	fuse int
 	trap func(vfs.Op) error
+	// offline is set while the node is started only to be recovered.
+	offline bool
 	// mayStop is set once a fault has been injected that rightly stops the process.
 	mayStop bool
 	// damaged is set once a bit has been flipped, or a read has failed.
@@ -96,7 +98,7 @@ func (n *Node) Start() {
 		Store: w.config.Store, Network: (*endpoint)(p), App: (*app)(p), Extension: p.controller,
 		Peers: map[raft.NodeID]string{}, Address: fmt.Sprint("node-", n.ID), Info: []byte{byte(n.ID)},
 		EagerCommit: w.config.EagerCommit, Limits: w.config.Limits, Logger: slog.New(logHandler{n}),
-		Rack: n.Rack, Version: n.Version, Tended: w.tended(),
+		Rack: n.Rack, Version: n.Version, Tended: w.tended(), Offline: n.offline,
 	}
 	for _, founder := range w.nodes[:cmp.Or(w.config.Founders, len(w.nodes))] {
 		options.Peers[founder.ID] = fmt.Sprint("node-", founder.ID)
