@@ -76,6 +76,14 @@ type cursor struct {
 func (c *cursor) left() int { return len(c.bytes) - c.at }
 
 func (c *cursor) varint(maxBytes int) int64 {
+	// Nearly all have one byte or two, and a small record has seven.
+	if b := c.bytes[c.at:]; len(b) > 0 && b[0] < 0x80 {
+		c.at++
+		return unzigzag(int64(b[0]))
+	} else if len(b) > 1 && b[1] < 0x80 {
+		c.at += 2
+		return unzigzag(int64(b[0]&0x7f) | int64(b[1])<<7)
+	}
 	value, size := binary.Varint(c.bytes[c.at:])
 	if size <= 0 || size > maxBytes {
 		c.failed = true
@@ -84,6 +92,8 @@ func (c *cursor) varint(maxBytes int) int64 {
 	c.at += size
 	return value
 }
+
+func unzigzag(n int64) int64 { return n>>1 ^ -(n & 1) }
 
 func (c *cursor) take(size int64) []byte {
 	if size < 0 || size > int64(c.left()) {
