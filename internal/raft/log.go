@@ -52,6 +52,9 @@ func (l *log) add(term Term, kind Kind, parts ...[]byte) Index {
 // nextChunkBytes sizes a chunk by the latest burst, so that a busy group
 // seldom allocates and a trickling one holds little that is unused.
 func (l *log) nextChunkBytes(size int) int {
+	if size >= maxChunkBytes/4 {
+		return 0 // append makes room without clearing it first
+	}
 	burst := 0
 	if len(l.runs) > 0 {
 		burst = len(l.runs[len(l.runs)-1].entries)
