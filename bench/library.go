@@ -50,15 +50,6 @@ func libraryRow(name, shape string, spec writers.Spec, peers []string, t target)
 	return r
 }
 
-// pipelineSystem is the ceiling for a row whose clients keep a window of batches in flight. It scores in records.
-func pipelineSystem(shape func(env *environment, cell string) (recordBytes, batchBytes, windowBytes int)) system {
-	return programSystem(barePipeline, func(env *environment, cell string) (writers.Spec, int) {
-		recordBytes, batchBytes, windowBytes := shape(env, cell)
-		records := max(1, batchBytes/recordBytes)
-		return writers.Spec{Groups: 1, Writers: max(1, windowBytes/batchBytes), CommandBytes: records * recordBytes}, records
-	})
-}
-
 // A writerLoad gives a cell's load, and how many records each of its commands stands for.
 type writerLoad func(env *environment, cell string) (spec writers.Spec, records int)
 

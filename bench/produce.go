@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/quorlog/quorlog/bench/load"
+	"github.com/quorlog/quorlog/bench/writers"
 )
 
 // shape is the work of a cell that produces.
@@ -50,14 +51,34 @@ func produceRow(name, peer string, peerTopicConfigs map[string]string, t target)
 	r := row{name: name, work: "produce", sharesClusters: true, systems: []system{
 		sharedSystem(ours, (*environment).sharedQuorlog, nil, (*brokers).produce),
 		sharedSystem(peer, (*environment).sharedKafka, peerTopicConfigs, (*brokers).produce),
-		pipelineSystem(func(env *environment, cell string) (int, int, int) {
-			return env.produceSpec(cell).RecordBytes, env.batchBytes, env.windowBytes
-		}),
+		programSystem(barePipeline, (*environment).pipelineLoad),
 	}}
 	for _, s := range produceShapes() {
 		r.cells = append(r.cells, cell{s.String(), "records/s", t})
 	}
 	return r
+}
+
+// pipelineLoad has the bare pipeline keep the same window of batches in flight as a cell's clients. It scores in records.
+func (env *environment) pipelineLoad(cell string) (writers.Spec, int) {
+	recordBytes := env.produceSpec(cell).RecordBytes
+	records := max(1, env.batchBytes/recordBytes)
+	return writers.Spec{Groups: 1, Writers: max(1, env.windowBytes/env.batchBytes), CommandBytes: records * recordBytes}, records
+}
+
+// growthRow shows how much of the pipeline's lead comes from keeping nothing.
+func growthRow() row {
+	growing := programSystem(barePipeline, func(env *environment, cell string) (writers.Spec, int) {
+		spec, records := env.pipelineLoad(cell)
+		spec.Growing = true
+		return spec, records
+	})
+	growing.name += "-growing"
+	return row{name: "growth", sharesClusters: true, cells: []cell{{name: "1KiB/16p/32c", unit: "records/s"}}, systems: []system{
+		sharedSystem(ours, (*environment).sharedQuorlog, nil, (*brokers).produce),
+		programSystem(barePipeline, (*environment).pipelineLoad),
+		growing,
+	}}
 }
 
 func (b *brokers) produce(ctx context.Context, cell string) (sample, error) {

@@ -91,5 +91,5 @@ var rows = []row{
 	libSmall, libMedium, libSingle, libGroups, libBulk,
 	kafkaSynced, kafkaDefault, kafkaLatency, kafkaConsume, kafkaTool, failover,
 	groupCommitRow(), groupSettleRow(),
-	footprint, idle, nats, inputsRow(),
+	footprint, idle, nats, growthRow(), inputsRow(),
 }

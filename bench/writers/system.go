@@ -22,6 +22,8 @@ type Spec struct {
 	LeadIn, Duration time.Duration
 	// Dir is an empty directory on the disk to measure.
 	Dir string
+	// Growing has the bare pipeline lengthen its files, as a log that keeps its records must.
+	Growing bool
 	// Profile, if set, is the stem of the names of a CPU and an allocation profile.
 	Profile string
 }

@@ -17,7 +17,7 @@ func start(spec writers.Spec, groups []writers.Replicas) (func(int) writers.Writ
 	}
 	s := newStream()
 	for node := range groups[0] {
-		r, err := newReplica(spec.NodeDir(node), spec.CommandBytes, &groups[0][node])
+		r, err := newReplica(spec, node, &groups[0][node])
 		if err != nil {
 			return nil, err
 		}

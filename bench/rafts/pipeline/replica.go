@@ -12,23 +12,24 @@ import (
 const fileBytes = 64 << 20
 
 // A replica goes round and round one file, with direct I/O from a huge page. The file is written in full beforehand,
-// so that no sync has a length or an extent to record.
+// so that no sync has a length or an extent to record. A growing one goes on past the file's end instead.
 type replica struct {
 	file         vfs.File
 	buffer       []byte
 	commandBytes int
+	growing      bool
 	machine      *writers.Machine
 }
 
-func newReplica(path string, commandBytes int, machine *writers.Machine) (*replica, error) {
-	if commandBytes > vfs.LargeBufferBytes {
+func newReplica(spec writers.Spec, node int, machine *writers.Machine) (*replica, error) {
+	if spec.CommandBytes > vfs.LargeBufferBytes {
 		return nil, fmt.Errorf("a command may have %d bytes at most", vfs.LargeBufferBytes)
 	}
-	dir, err := vfs.OS(path).Lock()
+	dir, err := vfs.OS(spec.NodeDir(node)).Lock()
 	if err != nil {
 		return nil, err
 	}
-	r := &replica{buffer: vfs.LargeBuffers.Get(), commandBytes: commandBytes, machine: machine}
+	r := &replica{buffer: vfs.LargeBuffers.Get(), commandBytes: spec.CommandBytes, growing: spec.Growing, machine: machine}
 	if r.file, err = dir.Create("log"); err != nil {
 		return nil, err
 	}
@@ -54,7 +55,7 @@ func (r *replica) store(from io.Reader, synced func(end int64) error) error {
 			return err
 		}
 		sectors := buffer[:roundUp(len(batch), vfs.MaxSectorBytes)]
-		if offset+len(sectors) > fileBytes {
+		if offset+len(sectors) > fileBytes && !r.growing {
 			offset = 0
 		}
 		if _, err := r.file.WriteAt(sectors, int64(offset)); err != nil {
