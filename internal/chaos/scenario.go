@@ -32,6 +32,8 @@ var Scenarios = []Scenario{
 	{Name: "addresses", About: "nodes restart on new and on swapped addresses", nodes: 3, founders: 3, play: (*stage).changeAddresses},
 	{Name: "recover", About: "two of three disks are lost; the last node is recovered, and the cluster regrows", nodes: 3, founders: 3, play: (*stage).loseTwoOfThree},
 	{Name: "recover-five", About: "three of five disks are lost, with every replica of a partition and of a coordinator", nodes: 5, founders: 5, play: (*stage).loseThreeOfFive},
+	{Name: "recover-moved", About: "one survivor has missed its replicas' move, and has never heard of the other", nodes: 5, founders: 3, replaceAfter: "3s", play: loseAfterAMove([]int{1, 4}, []int{2, 3, 5})},
+	{Name: "recover-joined", About: "all the founders are lost, and two nodes that joined later are recovered", nodes: 5, founders: 3, replaceAfter: "3s", play: loseAfterAMove([]int{4, 5}, []int{1, 2, 3})},
 	{Name: "backup", About: "three nodes are backed up while one dies, and restored as one", nodes: 3, founders: 3, play: (*stage).backUpAndRestore},
 	{Name: "rolling-restart", About: "timed: no produce fails, or waits over 250 ms", nodes: 3, founders: 3, play: (*stage).restartInTurn},
 	{Name: "repair", About: "timed: clients keep 70% of their throughput while a node is replaced", nodes: 4, founders: 4, replaceAfter: "3s", play: (*stage).repairUnderLoad},

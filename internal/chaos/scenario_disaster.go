@@ -43,6 +43,16 @@ func (s *stage) loseThreeOfFive(ctx context.Context) error {
 	)
 }
 
+// loseAfterAMove replaces node 1 with nodes of which it never hears, and which no list of peers names.
+func loseAfterAMove(survivors, lost []int) func(*stage, context.Context) error {
+	return func(s *stage, ctx context.Context) error {
+		return steps(ctx,
+			s.starting(1, 2, 3), s.writing("before", 4), s.whole(3), s.killing(1), s.starting(4, 5), s.progress, s.whole(3),
+			s.recovering(survivors, lost), s.writing("after", 4),
+		)
+	}
+}
+
 // recovering ends the workload, loses some disks and recovers the other nodes.
 // It demands that no more is lost than the reports said may be, and no less.
 func (s *stage) recovering(survivors, lost []int) step {

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/partition"
@@ -162,6 +164,51 @@ func TestPartitionWithNoSurvivorStartsEmpty(t *testing.T) {
 		s.comeBack(4, 5)
 		s.wantStoryToGoOn(0)
 		s.wantHolders(reports[5])
+	})
+}
+
+// A copy of a trimmed log begins with a snapshot, and is of no use until the log has caught up with that.
+func TestUnfinishedCopyIsGivenUp(t *testing.T) {
+	config := sim.Config{Nodes: 5, Limits: engine.Limits{BatchBytes: 100, WindowBytes: 1 << 10}}
+	for _, survivors := range [][]raft.NodeID{{4}, {3, 4}} {
+		tend(t, config, func(s *script) {
+			s.beginStory()
+			s.Node(3).Kill()
+			s.writeSome(20)
+			s.Node(1).DeleteBefore(s.group, 4, func(partition.Offset, *kerr.Error) {})
+			s.Await("a trim", time.Minute, func() bool { return s.raft(1).Log().Base.Index > 0 })
+			s.Node(2).Operate(controller.Request{Reassign: []controller.Reassignment{{Group: s.group, Replicas: []int32{1, 2, 4}}}}, func(controller.Reply, error) {})
+			s.Await("a snapshot ahead of the log", 10*time.Second, func() bool {
+				r := s.Node(4).Replica(s.group)
+				return r != nil && r.LatestSnapshot().Index > r.Raft().Log().Last
+			})
+			s.Isolate(4)
+			s.RunFor(100 * time.Millisecond)
+			reports := s.Recover(survivors...)
+			s.Heal()
+			s.comeBack(survivors...)
+			if len(survivors) == 1 {
+				s.wantHolders(reports[4])
+				s.wantStoryToGoOn(0)
+			} else {
+				s.wantStoryToGoOn(2)
+			}
+		})
+	}
+}
+
+func TestSurvivorsWaitForOneThatIsMissingUntilItIsGivenUp(t *testing.T) {
+	tend(t, sim.Config{Nodes: 5}, func(s *script) {
+		s.beginStory()
+		s.Recover(3, 4, 5)
+		s.Node(3).Start()
+		s.Node(4).Start()
+		s.RunFor(11 * time.Second)
+		s.want("the directory's leader", s.Leader(engine.DirectoryGroup), (*sim.Node)(nil))
+		s.wantWarning("the recovery waits for other survivors")
+		s.Recover(3, 4)
+		s.comeBack(3, 4)
+		s.wantStoryToGoOn(2)
 	})
 }
 
