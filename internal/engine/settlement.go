@@ -36,6 +36,8 @@ type succession struct {
 // Recovered is the directory's record of a settlement.
 type Recovered struct {
 	ID uint64 `json:"id"`
+	// Count is how many recoveries there have been.
+	Count int `json:"count"`
 	// Gone are the disks that have been given up, by this recovery or an earlier one.
 	Gone []raft.Member `json:"gone,omitempty"`
 }
@@ -148,6 +150,12 @@ func (e *Engine) obey(s *settlement) {
 	}
 }
 
+// DirectoryAge says how new this node's directory is, for another group to store.
+// It rises even through a recovery, which may shorten the directory's log.
+func (e *Engine) DirectoryAge() raft.Index {
+	return raft.Index(e.directory.Recovered.Count)<<40 + e.directory.replica.applied
+}
+
 // awaitsSettlement reports whether the directory has yet to record this node's
 // settlement. Until then its plans could drop a log that a group is to go on from.
 func (d *directoryMachine) awaitsSettlement() bool {
@@ -174,7 +182,7 @@ func (d *Directory) recordSettlement(s *settlement, gone []raft.Member) (change 
 			}
 		}
 	}
-	change.Recovered = &Recovered{ID: s.id(), Gone: gone}
+	change.Recovered = &Recovered{ID: s.id(), Count: d.Recovered.Count + 1, Gone: gone}
 	return change
 }
 

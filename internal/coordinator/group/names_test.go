@@ -1,6 +1,7 @@
 package group_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -47,4 +48,22 @@ func TestNameThatMayBeOutOfDateIsNotUsed(t *testing.T) {
 	s.wantCommit(byID, nil)
 	byID.Topics[0].TopicID = recreated
 	s.wantCommit(byID, kerr.UnknownTopicID)
+}
+
+// The survivor's offsets tell of a directory that is longer than any that is left.
+func TestCoordinatorServesAfterARecoveryHasLostItsTopics(t *testing.T) {
+	s := newStageOf(t, 5, group.Options{})
+	voters := s.leader().Engine().Directory().Groups[s.coordinator].Voters
+	outsider, survivor := voters[2]%5+1, voters[1]
+	s.transfer(engine.DirectoryGroup, outsider)
+	s.Cut(outsider, survivor)
+	for i := range 20 {
+		s.createTopic(fmt.Sprint("lost-", i), 1)
+	}
+	s.wantCommit(commitRequest("", -1, "events", 0, 1), nil)
+	s.RunFor(time.Second)
+	s.Recover(survivor)
+	s.Node(survivor).Start()
+	s.RunFor(3 * time.Second)
+	s.wantOffsets("events/0=1")
 }

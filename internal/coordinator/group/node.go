@@ -107,7 +107,7 @@ func (c *Coordinator) spread() {
 }
 
 // directoryIndex says how new this node's topics are.
-func (n *Node) directoryIndex() raft.Index { return n.engine.Replica(engine.DirectoryGroup).Applied() }
+func (n *Node) directoryIndex() raft.Index { return n.engine.DirectoryAge() }
 
 // refreshTopics brings this node's topics up to date for a request, if that can be done soon.
 // Otherwise one that goes by name is refused, since the name may have passed to a new
