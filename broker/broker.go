@@ -18,6 +18,7 @@ import (
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/host"
 	"github.com/quorlog/quorlog/internal/kafka"
+	"github.com/quorlog/quorlog/internal/secure"
 	"github.com/quorlog/quorlog/internal/service"
 	"github.com/quorlog/quorlog/internal/store"
 	"github.com/quorlog/quorlog/internal/store/vfs"
@@ -33,6 +34,8 @@ type Config struct {
 	Listen string
 	// Advertise is the address that clients are told. The default is Listen.
 	Advertise string
+	// Security is that of Listen. The default is None.
+	Security Security
 	// Peers lists the nodes that found the cluster, by id. Every node, later
 	// ones too, has the same list. With none, the node is alone and has no peer port.
 	Peers map[int]string
@@ -53,6 +56,9 @@ type Config struct {
 	// Logger is nil for no log.
 	Logger *slog.Logger
 }
+
+// Security says how a Kafka listener protects its clients and tells them apart.
+type Security = secure.Mode
 
 // A ListenError reports an address that cannot be listened on.
 type ListenError struct {
@@ -140,7 +146,7 @@ func open(config Config, fs vfs.FS, sockets listeners) (_ *Broker, err error) {
 	if err != nil {
 		return nil, err
 	}
-	b.serve(sockets, config.Logger)
+	b.serve(sockets, config)
 	return b, nil
 }
 
@@ -177,7 +183,7 @@ func boundAddress(asked string, listener net.Listener) string {
 
 // serve lets clients in only once the node has joined its cluster. Until then
 // it would tell them that no topic exists.
-func (b *Broker) serve(sockets listeners, logger *slog.Logger) {
+func (b *Broker) serve(sockets listeners, config Config) {
 	node := b.service.Host()
 	var web *console.Server
 	if sockets.http != nil {
@@ -189,7 +195,7 @@ func (b *Broker) serve(sockets listeners, logger *slog.Logger) {
 			served <- sockets.kafka.Close()
 			return
 		}
-		server := kafka.Serve(sockets.kafka, b.service, logger)
+		server := kafka.Serve([]kafka.Listener{{Listener: sockets.kafka, Name: "default", Security: cmp.Or(config.Security, secure.None)}}, b.service, config.Logger)
 		<-node.Done()
 		served <- server.Close()
 	}()

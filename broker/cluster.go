@@ -37,6 +37,8 @@ type ClusterConfig struct {
 	Ports []int
 	// Racks, if set, are the nodes' racks.
 	Racks []string
+	// Security is that of the Kafka ports, as in [Config].
+	Security Security
 	// Topics are created if they do not exist.
 	Topics []Topic
 	// Logger is nil for no log.
@@ -133,7 +135,7 @@ func (c *Cluster) start(config ClusterConfig) error {
 }
 
 func newMember(cluster ClusterConfig, id int) *member {
-	config := Config{ID: id, Listen: anyPort}
+	config := Config{ID: id, Listen: anyPort, Security: cluster.Security}
 	if len(cluster.Ports) > 0 {
 		config.Listen = net.JoinHostPort("127.0.0.1", strconv.Itoa(cluster.Ports[id-1]))
 	}

@@ -22,6 +22,8 @@ type connection struct {
 	server  *Server
 	backend Backend
 	socket  net.Conn
+	// listener is the one that the client came in on.
+	listener *Listener
 	// ctx ends when no response can reach the client any more.
 	ctx    context.Context
 	cancel context.CancelFunc

@@ -3,6 +3,8 @@ package kafka
 import (
 	"log/slog"
 	"net"
+
+	"github.com/quorlog/quorlog/internal/secure"
 )
 
 const (
@@ -13,7 +15,7 @@ const (
 
 // ServeWithBudgets is Serve with budgets that a test can fill.
 func ServeWithBudgets(listener net.Listener, backend Backend, eachBytes int) *Server {
-	return serve(listener, backend, slog.New(slog.DiscardHandler), budgetBytes{eachBytes, eachBytes, eachBytes})
+	return serve([]Listener{{Listener: listener, Name: "default", Security: secure.None}}, backend, slog.New(slog.DiscardHandler), budgetBytes{eachBytes, eachBytes, eachBytes})
 }
 
 // UsedBytes returns what the budgets have lent.

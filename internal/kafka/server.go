@@ -33,12 +33,14 @@ type budgetBytes struct {
 	responses int
 }
 
-// A Server serves Kafka clients on one listener.
+// A Server serves Kafka clients on its listeners.
 type Server struct {
-	listener net.Listener
-	backend  Backend
-	logger   *slog.Logger
-	apis     []api
+	listeners []Listener
+	// secured is set if any listener authenticates. ACLs then hold on all of them.
+	secured bool
+	backend Backend
+	logger  *slog.Logger
+	apis    []api
 
 	arrivals, requests, responses budget
 	// second counts from 1. Reading it is cheaper than setting a deadline for
@@ -53,14 +55,15 @@ type Server struct {
 	connections map[*connection]struct{}
 }
 
-// Serve starts to serve clients, and returns at once. The server owns the listener.
-func Serve(listener net.Listener, backend Backend, logger *slog.Logger) *Server {
-	return serve(listener, backend, logger, budgetBytes{arrivals: 32 << 20, requests: 128 << 20, responses: 128 << 20})
+// Serve starts to serve clients, and returns at once. The server owns the listeners.
+func Serve(listeners []Listener, backend Backend, logger *slog.Logger) *Server {
+	return serve(listeners, backend, logger, budgetBytes{arrivals: 32 << 20, requests: 128 << 20, responses: 128 << 20})
 }
 
-func serve(listener net.Listener, backend Backend, logger *slog.Logger, sizes budgetBytes) *Server {
+func serve(listeners []Listener, backend Backend, logger *slog.Logger, sizes budgetBytes) *Server {
 	s := &Server{
-		listener:    listener,
+		listeners:   listeners,
+		secured:     slices.ContainsFunc(listeners, func(l Listener) bool { return l.Security.Authenticates() }),
 		backend:     backend,
 		logger:      logger,
 		apis:        servedAPIs(),
@@ -71,39 +74,43 @@ func serve(listener net.Listener, backend Backend, logger *slog.Logger, sizes bu
 	}
 	s.second.Store(1)
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	s.goroutines.Go(s.accept)
+	for i := range listeners {
+		s.goroutines.Go(func() { s.accept(&listeners[i]) })
+	}
 	s.goroutines.Go(s.watch)
 	return s
 }
 
-// Close closes the listener and the connections, and waits for the server's
+// Close closes the listeners and the connections, and waits for the server's
 // goroutines. It does not wait for writes that the backend has already taken.
 // It may be called more than once.
 func (s *Server) Close() error {
 	// A client that is not reading would find out about an orderly close only by
 	// losing a request, and then back off. After a reset its write fails, and it dials again at once.
 	for _, c := range s.openConnections() {
-		if socket, isTCP := c.socket.(*net.TCPConn); isTCP {
+		if socket, isTCP := c.socket.(interface{ SetLinger(int) error }); isTCP {
 			_ = socket.SetLinger(0) // It fails only if the socket is closed already.
 		}
 	}
 	s.stop()
-	err := s.listener.Close()
+	var errs []error
+	for _, listener := range s.listeners {
+		if err := listener.Close(); !errors.Is(err, net.ErrClosed) {
+			errs = append(errs, err)
+		}
+	}
 	for _, c := range s.openConnections() {
 		c.abort()
 	}
 	s.goroutines.Wait()
-	if errors.Is(err, net.ErrClosed) {
-		return nil
-	}
-	return err
+	return errors.Join(errs...)
 }
 
-func (s *Server) accept() {
+func (s *Server) accept(listener *Listener) {
 	for {
-		socket, err := s.listener.Accept()
+		socket, err := listener.Accept()
 		if err == nil {
-			s.open(socket)
+			s.open(listener, socket)
 			continue
 		}
 		if s.ctx.Err() != nil || errors.Is(err, net.ErrClosed) {
@@ -118,7 +125,7 @@ func (s *Server) accept() {
 	}
 }
 
-func (s *Server) open(socket net.Conn) {
+func (s *Server) open(listener *Listener, socket net.Conn) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	full := len(s.connections) >= maxConnections
@@ -130,6 +137,7 @@ func (s *Server) open(socket net.Conn) {
 		return
 	}
 	c := newConnection(s, socket)
+	c.listener = listener
 	s.connections[c] = struct{}{}
 	s.goroutines.Go(c.read)
 	s.goroutines.Go(func() {
