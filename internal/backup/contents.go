@@ -35,8 +35,9 @@ type committed struct {
 
 // bounds end a partition. Its batches may begin before Start, and end at End.
 type bounds struct {
-	Start int64 `json:"start"`
-	End   int64 `json:"end"`
+	Start     int64              `json:"start"`
+	End       int64              `json:"end"`
+	Forgotten operator.Forgotten `json:"forgotten,omitzero"`
 }
 
 // ending is the last frame.
@@ -157,7 +158,9 @@ func (s *scanner) takeBatches(joined []byte) error {
 		if b.BaseOffset() < s.end {
 			return s.damaged("has a batch out of order")
 		}
-		s.end, s.summary.Records = b.LastOffset()+1, s.summary.Records+int64(b.Count())
+		if s.end = b.LastOffset() + 1; !b.Control() {
+			s.summary.Records += int64(b.Count())
+		}
 	}
 	if s.visit.batches == nil {
 		return nil

@@ -17,12 +17,13 @@ import (
 // importers is how many partitions are written at a time, so that small ones share the disks' syncs.
 const importers = 8
 
-// A piece is some of a partition's batches or, if it has none, the start to trim that partition to.
+// A piece is some of a partition's batches or, if it has none, the start to trim that partition to, or else the producers that it had forgotten.
 type piece struct {
 	topic     operator.Topic
 	partition int32
 	batches   []byte
 	start     int64
+	forgotten operator.Forgotten
 }
 
 func (r *restoration) importRecords(ctx context.Context) error {
@@ -57,6 +58,9 @@ func (r *restoration) importRecords(ctx context.Context) error {
 			if b.Start > 0 {
 				err = send(piece{topic: r.created[topic], partition: partition, start: b.Start})
 			}
+			if err == nil && b.Forgotten != (operator.Forgotten{}) {
+				err = send(piece{topic: r.created[topic], partition: partition, forgotten: b.Forgotten})
+			}
 			partitions++
 			return err
 		},
@@ -78,10 +82,10 @@ func (r *restoration) importPieces(ctx context.Context, pieces <-chan piece) err
 	for p := range pieces {
 		partition := operator.Partition{TopicID: p.topic.ID, Index: p.partition}
 		if err := target.onLeader(ctx, partition, func(ctx context.Context, leader *kgo.Broker) error {
-			if p.batches == nil {
+			if p.start > 0 {
 				return p.trim(ctx, leader)
 			}
-			_, err := operator.ImportBatches.AskWith(ctx, leader, partition, p.batches)
+			_, err := operator.ImportBatches.AskWith(ctx, leader, operator.Import{Partition: partition, Forgotten: p.forgotten}, p.batches)
 			return err
 		}); err != nil {
 			return fmt.Errorf("partition %d of topic %q: %w", p.partition, p.topic.Name, err)

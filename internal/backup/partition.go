@@ -3,6 +3,8 @@ package backup
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -36,12 +38,16 @@ type source interface {
 //     and its key would then be missing.
 //   - A tombstone may go after the value that it deletes was copied, and its key
 //     would then come back. Only a new start mends that.
+//   - So it is if compaction takes a marker after some of its transaction was copied.
+//
+// A transaction that is open at the extent's end is aborted there, since no
+// coordinator of the restored cluster would end it.
 func copyPartition(ctx context.Context, from source, w *frameWriter, progress func()) error {
 	extent, err := from.extent(ctx)
 	if err != nil {
 		return err
 	}
-	begin, c := w.place, &partitionCopy{frames: w, progress: progress}
+	begin, c := w.place, &partitionCopy{frames: w, progress: progress, open: map[int64]openTransaction{}}
 	for range maxRounds {
 		whole, err := c.copyThrough(ctx, from, extent)
 		if err != nil {
@@ -51,14 +57,18 @@ func copyPartition(ctx context.Context, from source, w *frameWriter, progress fu
 		switch {
 		case err != nil:
 			return err
-		case now.TombstonesBefore != extent.TombstonesBefore:
+		case now.TombstonesBefore != extent.TombstonesBefore, now.CompactedBefore > extent.CompactedBefore && c.transactional:
 			if err := w.rewind(begin); err != nil {
 				return err
 			}
-			c.end = 0
+			c.end, c.transactional = 0, false
+			clear(c.open)
 		case whole && now.CompactedBefore <= extent.End:
+			if err := c.abortOpen(); err != nil {
+				return err
+			}
 			progress()
-			return w.writeJSON(kindBounds, bounds{Start: extent.Start, End: extent.End})
+			return w.writeJSON(kindBounds, bounds{Start: extent.Start, End: c.end, Forgotten: extent.Forgotten})
 		}
 		extent = now
 	}
@@ -73,6 +83,14 @@ type partitionCopy struct {
 	pending []byte
 	// standIns are those of the extent that may yet be needed.
 	standIns []batch.Batch
+	// open are the transactions that the batches so far leave open, by producer. If transactional, there has been one.
+	open          map[int64]openTransaction
+	transactional bool
+}
+
+type openTransaction struct {
+	epoch     int16
+	timestamp int64
 }
 
 // copyThrough reports whether it got to the extent's end.
@@ -113,6 +131,21 @@ func (c *partitionCopy) standInBefore(offset int64) {
 
 func (c *partitionCopy) add(b batch.Batch) {
 	c.pending, c.end = append(c.pending, b...), b.LastOffset()+1
+	switch {
+	case b.Control():
+		delete(c.open, b.ProducerID())
+	case b.Transactional():
+		c.open[b.ProducerID()], c.transactional = openTransaction{epoch: b.ProducerEpoch(), timestamp: b.MaxTimestamp()}, true
+	}
+}
+
+func (c *partitionCopy) abortOpen() error {
+	for _, id := range slices.Sorted(maps.Keys(c.open)) {
+		marker := batch.NewMarker(id, c.open[id].epoch, false, c.open[id].timestamp)
+		marker.Stamp(c.end, -1)
+		c.add(marker)
+	}
+	return c.flush()
 }
 
 func (c *partitionCopy) flush() error {

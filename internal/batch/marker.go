@@ -3,7 +3,7 @@ package batch
 import "encoding/binary"
 
 // A marker is a control batch of one record, which ends its producer's
-// transaction. Its fields are big-endian, and both versions are 0.
+// transaction. Its fields are big-endian, and all but the verdict are 0.
 //
 //	key:   | version (2) | 0 to abort, 1 to commit (2) |
 //	value: | version (2) | coordinator epoch (4) |
@@ -19,14 +19,13 @@ func (b Batch) Transactional() bool { return b.attributes()&transactionalFlag !=
 func (b Batch) Control() bool { return b.attributes()&controlFlag != 0 }
 
 // NewMarker returns the batch that ends a producer's transaction.
-func NewMarker(producerID int64, epoch int16, commit bool, coordinatorEpoch int32, unixMilli int64) Batch {
+func NewMarker(producerID int64, epoch int16, commit bool, unixMilli int64) Batch {
 	var key [markerKeyBytes]byte
 	if commit {
 		key[markerKeyBytes-1] = 1
 	}
-	record := append(binary.AppendVarint([]byte{0, 0, 0}, markerKeyBytes), key[:]...) // no attributes, and no deltas
-	record = binary.BigEndian.AppendUint32(append(binary.AppendVarint(record, markerValueBytes), 0, 0), uint32(coordinatorEpoch))
-	record = append(record, 0) // no headers
+	record := append(binary.AppendVarint([]byte{0, 0, 0}, markerKeyBytes), key[:]...)                   // no attributes, and no deltas
+	record = append(binary.AppendVarint(record, markerValueBytes), make([]byte, markerValueBytes+1)...) // and no headers
 	b := Batch(append(binary.AppendVarint(Empty(0, producerID, epoch, -1, -1), int64(len(record))), record...))
 	b.putAttributes(transactionalFlag | controlFlag)
 	b.putInt64(firstTimestampAt, unixMilli)
@@ -37,17 +36,17 @@ func NewMarker(producerID int64, epoch int16, commit bool, coordinatorEpoch int3
 }
 
 // Verdict returns what a marker says. It is not sound if b is no marker.
-func (b Batch) Verdict() (commit bool, coordinatorEpoch int32, sound bool) {
+func (b Batch) Verdict() (commit, sound bool) {
 	if b.attributes() != transactionalFlag|controlFlag || b.Count() != 1 {
-		return false, 0, false
+		return false, false
 	}
 	for record := range b.Records() {
 		if len(record.Key) == markerKeyBytes && len(record.Value) == markerValueBytes {
 			kind := binary.BigEndian.Uint32(record.Key)
-			return kind == 1, int32(binary.BigEndian.Uint32(record.Value[2:])), kind <= 1
+			return kind == 1, kind <= 1
 		}
 	}
-	return false, 0, false
+	return false, false
 }
 
 // Settled returns b, or a copy of it, as a batch that is part of no transaction and so needs no marker.

@@ -55,7 +55,7 @@ func InspectStored(joined []byte) ([]Batch, *kerr.Error) {
 
 func (b Batch) storableFrom(next int64) bool {
 	const maxOffset = math.MaxInt64 / 2
-	_, _, marker := b.Verdict()
+	_, marker := b.Verdict()
 	if b.BaseOffset() < next || b.BaseOffset() > maxOffset || b.LastOffset() < b.BaseOffset() ||
 		b.attributes()&deleteHorizonFlag != 0 || b.Control() != marker || (b.Transactional() && b.ProducerID() < 0) ||
 		(b.ProducerID() >= 0 && ((b.BaseSequence() < 0 && !marker) || b.ProducerEpoch() < 0)) {

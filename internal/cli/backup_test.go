@@ -165,7 +165,7 @@ func TestNothingIsRestoredWhereProducersMayWrite(t *testing.T) {
 		{"closed", at(5)[:30], kerr.InvalidRecord},
 	} {
 		leader, id := u.firstLeader(c.topic)
-		if _, err := operator.ImportBatches.AskWith(t.Context(), leader, operator.Partition{TopicID: id}, c.batches); !operator.Refused(err, c.want) {
+		if _, err := operator.ImportBatches.AskWith(t.Context(), leader, operator.Import{Partition: operator.Partition{TopicID: id}}, c.batches); !operator.Refused(err, c.want) {
 			t.Errorf("importing %d bytes into %s gave %v, want %s", len(c.batches), c.topic, err, c.want.Message)
 		}
 	}
@@ -173,7 +173,7 @@ func TestNothingIsRestoredWhereProducersMayWrite(t *testing.T) {
 	records := batchtest.New(-1, -1, -1, 1, []byte("once"))
 	records.Stamp(7, 0)
 	for range 2 {
-		if _, err := operator.ImportBatches.AskWith(t.Context(), leader, operator.Partition{TopicID: id}, records); err != nil {
+		if _, err := operator.ImportBatches.AskWith(t.Context(), leader, operator.Import{Partition: operator.Partition{TopicID: id}}, records); err != nil {
 			t.Fatal(err)
 		}
 	}

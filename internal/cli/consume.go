@@ -17,12 +17,20 @@ const pollPause = 200 * time.Millisecond
 
 type consumeOptions struct {
 	clientOptions
-	separator string
-	partition int32
-	offset    string
-	count     int64
-	follow    bool
-	group     string
+	separator   string
+	partition   int32
+	offset      string
+	count       int64
+	follow      bool
+	group       string
+	uncommitted bool
+}
+
+func (o *consumeOptions) isolation() kgo.IsolationLevel {
+	if o.uncommitted {
+		return kgo.ReadUncommitted()
+	}
+	return kgo.ReadCommitted()
 }
 
 func newConsume() *cobra.Command {
@@ -32,6 +40,8 @@ func newConsume() *cobra.Command {
 		Short: "Print a topic's records, one on each line",
 		Long: `Print a topic's records, from the beginning to what is now the end.
 Each partition's records are in order; partitions are interleaved.
+
+Of transactions, only those that have committed are printed, and the end is where the first open one begins.
 
 With --group, --offset is for the partitions in which the group has committed nothing.
 
@@ -51,6 +61,7 @@ A file or a pipe gets the exact bytes. A terminal gets control characters as esc
 	f.StringVarP(&o.group, "group", "g", "", "read as a member of the group `NAME`, from where it left off, and commit what is printed")
 	f.Int64VarP(&o.count, "count", "n", 0, "stop after `N` records (default: no limit)")
 	f.BoolVarP(&o.follow, "follow", "f", false, "wait for new records at the end, until interrupted")
+	f.BoolVar(&o.uncommitted, "uncommitted", false, "print the records of open and aborted transactions too")
 	return cmd
 }
 
@@ -63,6 +74,7 @@ func (o *consumeOptions) run(cmd *cobra.Command, topic string) error {
 	if err != nil {
 		return err
 	}
+	begin.uncommitted = o.uncommitted
 	if !cmd.Flags().Changed("count") {
 		o.count = math.MaxInt64
 	} else if o.count < 1 {
@@ -109,7 +121,7 @@ func (o *consumeOptions) read(ctx context.Context, topic string, wanted map[int3
 	client, err := o.newClient(
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: offsets}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()), // fail rather than skip or repeat
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.FetchIsolationLevel(o.isolation()),
 		kgo.KeepControlRecords(),    // a partition may end in one
 		kgo.FetchMaxWait(pollPause), // dropEmptied waits behind it
 	)
@@ -149,7 +161,7 @@ func (o *consumeOptions) read(ctx context.Context, topic string, wanted map[int3
 			return errInterrupted
 		case err != nil && !errors.Is(err, context.DeadlineExceeded):
 			return topicError(topic, err, "")
-		case o.follow, err == nil, dropEmptied(ctx, client, topic, wanted):
+		case o.follow, err == nil, o.dropEmptied(ctx, client, topic, wanted):
 			progressed = time.Now()
 		case time.Since(progressed) > o.timeout:
 			return o.stalled()
@@ -158,9 +170,9 @@ func (o *consumeOptions) read(ctx context.Context, topic string, wanted map[int3
 	return nil
 }
 
-// dropEmptied removes spans whose last records compaction has taken, and reports
+// dropEmptied removes spans whose last records were aborted or compacted away, and reports
 // whether there were any. A poll would pass over those in silence.
-func dropEmptied(ctx context.Context, client *kgo.Client, topic string, spans map[int32]span) (dropped bool) {
+func (o *consumeOptions) dropEmptied(ctx context.Context, client *kgo.Client, topic string, spans map[int32]span) (dropped bool) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	detail, err := lookUpTopic(ctx, kadm.NewClient(client), topic)
@@ -172,12 +184,15 @@ func dropEmptied(ctx context.Context, client *kgo.Client, topic string, spans ma
 			read := kmsg.NewFetchRequestTopicPartition()
 			read.Partition, read.FetchOffset, read.PartitionMaxBytes = partition, s.start, 64<<10
 			request := kmsg.NewPtrFetchRequest()
+			if !o.uncommitted {
+				request.IsolationLevel = 1
+			}
 			request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, TopicID: detail.ID, Partitions: []kmsg.FetchRequestTopicPartition{read}}}
 			response, err := request.RequestWith(ctx, client.Broker(int(detail.Partitions[partition].Leader)))
 			if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
 				return dropped
 			}
-			options := kgo.ProcessFetchPartitionOpts{Offset: s.start, Topic: topic, Partition: partition}
+			options := kgo.ProcessFetchPartitionOpts{Offset: s.start, Topic: topic, Partition: partition, IsolationLevel: o.isolation()}
 			found, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
 			if found.Err != nil || next <= s.start || (len(found.Records) > 0 && found.Records[0].Offset < s.end) {
 				return dropped

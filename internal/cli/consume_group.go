@@ -34,7 +34,7 @@ func (o *consumeOptions) readInGroup(ctx context.Context, topic string, spans ma
 		kgo.ConsumerGroup(o.group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
 		kgo.SessionTimeout(groupSession), kgo.HeartbeatInterval(time.Second), kgo.FetchMaxWait(pollPause),
 		kgo.Balancers(kgo.CooperativeStickyBalancer(), kgo.RangeBalancer(), kgo.RoundRobinBalancer()),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+		kgo.FetchIsolationLevel(o.isolation()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.AdjustFetchOffsetsFn(func(_ context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
 			for partition, offset := range offsets[topic] {
 				if s, known := spans[partition]; known && offset.EpochOffset().Offset < 0 {
@@ -51,7 +51,7 @@ func (o *consumeOptions) readInGroup(ctx context.Context, topic string, spans ma
 		if err == nil && len(described[o.group].Members) > 0 {
 			options = append(options, kgo.ServerSideBalancer())
 		}
-		held, err = heldOffsets(ctx, admin, topic, nil)
+		held, err = heldOffsets(ctx, admin, topic, nil, o.uncommitted)
 		return err
 	})
 	if err != nil {
@@ -81,7 +81,7 @@ func (g *groupReader) run(ctx context.Context) error {
 			return errInterrupted
 		case err != nil && !errors.Is(err, context.DeadlineExceeded):
 			return groupError(g.group, err)
-		case g.follow, err == nil, g.catchUp(ctx), dropEmptied(ctx, g.client, g.topic, g.unread):
+		case g.follow, err == nil, g.catchUp(ctx), g.dropEmptied(ctx, g.client, g.topic, g.unread):
 			progressed = time.Now()
 		case time.Since(progressed) > g.timeout:
 			return fmt.Errorf("group %q has made no progress in %v: check its other members with 'quorlog group describe', "+

@@ -24,6 +24,8 @@ type position struct {
 	// in finds it in a partition that holds a span. It is nil for a time.
 	in   func(span) int64
 	time time.Time
+	// uncommitted puts the end after the open transactions.
+	uncommitted bool
 }
 
 func parsePosition(flag, text string, now time.Time) (position, error) {
@@ -55,7 +57,7 @@ func parsePosition(flag, text string, now time.Time) (position, error) {
 
 // spans returns what each chosen partition now holds from the position on.
 func (p position) spans(ctx context.Context, admin *kadm.Client, topic string, only *int32) (map[int32]span, error) {
-	spans, err := heldOffsets(ctx, admin, topic, only)
+	spans, err := heldOffsets(ctx, admin, topic, only, p.uncommitted)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +85,7 @@ func (p position) spans(ctx context.Context, admin *kadm.Client, topic string, o
 }
 
 // heldOffsets returns what each chosen partition holds now.
-func heldOffsets(ctx context.Context, admin *kadm.Client, topic string, only *int32) (map[int32]span, error) {
+func heldOffsets(ctx context.Context, admin *kadm.Client, topic string, only *int32, uncommitted bool) (map[int32]span, error) {
 	detail, err := lookUpTopic(ctx, admin, topic)
 	if err != nil {
 		return nil, err
@@ -96,12 +98,12 @@ func heldOffsets(ctx context.Context, admin *kadm.Client, topic string, only *in
 		partitions = []int32{*only}
 	}
 	// An election may be under way, as it is for a while after a restart.
-	held, err := listSpans(ctx, admin, topic, partitions)
+	held, err := listSpans(ctx, admin, topic, partitions, uncommitted)
 	for kerr.IsRetriable(err) && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		if !pause(ctx, electionPause) {
 			return nil, err
 		}
-		again, failure := listSpans(ctx, admin, topic, partitions)
+		again, failure := listSpans(ctx, admin, topic, partitions, uncommitted)
 		if failure != nil && ctx.Err() != nil {
 			return nil, err // it names the partition that is the cause
 		}
@@ -110,10 +112,14 @@ func heldOffsets(ctx context.Context, admin *kadm.Client, topic string, only *in
 	return held, err
 }
 
-func listSpans(ctx context.Context, admin *kadm.Client, topic string, partitions []int32) (map[int32]span, error) {
+func listSpans(ctx context.Context, admin *kadm.Client, topic string, partitions []int32, uncommitted bool) (map[int32]span, error) {
 	// An error matters only if it kept back a partition that is wanted.
 	starts, startsErr := admin.ListStartOffsets(ctx, topic)
-	ends, endsErr := admin.ListCommittedOffsets(ctx, topic)
+	listEnds := admin.ListCommittedOffsets
+	if uncommitted {
+		listEnds = admin.ListEndOffsets
+	}
+	ends, endsErr := listEnds(ctx, topic)
 	held := map[int32]span{}
 	for _, partition := range partitions {
 		start, hasStart := starts.Lookup(topic, partition)

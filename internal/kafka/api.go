@@ -46,6 +46,7 @@ func servedAPIs() []api {
 		newAPI(kmsg.DescribeLogDirs, 1, 5, maxRequestBytes, inTurn((*connection).describeLogDirs)),
 		newAPI(kmsg.CreatePartitions, 0, 3, maxRequestBytes, inTurn((*connection).createPartitions)),
 		newAPI(kmsg.IncrementalAlterConfigs, 0, 1, maxRequestBytes, inTurn((*connection).incrementalAlterConfigs)),
+		newAPI(kmsg.DescribeProducers, 0, 0, maxRequestBytes, inTurn((*connection).describeProducers)),
 		newAPI(kmsg.DescribeCluster, 0, 2, maxRequestBytes, inTurn((*connection).describeCluster)),
 	}, groupAPIs(), operatorAPIs())
 }

@@ -28,7 +28,8 @@ type Backend interface {
 	Produce(produce *service.Produce)
 	// Fetch fills in the results in place. When ctx ends, it answers with what it has.
 	Fetch(ctx context.Context, fetch *service.Fetch) error
-	// ListOffsets and EpochEnds fill in the results in place.
+	// ListOffsets, EpochEnds and DescribeProducers fill in the results in place.
 	ListOffsets(ctx context.Context, queries []service.OffsetQuery) error
 	EpochEnds(ctx context.Context, queries []service.EpochQuery) error
+	DescribeProducers(ctx context.Context, queries []service.ProducersQuery) error
 }

@@ -44,11 +44,12 @@ func newFetch(request *kmsg.FetchRequest, maxBytes int) *service.Fetch {
 	fetch := &service.Fetch{
 		Reads: make([]service.Read, 0, count),
 		// Whole batches seldom fill maxBytes exactly, so do not wait for that.
-		MinBytes: min(int(max(request.MinBytes, 0)), maxBytes/2),
-		MaxBytes: min(int(max(request.MaxBytes, 0)), maxBytes),
-		MaxWait:  min(time.Duration(max(request.MaxWaitMillis, 0))*time.Millisecond, maxTimeout),
-		Rack:     request.Rack,
-		Session:  &service.Session{ID: request.SessionID, Epoch: request.SessionEpoch, ByTopicID: request.Version >= 13},
+		MinBytes:  min(int(max(request.MinBytes, 0)), maxBytes/2),
+		MaxBytes:  min(int(max(request.MaxBytes, 0)), maxBytes),
+		MaxWait:   min(time.Duration(max(request.MaxWaitMillis, 0))*time.Millisecond, maxTimeout),
+		Rack:      request.Rack,
+		Committed: request.IsolationLevel == readCommitted,
+		Session:   &service.Session{ID: request.SessionID, Epoch: request.SessionEpoch, ByTopicID: request.Version >= 13},
 	}
 	for _, topic := range request.Topics {
 		ref := service.TopicRef{Name: topic.Topic, ID: topic.TopicID}
@@ -85,13 +86,13 @@ func (c *connection) fetch(patience context.Context, fetch *service.Fetch) error
 
 	// To wait with the batches in hand would use the very memory that is lacking.
 	for i := range fetch.Reads {
-		fetch.Reads[i].Batches = nil
+		fetch.Reads[i].Batches, fetch.Reads[i].Aborted = nil, nil
 	}
 	if err := c.responses.take(c.ctx, bytes, atBack); err != nil {
 		return err
 	}
 	c.responses.settle()
-	again := &service.Fetch{Reads: fetch.Reads, MaxBytes: min(fetch.MaxBytes, bytes), Rack: fetch.Rack}
+	again := &service.Fetch{Reads: fetch.Reads, MaxBytes: min(fetch.MaxBytes, bytes), Rack: fetch.Rack, Committed: fetch.Committed}
 	if err := c.backend.Fetch(c.ctx, again); err != nil {
 		return err
 	}

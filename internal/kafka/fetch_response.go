@@ -66,17 +66,22 @@ func runsOfOneTopic(reads []service.Read) (runs [][]service.Read) {
 func (e *fetchEncoder) partition(read service.Read) {
 	version := e.request.Version
 	if read.Err != nil {
-		read.StartOffset, read.EndOffset, read.Batches = -1, -1, nil
+		read.StartOffset, read.StableOffset, read.EndOffset, read.Batches = -1, -1, -1, nil
 	}
 	e.int32(read.Partition)
 	e.int16(fetchErrorCode(read.Err, version))
 	e.int64(read.EndOffset) // High watermark.
-	e.int64(read.EndOffset) // Last stable offset.
+	e.int64(read.StableOffset)
 	if version >= 5 {
 		e.int64(read.StartOffset)
 	}
 	if e.request.IsolationLevel == readCommitted && read.Err == nil {
-		e.length(0) // Aborted transactions.
+		e.length(len(read.Aborted))
+		for _, aborted := range read.Aborted {
+			e.int64(aborted.ProducerID)
+			e.int64(int64(aborted.First))
+			e.noTags()
+		}
 	} else {
 		e.length(-1)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -16,12 +17,13 @@ func TestFetchResponsesMatchKmsgWithoutCopyingLargeBatches(t *testing.T) {
 	small, large := plainBatch("small"), plainBatch(strings.Repeat("large", 2000))
 	two := service.Leader{Broker: service.Broker{ID: 2, Host: "two", Port: 2, Rack: "east"}, Epoch: 7}
 	three := service.Leader{Broker: service.Broker{ID: 3, Host: "three", Port: 3}, Epoch: 8}
+	aborted := []partition.Aborted{{ProducerID: 7, First: 2}, {ProducerID: 6, First: 5}}
 	cases := []struct {
 		read   service.Read
 		code   *kerr.Error
 		hinted bool
 	}{
-		{read: service.Read{StartOffset: 3, EndOffset: 9, Batches: [][]byte{large, small, large, large}}},
+		{read: service.Read{StartOffset: 3, StableOffset: 8, EndOffset: 9, Batches: [][]byte{large, small, large, large}, Aborted: aborted}},
 		{read: service.Read{StartOffset: 4, EndOffset: 4}},
 		{service.Read{Err: kerr.NotLeaderForPartition, Leader: two}, kerr.NotLeaderForPartition, true},
 		{service.Read{Err: kerr.FencedLeaderEpoch, Leader: three}, kerr.FencedLeaderEpoch, true},
@@ -41,10 +43,13 @@ func TestFetchResponsesMatchKmsgWithoutCopyingLargeBatches(t *testing.T) {
 				if c.code != nil {
 					p.ErrorCode = c.code.Code
 				} else {
-					p.HighWatermark, p.LastStableOffset, p.LogStartOffset = c.read.EndOffset, c.read.EndOffset, c.read.StartOffset
+					p.HighWatermark, p.LastStableOffset, p.LogStartOffset = c.read.EndOffset, c.read.StableOffset, c.read.StartOffset
 				}
 				if c.code == nil && request.IsolationLevel == 1 {
 					p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
+					for _, a := range c.read.Aborted {
+						p.AbortedTransactions = append(p.AbortedTransactions, kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: a.ProducerID, FirstOffset: int64(a.First)})
+					}
 				}
 				if c.hinted && request.Version >= 16 {
 					p.CurrentLeader.LeaderID, p.CurrentLeader.LeaderEpoch = c.read.Leader.ID, c.read.Leader.Epoch

@@ -39,6 +39,7 @@ func (c *connection) listOffsets(request *kmsg.ListOffsetsRequest) (kmsg.Respons
 				answers = append(answers, answer)
 				queries = append(queries, service.OffsetQuery{
 					PartitionRef: ref, LeaderEpoch: partition.CurrentLeaderEpoch, Timestamp: partition.Timestamp,
+					Committed: request.IsolationLevel == readCommitted,
 				})
 			}
 		}

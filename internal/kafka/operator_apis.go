@@ -32,7 +32,7 @@ type OperatorBackend interface {
 	ExportGroups(context.Context, operator.Coordinator) (operator.Groups, *kerr.Error)
 	ExportPartition(context.Context, operator.Partition) (operator.Extent, *kerr.Error)
 	BeginRestore(context.Context, operator.ProducerIDs) (operator.None, *kerr.Error)
-	ImportBatches(operator.Partition, []batch.Batch) *kerr.Error
+	ImportBatches(operator.Import, []batch.Batch) *kerr.Error
 }
 
 func operatorAPIs() []api {
@@ -83,10 +83,10 @@ func ownAPI[Q, A any](key operator.API[Q, A], maxBytes int, handle func(*connect
 	return api{key: kmsg.Key(key), firstFlexible: math.MaxInt16, maxBytes: maxBytes, admit: admit}
 }
 
-func (c *connection) importBatches(request *operator.Request, partition operator.Partition) (operator.None, *kerr.Error) {
+func (c *connection) importBatches(request *operator.Request, asked operator.Import) (operator.None, *kerr.Error) {
 	batches, err := batch.InspectStored(request.Batches)
 	if err == nil {
-		err = c.backend.ImportBatches(partition, batches)
+		err = c.backend.ImportBatches(asked, batches)
 	}
 	return operator.None{}, err
 }

@@ -24,7 +24,7 @@ const (
 	BeginRestore API[ProducerIDs, None] = firstKey + iota
 	// ImportBatches appends batches at the offsets that they carry, and skips those that are there already.
 	// It is for the leader of a partition whose max.message.bytes is 0, which no producer can write to.
-	ImportBatches API[Partition, None] = firstKey + iota
+	ImportBatches API[Import, None] = firstKey + iota
 )
 
 // None is a question or an answer with nothing in it.
@@ -142,14 +142,28 @@ type Partition struct {
 	Index   int32     `json:"index"`
 }
 
+// Forgotten says which producers a partition has forgotten: all that they wrote
+// is before the offset Before, and their ids are below Below.
+type Forgotten struct {
+	Before int64 `json:"before"`
+	Below  int64 `json:"below"`
+}
+
+// An Import names the partition that gets some batches, and the producers that it is then to forget.
+type Import struct {
+	Partition
+	Forgotten Forgotten `json:"forgotten,omitzero"`
+}
+
 // An Extent is what a partition holds at one moment.
 type Extent struct {
 	Start int64 `json:"start"`
 	End   int64 `json:"end"`
 	// Compaction may have removed records for the sake of later ones before
 	// CompactedBefore, and tombstones before TombstonesBefore.
-	CompactedBefore  int64 `json:"compacted_before"`
-	TombstonesBefore int64 `json:"tombstones_before"`
+	CompactedBefore  int64     `json:"compacted_before"`
+	TombstonesBefore int64     `json:"tombstones_before"`
+	Forgotten        Forgotten `json:"forgotten,omitzero"`
 	// StandIns has a batch with no records for each batch that the partition
 	// remembers of its producers, in order of offset.
 	StandIns []byte `json:"stand_ins,omitempty"`

@@ -27,10 +27,10 @@ type abort struct {
 	id int64
 }
 
-// An Aborted is a transaction whose records a consumer must pass over, from an offset to its producer's next marker.
+// An Aborted is a transaction whose records a consumer must pass over, from First to its marker at Last.
 type Aborted struct {
-	ProducerID int64
-	First      Offset
+	ProducerID  int64
+	First, Last Offset
 }
 
 func (a *aborts) add(level int, item abort) {
@@ -155,7 +155,7 @@ func (s *abortSearch) run() {
 		switch {
 		case item.first > s.last:
 		case level == 0:
-			s.found = append(s.found, Aborted{ProducerID: item.id, First: item.first})
+			s.found = append(s.found, Aborted{ProducerID: item.id, First: item.first, Last: item.last})
 		default:
 			s.descend(raft.Index(item.id))
 			return

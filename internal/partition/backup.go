@@ -32,8 +32,8 @@ func (p *Partition) StandIns() (batches []batch.Batch) {
 
 // Import appends batches at the offsets that they carry, to a partition that
 // nothing else writes to. It skips those before the end, so after any error it
-// can be repeated.
-func (p *Partition) Import(batches []batch.Batch, done func(*kerr.Error)) {
+// can be repeated. Then it forgets the producers that the original had.
+func (p *Partition) Import(batches []batch.Batch, forgotten Forgotten, done func(*kerr.Error)) {
 	if !p.serving() {
 		done(kerr.NotLeaderForPartition)
 		return
@@ -51,6 +51,13 @@ func (p *Partition) Import(batches []batch.Batch, done func(*kerr.Error)) {
 			return
 		}
 		o.end, o.tally = Offset(b.LastOffset())+1, tally
+	}
+	if forgotten != (Forgotten{}) {
+		order := Order{Reason: Idle, cut: cut{offset: min(forgotten.Before, o.end)}, forgottenBelow: forgotten.Below}
+		if err := p.replica.AppendOrder(order.encode()); err != nil {
+			done(refusalFor(err))
+			return
+		}
 	}
 	p.awaitCommit(done)
 }

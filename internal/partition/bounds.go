@@ -41,8 +41,7 @@ func (b *bounds) dirty() cut {
 func (s *state) applyOrder(o Order, index raft.Index) {
 	switch {
 	case o.Reason == Idle:
-		s.producers.forget(func(p *producer) bool { return p.lastAt <= o.IdleSince })
-		s.producers.forgottenBelow = max(s.producers.forgottenBelow, o.ForgottenBelow)
+		s.producers.forget(Forgotten{Before: o.cut.offset, Below: o.forgottenBelow})
 	case o.Reason == Compaction:
 		s.compact(o)
 	case o.cut.offset > s.start.offset:

@@ -3,6 +3,8 @@ package partition
 import (
 	"cmp"
 	"io"
+	"slices"
+	"sort"
 
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/engine"
@@ -28,13 +30,16 @@ type cleaner struct {
 	// The keys are in the table or, once that has overflowed, in the sieve.
 	keys  *keyTable
 	sieve *sieve
+	// aborts are the partition's, and aborted those of them that reach into the chunk, by producer.
+	aborts  aborts
+	aborted map[int64][]Aborted
 }
 
 // Rewrite implements engine.Keeper.
 func (p *Partition) Rewrite(to io.Writer, done func(error)) {
 	head := p.encode()
 	c := &cleaner{
-		replica: p.replica, file: p.replica.OpenSnapshot(), start: p.start, keys: newKeyTable(),
+		replica: p.replica, file: p.replica.OpenSnapshot(), start: p.start, keys: newKeyTable(), aborts: slices.Clone(p.aborts),
 		out: cleanedWriter{to: to, cleaned: cleaned{
 			clean: p.clean, tombstonesBefore: p.tombstonesBefore, firstTombstone: noTombstone, begin: int64(len(head)),
 		}},
@@ -144,11 +149,53 @@ func (c *cleaner) scan(from raft.Index, visit func(raft.Entry, batchEntry) bool,
 	}
 	c.replica.Read(from, through, chunkBytes, func(entries raft.Entries, err error) {
 		c.err = err
-		c.work(func() { visitAll(entries) }, next)
+		c.findAborted(entries, func() {
+			if c.err != nil {
+				c.end(c.err)
+			} else {
+				c.work(func() { visitAll(entries) }, next)
+			}
+		})
 	})
 }
 
+// findAborted is due for each chunk of the log. A snapshot has no batch that is still part of a transaction.
+func (c *cleaner) findAborted(entries raft.Entries, done func()) {
+	from, last := Offset(-1), Offset(-1)
+	for entry := range entries.All() {
+		if e := batchIn(entry); e != nil && e.end() > c.start.offset && inTransaction(e.batch()) {
+			if last = e.end() - 1; from < 0 {
+				from = last
+			}
+		}
+	}
+	if from < 0 {
+		done()
+		return
+	}
+	c.aborts.find(c.replica, from, last, func(found []Aborted, err error) {
+		c.aborted, c.err = map[int64][]Aborted{}, err
+		for _, a := range found {
+			c.aborted[a.ProducerID] = append(c.aborted[a.ProducerID], a)
+		}
+		done()
+	})
+}
+
+// void reports whether a batch has no records that count: it is a marker, or was aborted.
+func (c *cleaner) void(b batch.Batch) bool {
+	if !inTransaction(b) {
+		return b.Control()
+	}
+	its, offset := c.aborted[b.ProducerID()], Offset(b.BaseOffset())
+	next := sort.Search(len(its), func(i int) bool { return its[i].Last > offset })
+	return next < len(its) && its[next].First <= offset
+}
+
 func (c *cleaner) remember(_ raft.Entry, e batchEntry) (more bool) {
+	if c.void(e.batch()) {
+		return true
+	}
 	for record := range e.batch().Records() {
 		if record.Key != nil {
 			c.keys.put(record.Key, record.Offset)
@@ -158,6 +205,9 @@ func (c *cleaner) remember(_ raft.Entry, e batchEntry) (more bool) {
 }
 
 func (c *cleaner) deal(_ raft.Entry, e batchEntry) (more bool) {
+	if c.void(e.batch()) {
+		return true
+	}
 	for record := range e.batch().Records() {
 		if record.Key != nil {
 			c.sieve.add(record.Key)
@@ -168,9 +218,21 @@ func (c *cleaner) deal(_ raft.Entry, e batchEntry) (more bool) {
 
 // write keeps the last batch even if it is emptied, since a consumer moves on
 // only past batches that it is given, and must be able to reach the end.
+//
+// What it keeps of a transaction is committed, and is written as part of none.
+// So no reader of the snapshot needs a marker, or to know what was aborted.
 func (c *cleaner) write(entry raft.Entry, e batchEntry) (more bool) {
-	var kept batch.Batch
-	if kept, c.err = e.batch().Filter(c.keeps); c.err == nil && (kept.Count() > 0 || e.end() == c.out.clean.offset) {
+	kept, last := e.batch(), e.end() == c.out.clean.offset
+	switch void := c.void(kept); {
+	case void && !last:
+		return true
+	case kept.Control():
+	case void:
+		kept, c.err = kept.Settled().Filter(func(batch.Record) bool { return false })
+	default:
+		kept, c.err = kept.Settled().Filter(c.keeps)
+	}
+	if c.err == nil && (kept.Count() > 0 || last) {
 		c.err = c.out.writeBatch(entry.Position(), e.tally().age, kept)
 	}
 	return c.err == nil

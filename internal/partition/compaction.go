@@ -37,11 +37,11 @@ func (p *Partition) worthwhileBytes() int64 {
 
 // dirtyDue returns when the dirty records may be worth compacting, and when they must be regardless.
 func (p *Partition) dirtyDue() (worthwhile, overdue int64) {
-	s, dirty := p.settings, p.dirty()
-	if dirty.offset == p.end {
+	s, dirty, stable := p.settings, p.dirty(), p.stable()
+	if dirty.offset >= stable.end {
 		return never, never
 	}
-	bytes, since := p.total-dirty.total, p.appendedBy(dirty.next)
+	bytes, since := stable.total-dirty.total, p.appendedBy(dirty.next)
 	cleanable := after(since, max(s.MinCompactionLagMs, 0))
 	overdue = max(after(since, s.MaxCompactionLagMs), cleanable)
 	switch {
@@ -114,13 +114,14 @@ func (p *Partition) weighCompaction(now int64, done func(*Order)) {
 		return
 	}
 	o, dirty, needed, lag := p.overlay, p.dirty(), p.worthwhileBytes(), p.settings.MinCompactionLagMs
+	stable := p.cutAtStable()
 	if lag <= 0 {
-		order.cut = p.cutAtEnd()
+		order.cut = stable
 		done(order)
 		return
 	}
 	p.searchNear(dirty.index+1, func(_ raft.Entry, e batchEntry) (reached, exact bool) {
-		return after(p.appendedBy(e.tally().age), lag) > now, false
+		return e.end() > stable.offset || after(p.appendedBy(e.tally().age), lag) > now, false
 	}, func(passed, found raft.Entry, err error) {
 		if c := p.cutBetween(passed, found); err == nil && passed != nil && (overdue <= now || tombstones || c.total-dirty.total >= needed) {
 			order.cut = c

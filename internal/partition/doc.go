@@ -1,5 +1,5 @@
 // Package partition is the state machine of one Kafka partition: its offsets,
-// leader epochs, idempotent producers, retention and compaction.
+// leader epochs, idempotent producers, transactions, retention and compaction.
 //
 // The record batches stay in the Raft log, one to an entry, and are served from
 // there. Raft's own entries take no offset. Records are removed only by an

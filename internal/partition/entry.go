@@ -150,7 +150,7 @@ const (
 	Expired
 	// Compaction removes each record before the cut that has a later one of its key there.
 	Compaction
-	// Idle forgets the producers that have written nothing after IdleSince, and counts those below ForgottenBelow as forgotten.
+	// Idle forgets the producers that have written nothing after the cut.
 	Idle
 )
 
@@ -160,9 +160,10 @@ type Order struct {
 	// At is the wall time by which the leader judged.
 	At int64
 	// TombstonesBefore is the offset before which a Compaction removes tombstones too.
-	TombstonesBefore          Offset
-	IdleSince, ForgottenBelow int64
-	cut                       cut
+	TombstonesBefore Offset
+	// forgottenBelow carries Forgotten.Below over from a backup.
+	forgottenBelow int64
+	cut            cut
 }
 
 // Before returns the first offset that the order leaves alone.
@@ -170,7 +171,7 @@ func (o Order) Before() Offset { return o.cut.offset }
 
 func (o Order) encode() []byte {
 	b := appendCut(wire.AppendInt(wire.AppendInt([]byte{typeOrder, byte(o.Reason)}, o.At), o.TombstonesBefore), o.cut)
-	return wire.AppendInt(wire.AppendInt(b, o.IdleSince), o.ForgottenBelow)
+	return wire.AppendInt(b, o.forgottenBelow)
 }
 
 // OrderIn returns the order in a data entry that holds no batch or page.
@@ -178,7 +179,7 @@ func OrderIn(entry raft.Entry) (Order, error) {
 	r := wire.NewReader(entry.Payload())
 	kind := wire.Int[uint8](r)
 	o := Order{Reason: wire.Int[Reason](r), At: wire.Int[int64](r), TombstonesBefore: wire.Int[Offset](r), cut: readCut(r)}
-	o.IdleSince, o.ForgottenBelow = wire.Int[int64](r), wire.Int[int64](r)
+	o.forgottenBelow = wire.Int[int64](r)
 	if kind != typeOrder || o.Reason < Requested || o.Reason > Idle || r.Err() != nil {
 		return o, fmt.Errorf("an entry of %d bytes is of no type known to this release", len(entry.Payload()))
 	}

@@ -49,14 +49,27 @@ func (b *bookmarks) add(mark bookmark) {
 // though if atLeastOne is set the first need not. Compaction leaves gaps in and
 // between batches. After an error other than damage, the client should ask again.
 func (p *Partition) Fetch(offset Offset, maxBytes int, atLeastOne bool, done func([][]byte, error)) {
-	if offset == p.end {
-		p.bookmarks.add(bookmark{offset: offset, index: p.replica.Applied() + 1})
+	p.fetchBefore(cut{offset: p.end, index: p.replica.Applied()}, offset, maxBytes, atLeastOne, done)
+}
+
+// FetchStable is Fetch that stops at the last stable offset.
+func (p *Partition) FetchStable(offset Offset, maxBytes int, atLeastOne bool, done func([][]byte, error)) {
+	if len(p.open) == 0 {
+		p.Fetch(offset, maxBytes, atLeastOne, done)
+	} else {
+		p.fetchBefore(p.open[0], offset, maxBytes, atLeastOne, done)
 	}
-	if offset == p.end || (maxBytes < batch.HeaderBytes && !atLeastOne) {
+}
+
+func (p *Partition) fetchBefore(limit cut, offset Offset, maxBytes int, atLeastOne bool, done func([][]byte, error)) {
+	if offset == limit.offset {
+		p.bookmarks.add(bookmark{offset: offset, index: limit.index + 1})
+	}
+	if offset >= limit.offset || (maxBytes < batch.HeaderBytes && !atLeastOne) {
 		done(nil, nil)
 		return
 	}
-	f := &fetch{partition: p, offset: offset, room: maxBytes, atLeastOne: atLeastOne, done: done}
+	f := &fetch{partition: p, offset: offset, through: limit.index, room: maxBytes, atLeastOne: atLeastOne, done: done}
 	if offset >= p.tombstonesBefore {
 		f.locate()
 		return
@@ -77,7 +90,7 @@ func (p *Partition) Fetch(offset Offset, maxBytes int, atLeastOne bool, done fun
 
 func (f *fetch) locate() {
 	p := f.partition
-	if f.through = p.replica.Applied(); !p.whole() {
+	if !p.whole() {
 		f.done(nil, ErrBehind)
 		return
 	}

@@ -14,14 +14,25 @@ const (
 	maxStrangers = 1024
 )
 
-// forget drops the producers that are idle and have no open transaction.
-func (ps *producers) forget(idle func(*producer) bool) {
+// Forgotten says which producers a partition has forgotten.
+type Forgotten struct {
+	// Before is after all that they wrote, and Below above their ids.
+	Before Offset
+	Below  int64
+}
+
+// Forgotten returns the zero value if the partition remembers every producer.
+func (p *Partition) Forgotten() Forgotten { return p.producers.forgotten }
+
+// forget drops the producers that have written nothing from an offset on, unless they have a transaction open.
+func (ps *producers) forget(idle Forgotten) {
 	for id, p := range ps.byID {
-		if !p.open && idle(&p) {
+		if !p.open && p.last < idle.Before {
 			delete(ps.byID, id)
-			ps.forgottenBelow = max(ps.forgottenBelow, min(id, math.MaxInt64-1)+1)
+			idle.Below = max(idle.Below, min(id, math.MaxInt64-1)+1)
 		}
 	}
+	ps.forgotten = Forgotten{Before: max(ps.forgotten.Before, idle.Before), Below: max(ps.forgotten.Below, idle.Below)}
 }
 
 // shed forgets the tenth that have been idle longest, if there are too many.
@@ -37,8 +48,7 @@ func (ps *producers) shed(limit int) {
 		}
 	}
 	if slices.Sort(lasts); len(lasts) > 0 {
-		newest := lasts[min(limit/10, len(lasts)-1)]
-		ps.forget(func(p *producer) bool { return p.last <= newest })
+		ps.forget(Forgotten{Before: lasts[min(limit/10, len(lasts)-1)] + 1})
 	}
 }
 
@@ -66,12 +76,17 @@ func (p *Partition) idlest() int64 {
 }
 
 func (p *Partition) weighForgetting(now int64, done func(*Order)) {
-	p.overlay.idlest = 0
-	if after(p.idlest(), p.limits.ProducerExpiryMs) > now {
-		done(nil)
-		return
+	var before Offset
+	for _, known := range p.producers.byID {
+		if !known.open && after(known.lastAt, p.limits.ProducerExpiryMs) <= now {
+			before = max(before, known.last+1)
+		}
 	}
-	done(&Order{Reason: Idle, At: now, IdleSince: now - p.limits.ProducerExpiryMs})
+	if p.overlay.idlest = 0; before == 0 {
+		done(nil)
+	} else {
+		done(&Order{Reason: Idle, At: now, cut: cut{offset: before}})
+	}
 }
 
 // A stranger is the earliest batch that a leader has seen from a producer that it may have forgotten.
@@ -84,7 +99,7 @@ type stranger struct {
 // may not if an earlier batch was turned away, which the client would then take for written.
 func (p *Partition) mayResume(b batch.Batch) bool {
 	o, id := p.overlay, b.ProducerID()
-	if id >= p.producers.forgottenBelow {
+	if id >= p.producers.forgotten.Below {
 		return false
 	}
 	if seen, is := o.strangers[id]; is && seen.epoch == b.ProducerEpoch() && seen.sequence < b.BaseSequence() {

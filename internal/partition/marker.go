@@ -14,11 +14,9 @@ type Marker struct {
 	Commit     bool
 	// Bumped says that Epoch is above that of the transaction that ends.
 	Bumped bool
-	// CoordinatorEpoch is the coordinator's term, or -1 for an operator.
-	CoordinatorEpoch int32
-	// Serial is the same each time that a coordinator sends the marker in its term, and
-	// greater for the producer's next. It tells a late copy from the end of the next
-	// transaction of the same epoch. Zero is none.
+	// Serial is the same each time that the marker is sent, by any leader of the coordinator,
+	// and greater for the producer's next. It tells a late copy from the end of the next
+	// transaction of the same epoch. An operator's marker has zero, and is never a copy.
 	Serial uint64
 }
 
@@ -26,9 +24,8 @@ type Marker struct {
 func (m Marker) mayEnd(epoch int16) bool { return epoch < m.Epoch || epoch == m.Epoch && !m.Bumped }
 
 // WriteMarker calls done with nil once the marker is committed, by this call or
-// an earlier one. A full disk does not refuse it. After INVALID_PRODUCER_EPOCH or
-// TRANSACTION_COORDINATOR_FENCED it is not needed, and after any other error it
-// should be sent again.
+// an earlier one. A full disk does not refuse it. After INVALID_PRODUCER_EPOCH
+// it is not needed, and after any other error it should be sent again.
 func (p *Partition) WriteMarker(m Marker, done func(*kerr.Error)) {
 	p.WhenReadable(func() {
 		if !p.serving() {
@@ -40,9 +37,7 @@ func (p *Partition) WriteMarker(m Marker, done func(*kerr.Error)) {
 			p.appendMarker(m, sender, done)
 		case m.Epoch < sender.epoch:
 			p.refuse(kerr.InvalidProducerEpoch, done)
-		case m.CoordinatorEpoch >= 0 && m.CoordinatorEpoch < sender.marked.coordinatorEpoch:
-			p.refuse(kerr.TransactionCoordinatorFenced, done)
-		case !m.mayEnd(sender.epoch) || sender.marked.covers(m):
+		case !m.mayEnd(sender.epoch), m.Epoch == sender.epoch && m.Serial != 0 && m.Serial <= sender.serial:
 			p.awaitCommit(done)
 		default:
 			p.appendMarker(m, sender, done)
@@ -52,7 +47,7 @@ func (p *Partition) WriteMarker(m Marker, done func(*kerr.Error)) {
 
 func (p *Partition) appendMarker(m Marker, sender producer, done func(*kerr.Error)) {
 	o, now := p.overlay, p.appendTime(p.replica.StampMilli())
-	b := batch.NewMarker(m.ProducerID, m.Epoch, m.Commit, m.CoordinatorEpoch, now)
+	b := batch.NewMarker(m.ProducerID, m.Epoch, m.Commit, now)
 	b.Stamp(int64(o.end), int32(o.term))
 	e := markerEntry(o.with(b, now), m.Serial, b)
 	if err := p.replica.AppendOrder(e); err != nil {
@@ -79,14 +74,4 @@ func (p *Partition) awaitCommit(done func(*kerr.Error)) {
 			done(nil)
 		}
 	}))
-}
-
-// A mark says which of a producer's markers was the latest.
-type mark struct {
-	coordinatorEpoch int32
-	serial           uint64
-}
-
-func (k mark) covers(m Marker) bool {
-	return m.Serial != 0 && m.CoordinatorEpoch == k.coordinatorEpoch && m.Serial <= k.serial
 }

@@ -15,9 +15,8 @@ import (
 const rememberedBatches = 5
 
 type producers struct {
-	byID map[int64]producer
-	// forgottenBelow is above the id of every producer that has been forgotten.
-	forgottenBelow int64
+	byID      map[int64]producer
+	forgotten Forgotten
 }
 
 type producer struct {
@@ -28,7 +27,8 @@ type producer struct {
 	// last is the offset of its latest batch or marker, which was appended at lastAt.
 	last   Offset
 	lastAt int64
-	marked mark
+	// serial is the greatest of its markers' in the epoch.
+	serial uint64
 	// recent holds the last count batches of the epoch, the newest first.
 	recent [rememberedBatches]sentBatch
 	count  int
@@ -44,13 +44,10 @@ type sentBatch struct {
 // after returns the producer once b is appended. The serial is a marker's.
 func (p producer) after(b batch.Batch, serial uint64, appended int64) producer {
 	if p.epoch != b.ProducerEpoch() {
-		p.epoch, p.recent, p.count = b.ProducerEpoch(), [rememberedBatches]sentBatch{}, 0
+		p.epoch, p.serial, p.recent, p.count = b.ProducerEpoch(), 0, [rememberedBatches]sentBatch{}, 0
 	}
 	if p.last, p.lastAt = Offset(b.BaseOffset()), appended; b.Control() {
-		if _, epoch, _ := b.Verdict(); epoch >= p.marked.coordinatorEpoch {
-			p.marked = mark{coordinatorEpoch: epoch, serial: serial}
-		}
-		p.open, p.since = false, 0
+		p.open, p.since, p.serial = false, 0, max(p.serial, serial)
 		return p
 	}
 	copy(p.recent[1:], p.recent[:])
@@ -100,8 +97,8 @@ func (p *producer) admit(b batch.Batch, perhapsForgotten bool) *kerr.Error {
 type Producer struct {
 	ID    int64
 	Epoch int16
-	// LastSequence is -1 if it has written nothing in its epoch, and CoordinatorEpoch if it has had no marker.
-	LastSequence, CoordinatorEpoch int32
+	// LastSequence is -1 if it has written nothing in its epoch.
+	LastSequence int32
 	// LastWritten is the wall time of its last batch or marker.
 	LastWritten int64
 	// OpenSince is the first offset of its open transaction, or -1.
@@ -112,12 +109,9 @@ type Producer struct {
 func (p *Partition) Producers() (described []Producer) {
 	for _, id := range slices.Sorted(maps.Keys(p.producers.byID)) {
 		known := p.producers.byID[id]
-		d := Producer{ID: id, Epoch: known.epoch, LastSequence: -1, CoordinatorEpoch: -1, LastWritten: known.lastAt, OpenSince: -1}
+		d := Producer{ID: id, Epoch: known.epoch, LastSequence: -1, LastWritten: known.lastAt, OpenSince: -1}
 		if known.count > 0 {
 			d.LastSequence = known.recent[0].last
-		}
-		if known.marked != (mark{}) {
-			d.CoordinatorEpoch = known.marked.coordinatorEpoch
 		}
 		if known.open {
 			d.OpenSince = known.since
@@ -128,11 +122,11 @@ func (p *Partition) Producers() (described []Producer) {
 }
 
 func appendProducers(b []byte, ps producers) []byte {
-	return wire.AppendList(wire.AppendInt(b, ps.forgottenBelow), slices.Sorted(maps.Keys(ps.byID)), func(b []byte, id int64) []byte {
+	return wire.AppendList(wire.AppendInt(wire.AppendInt(b, ps.forgotten.Before), ps.forgotten.Below), slices.Sorted(maps.Keys(ps.byID)), func(b []byte, id int64) []byte {
 		p := ps.byID[id]
 		b = wire.AppendInt(wire.AppendBool(wire.AppendInt(wire.AppendInt(b, id), p.epoch), p.open), p.since)
 		b = wire.AppendInt(wire.AppendInt(b, p.last), p.lastAt)
-		b = wire.AppendInt(wire.AppendInt(b, p.marked.coordinatorEpoch), p.marked.serial)
+		b = wire.AppendInt(b, p.serial)
 		return wire.AppendList(b, p.recent[:p.count], func(b []byte, sent sentBatch) []byte {
 			b = wire.AppendInt(wire.AppendInt(wire.AppendInt(b, sent.first), sent.last), sent.offset)
 			return wire.AppendInt(b, sent.appendTime-NoTimestamp) // so that none takes one byte
@@ -141,11 +135,11 @@ func appendProducers(b []byte, ps producers) []byte {
 }
 
 func readProducers(r *wire.Reader) producers {
-	ps := producers{byID: map[int64]producer{}, forgottenBelow: wire.Int[int64](r)}
+	ps := producers{byID: map[int64]producer{}, forgotten: Forgotten{Before: wire.Int[Offset](r), Below: wire.Int[int64](r)}}
 	for n := wire.Int[int](r); n > 0 && r.Err() == nil; n-- {
 		id, p := wire.Int[int64](r), producer{
 			epoch: wire.Int[int16](r), open: r.Bool(), since: wire.Int[Offset](r), last: wire.Int[Offset](r), lastAt: wire.Int[int64](r),
-			marked: mark{coordinatorEpoch: wire.Int[int32](r), serial: wire.Int[uint64](r)},
+			serial: wire.Int[uint64](r),
 		}
 		p.count = copy(p.recent[:], wire.List(r, func(r *wire.Reader) sentBatch {
 			return sentBatch{

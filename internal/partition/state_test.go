@@ -83,7 +83,7 @@ func TestIdleProducersAreForgottenFirstAndSnapshotsKeepTheRest(t *testing.T) {
 		commit(t, &s, 1, records(id, 0, 0, 1))
 	}
 	commit(t, &s, 1, records(0, 0, 1, 1))
-	if s.producers.forgottenBelow > 0 {
+	if s.producers.forgotten != (Forgotten{}) {
 		t.Fatal("a producer was forgotten below the limit")
 	}
 	commit(t, &s, 2, records(int64(DefaultLimits.Producers), 0, 0, 1))

@@ -31,7 +31,7 @@ func (s *state) record(index raft.Index, e batchEntry) {
 	case was.open && !is.open:
 		at, _ := slices.BinarySearchFunc(s.open, was.since, func(c cut, since Offset) int { return cmp.Compare(c.offset, since) })
 		s.open = slices.Delete(s.open, at, at+1)
-		if commit, _, _ := b.Verdict(); !commit {
+		if commit, _ := b.Verdict(); !commit {
 			s.aborts.add(0, abort{first: was.since, last: Offset(b.BaseOffset()), id: id})
 		}
 	}
@@ -48,6 +48,14 @@ func (s *state) stable() extent {
 
 // Stable returns the last stable offset: the first that is kept and may be part of an open transaction.
 func (p *Partition) Stable() Offset { return max(p.stable().end, p.start.offset) }
+
+// cutAtStable returns how far compaction may go: it must know the fate of each record.
+func (p *Partition) cutAtStable() cut {
+	if len(p.open) == 0 {
+		return p.cutAtEnd()
+	}
+	return p.open[0]
+}
 
 func appendTransactions(b []byte, t transactions) []byte {
 	return wire.AppendList(wire.AppendList(b, t.open, appendCut), t.aborts, appendAborts)

@@ -70,6 +70,7 @@ func (s *Service) ExportPartition(_ context.Context, asked operator.Partition) (
 				extent = operator.Extent{
 					Start: int64(p.Start()), End: int64(p.End()),
 					CompactedBefore: int64(p.CompactedBefore()), TombstonesBefore: int64(p.TombstonesBefore()),
+					Forgotten: operator.Forgotten{Before: int64(p.Forgotten().Before), Below: p.Forgotten().Below},
 				}
 				for _, b := range p.StandIns() {
 					extent.StandIns = append(extent.StandIns, b...)
@@ -87,8 +88,8 @@ func (s *Service) BeginRestore(ctx context.Context, taken operator.ProducerIDs) 
 }
 
 // ImportBatches answers operator.ImportBatches. The batches have passed batch.InspectStored, and are stamped in place.
-func (s *Service) ImportBatches(asked operator.Partition, batches []batch.Batch) *kerr.Error {
-	ref := refOf(asked)
+func (s *Service) ImportBatches(asked operator.Import, batches []batch.Batch) *kerr.Error {
+	ref := refOf(asked.Partition)
 	return s.operate(func(finish func(*kerr.Error)) {
 		s.whenReadable(ref, func() {
 			switch p, err := s.lead(ref, -1); {
@@ -97,7 +98,7 @@ func (s *Service) ImportBatches(asked operator.Partition, batches []batch.Batch)
 			case s.controller.Topic("", asked.TopicID).Settings.MaxBatchBytes != 0:
 				finish(kafkaerr.New(kerr.PolicyViolation, "the topic is open to producers, so nothing can be restored into it"))
 			default:
-				p.Import(batches, finish)
+				p.Import(batches, partition.Forgotten{Before: partition.Offset(asked.Forgotten.Before), Below: asked.Forgotten.Below}, finish)
 			}
 		})
 	})

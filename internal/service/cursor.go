@@ -11,8 +11,8 @@ type cursor struct {
 	Read
 	session *session
 	watch   partition.Watch
-	// toldStart and toldEnd are the offsets that the consumer last heard.
-	toldStart, toldEnd int64
+	// These are the offsets that the consumer last heard.
+	toldStart, toldStable, toldEnd int64
 	// due is set while it waits to be read, and seen once the fetch under way has read it.
 	due, seen bool
 	forgotten bool
@@ -38,10 +38,19 @@ func (c *cursor) Moved(bytes int, stale bool) {
 }
 
 // atRest reports whether reading again would give nothing, until the partition moves.
-func (c *cursor) atRest() bool { return c.Err == nil && c.Instead == 0 && c.Offset == c.EndOffset }
+func (c *cursor) atRest() bool { return c.Err == nil && c.Instead == 0 && c.Offset >= c.limit() }
+
+// limit returns the offset before which the consumer may read.
+func (c *cursor) limit() int64 {
+	if c.session.committed {
+		return c.StableOffset
+	}
+	return c.EndOffset
+}
 
 func (c *cursor) hasNews() bool {
-	return c.Err != nil || c.Instead != 0 || len(c.Batches) > 0 || c.StartOffset != c.toldStart || c.EndOffset != c.toldEnd
+	return c.Err != nil || c.Instead != 0 || len(c.Batches) > 0 ||
+		c.StartOffset != c.toldStart || c.StableOffset != c.toldStable || c.EndOffset != c.toldEnd
 }
 
 // nextOffset is where the consumer will be once it has the batches.

@@ -114,7 +114,7 @@ func (f *fetching) readFrom(first int) {
 func (f *fetching) read(c *cursor, done func()) {
 	s := f.service
 	p, err := f.source(&c.Read)
-	c.Err, c.Instead, c.StartOffset, c.EndOffset = nil, 0, -1, -1
+	c.Err, c.Instead, c.StartOffset, c.StableOffset, c.EndOffset = nil, 0, -1, -1, -1
 	fail := func(err *kerr.Error) {
 		c.Err, c.Leader, f.last = err, s.leaderHint(c.PartitionRef), true
 		done()
@@ -124,9 +124,9 @@ func (f *fetching) read(c *cursor, done func()) {
 		fail(err)
 		return
 	}
-	c.watch.Start(p, c, false)
+	c.watch.Start(p, c, f.Committed)
 	offset := partition.Offset(c.Offset)
-	c.StartOffset, c.EndOffset = int64(p.Start()), int64(p.End())
+	c.StartOffset, c.StableOffset, c.EndOffset = int64(p.Start()), int64(p.Stable()), int64(p.End())
 	sendTo := func(node int32) {
 		c.Instead, f.last = node, true
 		done()
@@ -161,17 +161,20 @@ func (f *fetching) read(c *cursor, done func()) {
 	if f.full = f.full || f.bytes > 0 && s.gatheredBytes > maxGatheredBytes; f.full {
 		room = 0
 	}
-	ahead := s.readAhead.fetch(positionIn(p, offset), min(c.MaxBytes, room), f.bytes == 0, func(batches [][]byte, err error) {
+	ahead := f.fetch(f.positionIn(p, offset), min(c.MaxBytes, room), func(batches [][]byte, aborted []partition.Aborted, err error) {
 		if err != nil {
 			fail(readFailure(err))
 			return
 		}
 		bytes := totalBytes(batches)
-		c.Batches = batches
+		c.Batches, c.Aborted = batches, aborted
 		c.EndOffset = max(c.EndOffset, c.nextOffset()) // the partition may have grown meanwhile
+		if f.Committed && bytes > 0 {
+			c.StableOffset = max(c.StableOffset, c.nextOffset())
+		}
 		f.bytes, s.gatheredBytes = f.bytes+bytes, s.gatheredBytes+bytes
 		f.note(p, c)
-		leftBehind := c.nextOffset() < c.EndOffset
+		leftBehind := c.nextOffset() < c.limit()
 		// A batch is read before its size is known, so one that does not fit is enough.
 		f.full = f.full || bytes == 0 && room < c.MaxBytes && leftBehind
 		// Waiting cannot help a read that had to leave records behind.
@@ -179,6 +182,17 @@ func (f *fetching) read(c *cursor, done func()) {
 		done()
 	})
 	f.cold = f.cold || ahead
+}
+
+// fetch reports whether the batches had been read ahead.
+func (f *fetching) fetch(at position, maxBytes int, done func([][]byte, []partition.Aborted, error)) bool {
+	return f.service.readAhead.fetch(at, maxBytes, f.bytes == 0, func(batches [][]byte, err error) {
+		if f.Committed && len(batches) > 0 {
+			at.partition.AbortedIn(batches, func(aborted []partition.Aborted, err error) { done(batches, aborted, err) })
+		} else {
+			done(batches, nil, err)
+		}
+	})
 }
 
 // endPass puts the cursors that got records at the back, so that none is starved.
@@ -213,7 +227,7 @@ func (f *fetching) answer() {
 		if !f.resumed || c.hasNews() {
 			f.Reads = append(f.Reads, c.Read)
 		}
-		c.seen, c.toldStart, c.toldEnd = false, c.StartOffset, c.EndOffset
+		c.seen, c.toldStart, c.toldStable, c.toldEnd = false, c.StartOffset, c.StableOffset, c.EndOffset
 	}
 	if f.Session != nil {
 		f.Session.ID = f.session.id
@@ -229,7 +243,7 @@ func (f *fetching) answer() {
 
 func (f *fetching) dropBatches() {
 	for _, c := range f.cursors {
-		c.Batches = nil
+		c.Batches, c.Aborted = nil, nil
 	}
 }
 

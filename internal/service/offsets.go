@@ -47,6 +47,13 @@ func (s *Service) ListOffsets(_ context.Context, queries []OffsetQuery) error {
 	})
 }
 
+func readableEnd(p *partition.Partition, committed bool) partition.Offset {
+	if committed {
+		return p.Stable()
+	}
+	return p.End()
+}
+
 func listOffset(p *partition.Partition, q *OffsetQuery, done func()) {
 	answer := func(found partition.Found, err error) {
 		if q.Offset, q.FoundTimestamp, q.FoundEpoch = found.Offset, found.Timestamp, found.Epoch; err != nil {
@@ -54,15 +61,22 @@ func listOffset(p *partition.Partition, q *OffsetQuery, done func()) {
 		}
 		done()
 	}
+	answerIfReadable := func(found partition.Found, err error) {
+		if found.Offset >= int64(readableEnd(p, q.Committed)) {
+			found = partition.Found{Offset: -1, Timestamp: -1, Epoch: -1}
+		}
+		answer(found, err)
+	}
 	switch q.Timestamp {
 	case Latest:
-		answer(partition.Found{Offset: int64(p.End()), Timestamp: -1, Epoch: p.Epoch()}, nil)
+		end := readableEnd(p, q.Committed)
+		answer(partition.Found{Offset: int64(end), Timestamp: -1, Epoch: p.EpochAt(end)}, nil)
 	case Earliest, EarliestLocal:
 		answer(partition.Found{Offset: int64(p.Start()), Timestamp: -1, Epoch: p.EpochAt(p.Start())}, nil)
 	case MaxTimestamp:
-		p.NewestOffset(answer)
+		p.NewestOffset(answerIfReadable)
 	default:
-		p.OffsetAt(q.Timestamp, answer)
+		p.OffsetAt(q.Timestamp, answerIfReadable)
 	}
 }
 
@@ -76,6 +90,29 @@ func (s *Service) EpochEnds(_ context.Context, queries []EpochQuery) error {
 				if q.Err = err; err == nil {
 					epoch, end := p.EpochEnd(q.Epoch)
 					q.FoundEpoch, q.EndOffset = epoch, int64(end)
+				}
+				done()
+			})
+		}, finish)
+	})
+}
+
+// A ProducersQuery asks for the producers that a partition remembers.
+type ProducersQuery struct {
+	PartitionRef
+
+	Err       *kerr.Error
+	Producers []partition.Producer
+}
+
+// DescribeProducers fills in each query's outcome.
+func (s *Service) DescribeProducers(_ context.Context, queries []ProducersQuery) error {
+	return s.call(func(finish func()) {
+		forEach(len(queries), func(i int, done func()) {
+			q := &queries[i]
+			s.withConfirmedLeader(q.PartitionRef, -1, func(p *partition.Partition, err *kerr.Error) {
+				if q.Err = err; err == nil {
+					q.Producers = p.Producers()
 				}
 				done()
 			})

@@ -30,10 +30,19 @@ type position struct {
 	offset    partition.Offset
 	// tombstonesBefore outdates a piece that may hold a value whose tombstone has since gone.
 	tombstonesBefore partition.Offset
+	committed        bool
 }
 
-func positionIn(p *partition.Partition, offset partition.Offset) position {
-	return position{partition: p, offset: offset, tombstonesBefore: p.TombstonesBefore()}
+func (f *fetching) positionIn(p *partition.Partition, offset partition.Offset) position {
+	return position{partition: p, offset: offset, tombstonesBefore: p.TombstonesBefore(), committed: f.Committed}
+}
+
+func (at position) fetch(maxBytes int, atLeastOne bool, done func([][]byte, error)) {
+	if at.committed {
+		at.partition.FetchStable(at.offset, maxBytes, atLeastOne, done)
+	} else {
+		at.partition.Fetch(at.offset, maxBytes, atLeastOne, done)
+	}
 }
 
 // A piece is the batches at a position. It has none while they are being read.
@@ -52,7 +61,7 @@ func (a *readAhead) start(at position, maxBytes int) {
 	}
 	reading := &piece{bytes: maxBytes}
 	a.pieces[at], a.bytes = reading, a.bytes+maxBytes
-	at.partition.Fetch(at.offset, maxBytes, true, func(batches [][]byte, err error) {
+	at.fetch(maxBytes, true, func(batches [][]byte, err error) {
 		a.drop(at)
 		a.keep(at, batches)
 		for _, resume := range reading.waiting {
@@ -80,7 +89,7 @@ func (a *readAhead) fetch(at position, maxBytes int, atLeastOne bool, done func(
 	found := a.pieces[at]
 	switch {
 	case found == nil || (maxBytes <= 0 && !atLeastOne):
-		at.partition.Fetch(at.offset, maxBytes, atLeastOne, done)
+		at.fetch(maxBytes, atLeastOne, done)
 		return false
 	case found.batches == nil:
 		found.waiting = append(found.waiting, func(err error) {
@@ -118,8 +127,8 @@ func (f *fetching) readAhead(cursors []*cursor, room int) {
 		}
 		p, err := f.source(&c.Read)
 		offset := partition.Offset(c.nextOffset())
-		if err == nil && !c.forgotten && p.Start() <= offset && offset < p.End() && f.nearerReplica(p) == 0 {
-			f.service.readAhead.start(positionIn(p, offset), min(c.MaxBytes, f.maxBytes()))
+		if err == nil && !c.forgotten && p.Start() <= offset && offset < readableEnd(p, f.Committed) && f.nearerReplica(p) == 0 {
+			f.service.readAhead.start(f.positionIn(p, offset), min(c.MaxBytes, f.maxBytes()))
 			room -= c.MaxBytes
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/partition"
 )
 
 // In the types below, an Err is nil on success. Otherwise it holds the code
@@ -136,6 +137,8 @@ type Fetch struct {
 	MaxWait            time.Duration
 	// Rack is the client's, if it would read from a follower there.
 	Rack string
+	// Committed stops the reads at the last stable offset, and has them list the aborted transactions.
+	Committed bool
 	// Session is nil for a fetch that stands alone.
 	Session *Session
 
@@ -176,8 +179,10 @@ type Read struct {
 
 	Err *kerr.Error
 	// Batches are whole record batches. They are shared: do not change them.
-	Batches                [][]byte
-	StartOffset, EndOffset int64
+	Batches                              [][]byte
+	StartOffset, StableOffset, EndOffset int64
+	// Aborted are the transactions among the batches whose records a consumer must pass over.
+	Aborted []partition.Aborted
 	// Instead, unless zero, is the node to read from. There are then no batches.
 	Instead int32
 	// Leader is set with NOT_LEADER_OR_FOLLOWER and FENCED_LEADER_EPOCH.
@@ -198,6 +203,8 @@ type OffsetQuery struct {
 	PartitionRef
 	LeaderEpoch int32
 	Timestamp   int64
+	// Committed hides all from the last stable offset on.
+	Committed bool
 
 	Err                    *kerr.Error
 	Offset, FoundTimestamp int64

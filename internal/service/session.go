@@ -15,7 +15,7 @@ const (
 	maxSessions     = 1000
 	maxSessionBytes = 64 << 20
 	// cursorBytes estimates the memory of a cursor, without its topic's name.
-	cursorBytes = 384
+	cursorBytes = 416
 	// sessionLease is how long a session lasts unused, and how long a new one is safe from eviction.
 	sessionLease = 2 * time.Minute
 )
@@ -26,7 +26,8 @@ type session struct {
 	// due are the cursors that the next pass reads, in order.
 	due []*cursor
 	// fetch is the one under way.
-	fetch *fetching
+	fetch     *fetching
+	committed bool
 
 	id, nextEpoch int32
 	byTopicID     bool
@@ -47,7 +48,7 @@ type sessions struct {
 func (t *sessions) enter(request *Fetch) (_ *session, resumed bool, _ *kerr.Error) {
 	named := request.Session
 	if named == nil {
-		return passingSession(request.Reads), false, nil
+		return passingSession(request), false, nil
 	}
 	s := t.byID[named.ID]
 	if named.Epoch != OpeningEpoch && named.Epoch != ClosingEpoch {
@@ -57,9 +58,9 @@ func (t *sessions) enter(request *Fetch) (_ *session, resumed bool, _ *kerr.Erro
 		t.close(s)
 	}
 	if named.Epoch == ClosingEpoch || len(request.Reads) == 0 || !t.makeRoom(cursorCost(request.Reads...)) {
-		return passingSession(request.Reads), false, nil
+		return passingSession(request), false, nil
 	}
-	s = &session{nextEpoch: 1, byTopicID: named.ByTopicID, cursors: map[PartitionRef]*cursor{}, openedAt: t.engine.Now()}
+	s = &session{nextEpoch: 1, committed: request.Committed, byTopicID: named.ByTopicID, cursors: map[PartitionRef]*cursor{}, openedAt: t.engine.Now()}
 	for s.id == 0 || t.byID[s.id] != nil {
 		s.id = t.engine.Rand().Int32()
 	}
@@ -68,8 +69,9 @@ func (t *sessions) enter(request *Fetch) (_ *session, resumed bool, _ *kerr.Erro
 	return s, false, nil
 }
 
-func passingSession(reads []Read) *session {
-	s, cursors := &session{due: make([]*cursor, 0, len(reads))}, make([]cursor, len(reads))
+func passingSession(request *Fetch) *session {
+	reads := request.Reads
+	s, cursors := &session{committed: request.Committed, due: make([]*cursor, 0, len(reads))}, make([]cursor, len(reads))
 	for i := range cursors {
 		cursors[i].session = s
 		cursors[i].aim(&reads[i])
@@ -79,7 +81,7 @@ func passingSession(reads []Read) *session {
 
 func (t *sessions) resume(s *session, request *Fetch) *kerr.Error {
 	switch named := request.Session; {
-	case s == nil:
+	case s == nil || s.committed != request.Committed:
 		return kerr.FetchSessionIDNotFound
 	case s.nextEpoch != named.Epoch || s.fetch != nil:
 		return kerr.InvalidFetchSessionEpoch
