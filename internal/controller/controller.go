@@ -55,6 +55,7 @@ type Controller struct {
 	engine       *engine.Engine
 	replaceAfter time.Duration
 	steward      steward
+	producerIDs  producerIDs
 	metadata
 }
 
@@ -86,6 +87,16 @@ func (c *Controller) SettingsOf(group raft.GroupID) partition.Settings {
 		return topic.Settings.Log
 	}
 	return partition.Settings{}
+}
+
+// PartitionOf returns the topic and index of a group that is a partition, or else nil.
+func (c *Controller) PartitionOf(group raft.GroupID) (*Topic, int32) {
+	topic := c.byGroup[group]
+	if topic == nil {
+		return nil, -1
+	}
+	index, _ := slices.BinarySearch(topic.Groups, group) // Ids rise as partitions are added.
+	return topic, int32(index)
 }
 
 // Broker returns the configs of a node, or of WholeCluster.

@@ -11,6 +11,9 @@ import (
 
 // An Engine is one node.
 type Engine struct {
+	// Told, if set, is given what other nodes Tell this one.
+	Told func(from raft.NodeID, message []byte)
+
 	options Options
 	limits  Limits
 	logger  *slog.Logger
@@ -111,6 +114,9 @@ func (e *Engine) Run(work, done func()) { e.options.Store.Runner.Run(work, done)
 
 // Replica returns this node's replica of a group, or nil.
 func (e *Engine) Replica(id raft.GroupID) *Replica { return e.replicas[id] }
+
+// Tell sends a message to another node. It may be lost. Its bytes must never change.
+func (e *Engine) Tell(node raft.NodeID, message []byte) { e.link(node).sendBytes(itemTold, 0, message) }
 
 // Err returns why the node has stopped, or nil while it runs.
 func (e *Engine) Err() error { return e.err }

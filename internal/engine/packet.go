@@ -46,6 +46,7 @@ const (
 	itemPreferLeader
 	itemInventory
 	itemSettlement
+	itemTold
 )
 
 const (

@@ -54,7 +54,7 @@ func (e *Engine) receiveItem(l *link, c *content, forUs bool) {
 	items := &c.items
 	kind, group := wire.Int[itemKind](items), wire.Int[raft.GroupID](items)
 	var r *Replica
-	if found := e.replicas[group]; forUs && found != nil && found.err == nil {
+	if found := e.replicas[group]; forUs && kind != itemTold && found != nil && found.err == nil {
 		r = found
 		r.Touch()
 	}
@@ -91,6 +91,10 @@ func (e *Engine) receiveItem(l *link, c *content, forUs bool) {
 		e.onInventory(l, body)
 	case kind == itemSettlement:
 		e.onSettlement(body)
+	case kind == itemTold:
+		if e.Told != nil {
+			e.Told(l.node, body.Rest())
+		}
 	case kind == itemDirectoryReply:
 		e.directory.onReply(body)
 	case r != nil:

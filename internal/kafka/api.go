@@ -48,7 +48,7 @@ func servedAPIs() []api {
 		newAPI(kmsg.IncrementalAlterConfigs, 0, 1, maxRequestBytes, inTurn((*connection).incrementalAlterConfigs)),
 		newAPI(kmsg.DescribeProducers, 0, 0, maxRequestBytes, inTurn((*connection).describeProducers)),
 		newAPI(kmsg.DescribeCluster, 0, 2, maxRequestBytes, inTurn((*connection).describeCluster)),
-	}, groupAPIs(), operatorAPIs())
+	}, groupAPIs(), transactionAPIs(), operatorAPIs())
 }
 
 func newAPI(key kmsg.Key, minVersion, maxVersion int16, maxBytes int, admit func(*connection, *call) error) api {

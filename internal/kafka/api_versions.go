@@ -2,7 +2,7 @@ package kafka
 
 // ApiVersions, versions 0 to 4.
 //
-// No features are announced, so clients keep to the first transaction protocol.
+// The one feature, transaction.version, has the clients that know the second transaction protocol use it.
 
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -26,6 +26,10 @@ func (c *connection) apiVersions(*kmsg.ApiVersionsRequest) (kmsg.Response, error
 	for _, api := range c.server.apis {
 		response.ApiKeys = append(response.ApiKeys, api.advertised())
 	}
+	const name, level = "transaction.version", 2
+	response.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{{Name: name, MinVersion: level, MaxVersion: level}}
+	response.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{{Name: name, MinVersionLevel: level, MaxVersionLevel: level}}
+	response.FinalizedFeaturesEpoch = 1
 	return response, nil
 }
 

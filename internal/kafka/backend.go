@@ -11,6 +11,7 @@ import (
 // the connection is then closed; other failures are reported item by item.
 type Backend interface {
 	GroupBackend
+	TransactionBackend
 	OperatorBackend
 	Describe(ctx context.Context, query service.ClusterQuery) (service.Cluster, error)
 	// CreateTopics returns once the new partitions have leaders. If ctx's

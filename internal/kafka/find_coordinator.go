@@ -1,20 +1,21 @@
 package kafka
 
-// FindCoordinator, versions 0 to 4, for groups only. Many keys from 4.
+// FindCoordinator, versions 0 to 4, for groups and transactional ids. Many keys from 4.
 
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/coordinator"
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
-const groupCoordinator = 0
+var coordinatorTypes = map[int8]*coordinator.Set{0: coordinator.Groups, 1: coordinator.Transactions}
 
 // errNoCoordinators is not COORDINATOR_NOT_AVAILABLE, which clients would retry
 // in silence for ever.
-var errNoCoordinators = kafkaerr.New(kerr.UnsupportedVersion, "Quorlog has no transactions or share groups: set no transactional.id")
+var errNoCoordinators = kafkaerr.New(kerr.UnsupportedVersion, "Quorlog has no share groups")
 
 func (c *connection) findCoordinator(request *kmsg.FindCoordinatorRequest) (kmsg.Response, error) {
 	keys, _ := distinct(request.CoordinatorKeys, itself)
@@ -22,9 +23,9 @@ func (c *connection) findCoordinator(request *kmsg.FindCoordinatorRequest) (kmsg
 		keys = []string{request.CoordinatorKey}
 	}
 	var found []service.Coordinator
-	if request.CoordinatorType == groupCoordinator {
+	if set := coordinatorTypes[request.CoordinatorType]; set != nil {
 		var err error
-		if found, err = c.backend.FindCoordinators(c.ctx, keys); err != nil {
+		if found, err = c.backend.FindCoordinators(c.ctx, set, keys); err != nil {
 			return nil, err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 func (c *connection) listGroups(request *kmsg.ListGroupsRequest) (kmsg.Response, error) {
-	response, err := askOnce(c, request, func(n *group.Node, _ *kmsg.ListGroupsRequest, done func(*kmsg.ListGroupsResponse)) {
+	response, err := askOnce(c, c.backend.WithGroups, request, func(n *group.Node, _ *kmsg.ListGroupsRequest, done func(*kmsg.ListGroupsResponse)) {
 		n.List(func(groups []kmsg.ListGroupsResponseGroup, err *kerr.Error) {
 			done(&kmsg.ListGroupsResponse{ErrorCode: errorCode(err), Groups: groups})
 		})
@@ -39,7 +39,7 @@ func filter(words []string) func(string) bool {
 }
 
 func (c *connection) describeGroups(request *kmsg.DescribeGroupsRequest) (kmsg.Response, error) {
-	groups, err := askEach(c, request.Groups, itself, (*group.Node).Describe)
+	groups, err := askEach(c, c.backend.WithGroups, request.Groups, itself, (*group.Node).Describe)
 	for i := range groups {
 		if request.Version < 6 && groups[i].ErrorCode == kerr.GroupIDNotFound.Code {
 			groups[i].ErrorCode = 0 // Its state, Dead, says so.
@@ -49,12 +49,12 @@ func (c *connection) describeGroups(request *kmsg.DescribeGroupsRequest) (kmsg.R
 }
 
 func (c *connection) consumerGroupDescribe(request *kmsg.ConsumerGroupDescribeRequest) (kmsg.Response, error) {
-	groups, err := askEach(c, request.Groups, itself, (*group.Node).DescribeConsumer)
+	groups, err := askEach(c, c.backend.WithGroups, request.Groups, itself, (*group.Node).DescribeConsumer)
 	return &kmsg.ConsumerGroupDescribeResponse{Groups: groups}, err
 }
 
 func (c *connection) deleteGroups(request *kmsg.DeleteGroupsRequest) (kmsg.Response, error) {
-	groups, err := askEach(c, request.Groups, itself, func(n *group.Node, id string, done func(kmsg.DeleteGroupsResponseGroup)) {
+	groups, err := askEach(c, c.backend.WithGroups, request.Groups, itself, func(n *group.Node, id string, done func(kmsg.DeleteGroupsResponseGroup)) {
 		n.Delete(id, func(err *kerr.Error) { done(kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: errorCode(err)}) })
 	})
 	return &kmsg.DeleteGroupsResponse{Groups: groups}, err

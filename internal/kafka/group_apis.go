@@ -12,13 +12,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/coordinator"
 	"github.com/quorlog/quorlog/internal/coordinator/group"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
 // A GroupBackend is the part of a Backend that serves consumer groups.
 type GroupBackend interface {
-	FindCoordinators(ctx context.Context, groups []string) ([]service.Coordinator, error)
+	FindCoordinators(ctx context.Context, set *coordinator.Set, keys []string) ([]service.Coordinator, error)
 	// WithGroups does not block. It has f called, in the order of the calls,
 	// unless the node has stopped: then it reports false.
 	WithGroups(f func(*group.Node)) bool
@@ -46,7 +47,9 @@ func groupAPIs() []api {
 
 // toCoordinator admits requests that a coordinator answers as they are.
 func toCoordinator[Q kmsg.Request, R kmsg.Response](ask func(*group.Node, Q, func(R))) func(*connection, *call) error {
-	return inTurn(func(c *connection, request Q) (kmsg.Response, error) { return askOnce(c, request, ask) })
+	return inTurn(func(c *connection, request Q) (kmsg.Response, error) {
+		return askOnce(c, c.backend.WithGroups, request, ask)
+	})
 }
 
 // client says who has sent a call.
@@ -73,7 +76,7 @@ func (c *connection) admitJoin(call *call) error {
 	client := c.client(call)
 	return inTurn(func(c *connection, request *kmsg.JoinGroupRequest) (kmsg.Response, error) {
 		answered := make(chan *kmsg.JoinGroupResponse, 1)
-		if _, err := askOnce(c, request, func(n *group.Node, request *kmsg.JoinGroupRequest, copied func(struct{})) {
+		if _, err := askOnce(c, c.backend.WithGroups, request, func(n *group.Node, request *kmsg.JoinGroupRequest, copied func(struct{})) {
 			n.Join(client, request, func(response *kmsg.JoinGroupResponse) { answered <- response })
 			copied(struct{}{})
 		}); err != nil {
@@ -85,9 +88,10 @@ func (c *connection) admitJoin(call *call) error {
 	})(c, call)
 }
 
-func askOnce[Q, R any](c *connection, question Q, ask func(*group.Node, Q, func(R))) (answer R, err error) {
+// askOnce puts a question to the node's coordinators of one kind, which with reaches.
+func askOnce[N, Q, R any](c *connection, with func(func(N)) bool, question Q, ask func(N, Q, func(R))) (answer R, err error) {
 	answered := make(chan R, 1)
-	if !c.backend.WithGroups(func(n *group.Node) { ask(n, question, func(r R) { answered <- r }) }) {
+	if !with(func(n N) { ask(n, question, func(r R) { answered <- r }) }) {
 		return answer, errNodeStopped
 	}
 	return await(c, answered)
@@ -102,14 +106,14 @@ func await[R any](c *connection, answered <-chan R) (answer R, err error) {
 	}
 }
 
-// groupsPerTurn keeps a request about very many groups from holding up the engine.
-const groupsPerTurn = 1000
+// keysPerTurn keeps a request about very many groups or ids from holding up the engine.
+const keysPerTurn = 1000
 
-// askEach asks about each group once, however often it is named.
-func askEach[Q, R any](c *connection, questions []Q, id func(Q) string, ask func(*group.Node, Q, func(R))) (all []R, err error) {
+// askEach asks about each key once, however often it is named.
+func askEach[N, Q, R any](c *connection, with func(func(N)) bool, questions []Q, id func(Q) string, ask func(N, Q, func(R))) (all []R, err error) {
 	questions, _ = distinct(questions, id)
-	for some := range slices.Chunk(questions, groupsPerTurn) {
-		answers, err := askOnce(c, some, func(n *group.Node, some []Q, done func([]R)) {
+	for some := range slices.Chunk(questions, keysPerTurn) {
+		answers, err := askOnce(c, with, some, func(n N, some []Q, done func([]R)) {
 			answers, left := make([]R, len(some)), len(some)
 			for i, question := range some {
 				ask(n, question, func(answer R) {

@@ -121,8 +121,8 @@ func TestCoordinatorsAreSpreadAndOthersRefuse(t *testing.T) {
 	w.eachVersion(kmsg.FindCoordinator, func(version int16) {
 		node, _ := wrong.findCoordinator(version, 0, "g0")
 		wantEqual(t, "the coordinator", node, coordinator)
-		if _, code := w.findCoordinator(version, 1, "transaction"); version > 0 {
-			wantCode(t, "a transaction's coordinator", code, kerr.UnsupportedVersion)
+		if _, code := w.findCoordinator(version, 2, "share"); version > 0 {
+			wantCode(t, "a share group's coordinator", code, kerr.UnsupportedVersion)
 		}
 	})
 	w.eachVersion(kmsg.OffsetFetch, func(version int16) {

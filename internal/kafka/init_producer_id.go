@@ -1,9 +1,9 @@
 package kafka
 
-// InitProducerId, versions 0 to 5, for idempotent producers only.
+// InitProducerId, versions 0 to 5.
 //
-// As in Kafka, a producer that names its old id and epoch gets a new id at epoch
-// 0. It may instead raise its epoch by itself, which partitions accept.
+// As in Kafka, a producer with no transactional id that names its old id and epoch gets a new id
+// at epoch 0. It may instead raise its epoch by itself, which partitions accept.
 
 import (
 	"context"
@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/coordinator/txn"
 )
 
 // producerIDTimeout is below clients' own, so that they hear why and try again.
@@ -24,7 +26,7 @@ func (c *connection) initProducerID(request *kmsg.InitProducerIDRequest) (kmsg.R
 		(request.ProducerID == -1) != (request.ProducerEpoch == -1):
 		response.ErrorCode = kerr.InvalidRequest.Code
 	case request.TransactionalID != nil:
-		response.ErrorCode = errNoCoordinators.Code
+		return askOnce(c, c.backend.WithTransactions, request, (*txn.Node).Init)
 	default:
 		ctx, cancel := context.WithTimeout(c.ctx, producerIDTimeout)
 		defer cancel()

@@ -1,8 +1,6 @@
 package kafka
 
-// OffsetFetch, versions 1 to 10. Many groups from 8, member epochs from 9, topic ids from 10.
-//
-// Every offset is stable, since there are no transactions.
+// OffsetFetch, versions 1 to 10. Stable offsets from 7, many groups from 8, member epochs from 9, topic ids from 10.
 
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -11,9 +9,12 @@ import (
 )
 
 func (c *connection) offsetFetch(request *kmsg.OffsetFetchRequest) (_ kmsg.Response, err error) {
-	response := kmsg.NewPtrOffsetFetchResponse()
+	response, fetch := kmsg.NewPtrOffsetFetchResponse(), (*group.Node).Fetch
+	if request.RequireStable {
+		fetch = (*group.Node).FetchStable
+	}
 	if request.Version >= 8 {
-		response.Groups, err = askEach(c, request.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }, (*group.Node).Fetch)
+		response.Groups, err = askEach(c, c.backend.WithGroups, request.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }, fetch)
 		return response, err
 	}
 	question := kmsg.NewOffsetFetchRequestGroup()
@@ -23,7 +24,7 @@ func (c *connection) offsetFetch(request *kmsg.OffsetFetchRequest) (_ kmsg.Respo
 	for _, t := range request.Topics {
 		question.Topics = append(question.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: t.Topic, Partitions: t.Partitions})
 	}
-	answer, err := askOnce(c, question, (*group.Node).Fetch)
+	answer, err := askOnce(c, c.backend.WithGroups, question, fetch)
 	for _, t := range answer.Topics {
 		topic := kmsg.OffsetFetchResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {

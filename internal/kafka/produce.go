@@ -1,6 +1,6 @@
 package kafka
 
-// Produce, versions 3 to 13. Leader hints from 10, topic ids from 13.
+// Produce, versions 3 to 13. Leader hints from 10, the second transaction protocol from 12, topic ids from 13.
 //
 // Every acks value waits for a majority. With acks=0 nothing is answered, and a
 // failure closes the connection so that the client refreshes its metadata.
@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/batch"
+	"github.com/quorlog/quorlog/internal/coordinator/txn"
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
@@ -79,7 +80,7 @@ func (c *connection) admitProduce(call *call) error {
 // check it: in a frame this large, that could be gigabytes.
 func (c *connection) decodeProduce(call *call, p *produce) error {
 	body := call.body()
-	readText(call, &body) // The transactional id matters only to transactional batches.
+	p.Transactor = txn.Writer{ID: string(readText(call, &body)), Enlists: call.version >= 12, KnowsAbortable: call.version >= 11}
 	p.acks = body.Int16()
 	p.Timeout = timeout(body.Int32())
 	for topics := readCount(call, &body); topics > 0 && body.Ok(); topics-- {

@@ -160,7 +160,7 @@ func TestInitProducerIDAtEveryVersion(t *testing.T) {
 			wantCode(t, "an id without an epoch", initialize(nil, first.ProducerID, -1).ErrorCode, kerr.InvalidRequest)
 		}
 		wantCode(t, "empty transactional id", initialize(new(""), -1, -1).ErrorCode, kerr.InvalidRequest)
-		wantCode(t, "transactional", initialize(new("payments"), -1, -1).ErrorCode, kerr.UnsupportedVersion)
+		wantCode(t, "no timeout", initialize(new("payments"), -1, -1).ErrorCode, kerr.InvalidTransactionTimeout)
 	})
 }
 

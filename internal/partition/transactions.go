@@ -57,6 +57,15 @@ func (p *Partition) cutAtStable() cut {
 	return p.open[0]
 }
 
+// OpenTransaction returns the epoch and first offset of a producer's transaction, on a leader.
+func (p *Partition) OpenTransaction(producerID int64) (epoch int16, since Offset, open bool) {
+	if !p.serving() {
+		return -1, -1, false
+	}
+	sender, _ := p.sender(producerID)
+	return sender.epoch, p.producers.byID[producerID].since, sender.open && p.producers.byID[producerID].open
+}
+
 func appendTransactions(b []byte, t transactions) []byte {
 	return wire.AppendList(wire.AppendList(b, t.open, appendCut), t.aborts, appendAborts)
 }

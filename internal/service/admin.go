@@ -12,10 +12,7 @@ import (
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
-const (
-	maxAdminTimeout   = time.Minute
-	producerIDTimeout = 5 * time.Second
-)
+const maxAdminTimeout = time.Minute
 
 func adminTimeout(ctx context.Context) time.Duration {
 	if deadline, set := ctx.Deadline(); set {
@@ -133,20 +130,14 @@ func (s *Service) resolve(topics []DeletedTopic) (ids []uuid.UUID) {
 	return ids
 }
 
-// producerIDs is the block of ids that the controller has given this run of the node.
-type producerIDs struct {
-	next, end int64
-	waiting   []func(error)
-}
-
 // NewProducerID returns an id that no other producer in the cluster has had.
 func (s *Service) NewProducerID(ctx context.Context) (int64, error) {
 	result := make(chan int64, 1)
 	err := s.host.Call(ctx, func(done func(error)) {
-		s.withProducerIDs(func(err error) {
-			if ids := &s.producerIDs; err == nil {
-				result <- ids.next
-				ids.next++
+		s.controller.WithProducerIDs(func(err error) {
+			if err == nil {
+				id, _ := s.controller.TakeProducerID()
+				result <- id
 			}
 			done(err)
 		})
@@ -155,29 +146,4 @@ func (s *Service) NewProducerID(ctx context.Context) (int64, error) {
 		return -1, err
 	}
 	return <-result, nil
-}
-
-func (s *Service) withProducerIDs(use func(error)) {
-	ids := &s.producerIDs
-	if ids.next < ids.end {
-		use(nil)
-		return
-	}
-	if ids.waiting = append(ids.waiting, use); len(ids.waiting) > 1 {
-		return
-	}
-	s.ask(controller.Request{ProducerIDs: true}, producerIDTimeout, func(reply controller.Reply, err error) {
-		waiting := ids.waiting
-		ids.waiting = nil
-		if err == nil {
-			ids.next, ids.end = reply.FirstProducerID, reply.FirstProducerID+controller.ProducerIDBlock
-		}
-		for _, use := range waiting {
-			if err != nil {
-				use(err)
-			} else {
-				s.withProducerIDs(use)
-			}
-		}
-	})
 }

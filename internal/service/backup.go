@@ -7,7 +7,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/controller"
-	"github.com/quorlog/quorlog/internal/coordinator/group"
+	"github.com/quorlog/quorlog/internal/coordinator"
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/operator"
 	"github.com/quorlog/quorlog/internal/partition"
@@ -30,7 +30,7 @@ func (s *Service) synced(ctx context.Context, f func(finish func(*kerr.Error))) 
 func (s *Service) ExportCatalog(ctx context.Context, _ operator.None) (catalog operator.Catalog, err *kerr.Error) {
 	err = s.synced(ctx, func(finish func(*kerr.Error)) {
 		catalog.ClusterID, catalog.NextProducerID = s.describeCluster().ID, s.controller.NextProducerID()
-		catalog.Configs, catalog.Coordinators = s.controller.Broker(controller.WholeCluster).Configs, group.Count
+		catalog.Configs, catalog.Coordinators = s.controller.Broker(controller.WholeCluster).Configs, coordinator.Count
 		for _, t := range s.controller.Topics() {
 			topic := operator.Topic{Name: t.Name, ID: t.ID, Partitions: int32(len(t.Groups)), Replicas: -1, Configs: t.Configs}
 			for _, id := range t.Groups {
@@ -46,9 +46,9 @@ func (s *Service) ExportCatalog(ctx context.Context, _ operator.None) (catalog o
 }
 
 // ExportGroups answers operator.ExportGroups.
-func (s *Service) ExportGroups(ctx context.Context, coordinator operator.Coordinator) (groups operator.Groups, err *kerr.Error) {
+func (s *Service) ExportGroups(ctx context.Context, which operator.Coordinator) (groups operator.Groups, err *kerr.Error) {
 	err = s.synced(ctx, func(finish func(*kerr.Error)) {
-		s.groups().IDs(coordinator.Index, func(ids []string, err *kerr.Error) {
+		s.groups().IDs(which.Index, func(ids []string, err *kerr.Error) {
 			for _, id := range ids {
 				groups.IDs = append(groups.IDs, []byte(id))
 			}

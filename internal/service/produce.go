@@ -7,6 +7,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/coordinator/txn"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/partition"
@@ -118,6 +119,17 @@ func (w *pendingWrite) Batch() batch.Batch {
 		return nil
 	}
 	return w.write.Batch
+}
+
+// Verify implements partition.TransactionalWrite.
+func (w *pendingWrite) Verify(done func(*kerr.Error)) {
+	b := batch.Batch(w.write.Batch)
+	w.service.transactions().Verify(w.request.Transactor, txn.Producer{ID: b.ProducerID(), Epoch: b.ProducerEpoch()}, w.partition.Replica().ID(), done)
+}
+
+// EpochPerTransaction implements partition.TransactionalWrite.
+func (w *pendingWrite) EpochPerTransaction() bool {
+	return w.request != nil && w.request.Transactor.Enlists
 }
 
 func (w *pendingWrite) Written(base partition.Offset, err *kerr.Error) {

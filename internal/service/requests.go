@@ -7,6 +7,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/coordinator/txn"
 	"github.com/quorlog/quorlog/internal/partition"
 )
 
@@ -102,6 +103,8 @@ type DeletedTopic struct {
 // A Produce is the writes of one request.
 type Produce struct {
 	Writes []Write
+	// Transactor is for the batches that are part of a transaction.
+	Transactor txn.Writer
 	// Timeout bounds the wait for a majority.
 	Timeout time.Duration
 	// Copied, if set, may be called before Done. It says that the batches are

@@ -31,7 +31,6 @@ type Service struct {
 	// followed is the last leader of each partition that has been read here as a follower.
 	followed     map[raft.GroupID]engine.Leadership
 	conditions   []*condition
-	producerIDs  producerIDs
 	coordinators coordinators
 	// gatheredBytes is what the fetches that are part way through a pass have read.
 	gatheredBytes int

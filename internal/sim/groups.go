@@ -44,14 +44,7 @@ func (r *watchedReplica) openCoordinator() bool {
 // WithGroup calls f in the node's next turn, if it is up, to ask about a consumer group.
 func (n *Node) WithGroup(id string, f func(*group.Node)) {
 	p := n.process
-	n.Do(func(e *engine.Engine) {
-		record, exists := e.Directory().Group(group.CoordinatorOf(id))
-		if watched := p.find(record.ID); exists && watched != nil {
-			f(watched.coordinator.node)
-		} else {
-			f(p.newGroupNode())
-		}
-	})
+	n.Do(func(*engine.Engine) { f(p.groupNode(id)) })
 }
 
 // CreateCoordinator creates a consumer group's coordinator, and waits for it to have a leader.

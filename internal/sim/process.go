@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/coordinator/txn"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -17,6 +18,7 @@ type process struct {
 	node       *Node
 	engine     *engine.Engine
 	controller *controller.Controller
+	txn        *txn.Node
 	watched    []*watchedReplica
 	// peers are the nodes that it dials.
 	peers map[raft.NodeID]string
@@ -152,7 +154,7 @@ func (a *app) Opened(r *engine.Replica) {
 	p := (*process)(a)
 	watched := p.watch(r)
 	switch {
-	case watched.openCoordinator():
+	case watched.openCoordinator(), p.transactions().Open(r) != nil:
 	case strings.Contains(p.engine.Directory().Groups[r.ID()].Name, "/"):
 		watched.partition = partition.Open(r)
 		watched.partition.Configure(p.controller.SettingsOf(r.ID()))

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/coordinator/txn"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
@@ -25,7 +26,8 @@ type Config struct {
 	// ReplaceAfter, if set, lets the controller fence, repair and balance.
 	ReplaceAfter time.Duration
 	// Racks is how many racks the nodes are dealt into.
-	Racks int
+	Racks        int
+	Transactions txn.Options
 }
 
 // A World is a cluster and all that surrounds it.

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/coordinator"
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
@@ -32,37 +33,16 @@ func (r *roster) stateName() string {
 	}
 }
 
-// List gives the groups of the coordinators that this node leads. Clients ask
-// every node, so it fails rather than let a coordinator with no leader go missing.
+// List gives the groups of the coordinators that this node leads.
 func (n *Node) List(done func([]kmsg.ListGroupsResponseGroup, *kerr.Error)) {
 	var groups []kmsg.ListGroupsResponseGroup
-	var failure *kerr.Error
-	left := 1
-	end := func() {
-		if left--; left == 0 {
-			done(groups, failure)
+	coordinator.Groups.EachLed(n.engine, func(index int) {
+		c := n.coordinators[index]
+		for _, id := range slices.Sorted(maps.Keys(c.groups)) {
+			g := c.groups[id]
+			groups = append(groups, kmsg.ListGroupsResponseGroup{Group: id, ProtocolType: g.protocolType, GroupState: g.stateName(), GroupType: kindNames[g.kind]})
 		}
-	}
-	for i, c := range n.coordinators {
-		record, exists := n.engine.Directory().Group(names[i])
-		switch leader := n.engine.Leadership(record.ID).Leader; {
-		case exists && leader == 0:
-			failure = kerr.CoordinatorLoadInProgress
-		case c != nil && leader == n.engine.Self().Node:
-			left++
-			c.replica.Barrier(holdElections*n.engine.Timing().Election, func(err error) {
-				if err != nil {
-					failure = kerr.CoordinatorLoadInProgress
-				}
-				for _, id := range slices.Sorted(maps.Keys(c.groups)) {
-					g := c.groups[id]
-					groups = append(groups, kmsg.ListGroupsResponseGroup{Group: id, ProtocolType: g.protocolType, GroupState: g.stateName(), GroupType: kindNames[g.kind]})
-				}
-				end()
-			})
-		}
-	}
-	end()
+	}, func(err *kerr.Error) { done(groups, err) })
 }
 
 // Delete removes a group that has no members, and its offsets.

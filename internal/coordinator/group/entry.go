@@ -35,6 +35,9 @@ const (
 	recordNoOffset
 	recordDate
 	recordNoGroup
+	// recordTransaction makes the offsets that follow it pending, until its recordMarker.
+	recordTransaction
+	recordMarker
 )
 
 func beginEntry(b []byte, id string, directory raft.Index) []byte {
@@ -67,6 +70,7 @@ func (s *state) apply(entry []byte) error {
 func (g *group) apply(r *wire.Reader) bool {
 	var topic uuid.UUID
 	var life lifetime
+	var within transaction
 	for len(r.Rest()) > 0 {
 		switch record := wire.Int[uint8](r); record {
 		case recordHeader:
@@ -85,7 +89,11 @@ func (g *group) apply(r *wire.Reader) bool {
 			topic, life = readID(r), lifetime{since: wire.Int[int64](r), keep: wire.Int[int64](r)}
 		case recordOffset:
 			p := partition{topic, wire.Int[int32](r)}
-			g.putOffset(p, offset{offset: wire.Int[int64](r), leaderEpoch: wire.Int[int32](r) - 1, metadata: readString(r), lifetime: life})
+			g.commit(p, offset{offset: wire.Int[int64](r), leaderEpoch: wire.Int[int32](r) - 1, metadata: readString(r), lifetime: life}, within)
+		case recordTransaction:
+			within = readTransaction(r)
+		case recordMarker:
+			g.end(readTransaction(r), r.Bool())
 		case recordNoOffset:
 			g.dropOffset(partition{topic, wire.Int[int32](r)})
 		case recordDate:
@@ -188,6 +196,14 @@ func appendOffset(b []byte, index int32, o offset) []byte {
 	return wire.AppendBytes(wire.AppendInt(b, o.leaderEpoch+1), o.metadata)
 }
 
+func appendTransaction(b []byte, record byte, t transaction) []byte {
+	return wire.AppendInt(wire.AppendInt(append(b, record), t.producerID), t.serial)
+}
+
+func readTransaction(r *wire.Reader) transaction {
+	return transaction{producerID: wire.Int[int64](r), serial: wire.Int[int64](r)}
+}
+
 // capture returns a copy that later entries leave alone.
 func (s *state) capture() *state {
 	copied := &state{groups: make(map[string]*group, len(s.groups)), directory: s.directory}
@@ -196,7 +212,7 @@ func (s *state) capture() *state {
 		for topic, byIndex := range g.offsets {
 			offsets[topic] = maps.Clone(byIndex)
 		}
-		copied.groups[id] = &group{roster: g.clone(), offsets: offsets}
+		copied.groups[id] = &group{roster: g.clone(), offsets: offsets, pending: maps.Clone(g.pending)}
 	}
 	return copied
 }
@@ -231,6 +247,11 @@ func (g *group) appendRecords(b []byte) []byte {
 			b, topic, life = appendTopic(b, p.topic, o.lifetime), p.topic, o.lifetime
 		}
 		b = appendOffset(b, p.index, o)
+	}
+	for _, p := range slices.SortedFunc(maps.Keys(g.pending), partition.compare) {
+		for _, o := range g.pending[p] {
+			b = appendOffset(appendTransaction(appendTopic(b, p.topic, o.lifetime), recordTransaction, o.transaction), p.index, o.offset)
+		}
 	}
 	return b
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/coordinator"
 	"github.com/quorlog/quorlog/internal/wire"
 )
 
@@ -22,8 +23,8 @@ const (
 
 func (c *Coordinator) scheduleSweep() {
 	c.overlay.sweeper = c.node.engine.After(min(sweepInterval, c.node.options.Retention/4), func() {
-		if c.serving() {
-			c.spread()
+		if c.desk.Serving() {
+			coordinator.Groups.Spread(c.replica)
 			c.sweep(slices.Sorted(maps.Keys(c.groups)))
 		}
 	})
@@ -31,7 +32,7 @@ func (c *Coordinator) scheduleSweep() {
 
 // sweep orders the removal of what has expired, and of deleted topics' offsets.
 func (c *Coordinator) sweep(ids []string) {
-	if !c.serving() {
+	if !c.desk.Serving() {
 		return
 	}
 	for work := 0; len(ids) > 0 && work < sweepStep && c.replica.Accepting() == nil; ids = ids[1:] {
@@ -63,7 +64,7 @@ func (g *live) expire(committed *group) {
 	inUse := sync.OnceValue(g.topicsInUse)
 	canAge := now != undated && !g.inFlight() // or else an offset may be newer than it looks
 	var doomed []partition
-	kept, needsDate := false, false
+	kept, needsDate := len(committed.pending) > 0, false
 	for id, offsets := range committed.offsets {
 		topic := c.node.topics.Topic("", id)
 		for index, o := range offsets {

@@ -51,7 +51,8 @@ const (
 	offsetCostBytes = 96
 )
 
-func checkGroupID(id string) *kerr.Error {
+// CheckID refuses a group id that is too long.
+func CheckID(id string) *kerr.Error {
 	if len(id) > maxIDBytes {
 		return kafkaerr.New(kerr.InvalidGroupID, "a group id takes at most %d bytes", maxIDBytes)
 	}

@@ -2,6 +2,7 @@ package group
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -9,50 +10,78 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/coordinator"
 	"github.com/quorlog/quorlog/internal/wire"
 )
 
 // Commit answers OffsetCommit. A group's commits take effect in the order of the calls.
 func (n *Node) Commit(r *kmsg.OffsetCommitRequest, done func(*kmsg.OffsetCommitResponse)) {
-	response := &kmsg.OffsetCommitResponse{Topics: make([]kmsg.OffsetCommitResponseTopic, len(r.Topics))}
+	n.commit(r, transaction{}, func(g *live) *kerr.Error { return g.mayCommit(r) }, done)
+}
+
+func (n *Node) commit(r *kmsg.OffsetCommitRequest, within transaction, admit func(*live) *kerr.Error, done func(*kmsg.OffsetCommitResponse)) {
+	response := blankAnswers(r)
 	commit := &request{
-		group:  r.Group,
-		decide: func(g *live) *kerr.Error { return g.commit(r, response) },
-		answer: func(err *kerr.Error) {
-			for i := 0; err != nil && i < len(response.Topics); i++ {
-				for j := range response.Topics[i].Partitions {
-					response.Topics[i].Partitions[j].ErrorCode = err.Code
-				}
+		group: r.Group,
+		decide: func(g *live) *kerr.Error {
+			refusal := admit(g)
+			if refusal == nil {
+				g.commit(r, within, response)
 			}
-			done(response)
+			return refusal
 		},
-	}
-	for i, t := range r.Topics {
-		topic, answers := n.topics.Topic(t.Topic, t.TopicID), make([]kmsg.OffsetCommitResponseTopicPartition, len(t.Partitions))
-		for j, p := range t.Partitions {
-			answers[j].Partition, commit.blocked = p.Partition, commit.blocked || !has(topic, p.Partition)
-		}
-		response.Topics[i] = kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
+		answer: func(err *kerr.Error) { done(overrule(response, err)) },
 	}
 	byName := slices.ContainsFunc(r.Topics, func(t kmsg.OffsetCommitRequestTopic) bool { return t.TopicID == uuid.Nil })
-	commit.blocked = commit.blocked || byName
-	if c := n.coordinators[indexOf(r.Group)]; commit.blocked && c != nil { // The partition, or the name's topic, may be new.
+	if c := n.coordinators[coordinator.IndexOf(r.Group)]; c != nil && (byName || !n.hasAll(r)) { // The partition, or the name's topic, may be new.
+		commit.ticket.Blocked = true
 		n.refreshTopics(commit, byName, func() {
-			commit.blocked = false
+			commit.ticket.Blocked = false
 			c.replica.Touch()
 		})
 	}
 	n.serve(commit)
 }
 
+func blankAnswers(r *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
+	response := &kmsg.OffsetCommitResponse{Topics: make([]kmsg.OffsetCommitResponseTopic, len(r.Topics))}
+	for i, t := range r.Topics {
+		answers := make([]kmsg.OffsetCommitResponseTopicPartition, len(t.Partitions))
+		for j, p := range t.Partitions {
+			answers[j].Partition = p.Partition
+		}
+		response.Topics[i] = kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
+	}
+	return response
+}
+
+// overrule gives every partition the error, if there is one.
+func overrule(response *kmsg.OffsetCommitResponse, err *kerr.Error) *kmsg.OffsetCommitResponse {
+	for i := 0; err != nil && i < len(response.Topics); i++ {
+		for j := range response.Topics[i].Partitions {
+			response.Topics[i].Partitions[j].ErrorCode = err.Code
+		}
+	}
+	return response
+}
+
+func (n *Node) hasAll(r *kmsg.OffsetCommitRequest) bool {
+	for _, t := range r.Topics {
+		topic := n.topics.Topic(t.Topic, t.TopicID)
+		for _, p := range t.Partitions {
+			if !has(topic, p.Partition) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 func has(topic *controller.Topic, index int32) bool {
 	return topic != nil && index >= 0 && int(index) < len(topic.Groups)
 }
 
-func (g *live) commit(r *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse) *kerr.Error {
-	if refusal := g.mayCommit(r); refusal != nil {
-		return refusal
-	}
+func (g *live) commit(r *kmsg.OffsetCommitRequest, within transaction, response *kmsg.OffsetCommitResponse) {
 	c, o := g.coordinator, g.overlay
 	life := lifetime{since: c.wallTime()}
 	if r.Version <= 4 {
@@ -73,6 +102,9 @@ func (g *live) commit(r *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitRe
 			case c.full() && g.grows(partition{topic.ID, p.Partition}, committed):
 				refusal = kerr.InvalidCommitOffsetSize
 			default:
+				if len(o.records) == 0 && within != (transaction{}) {
+					o.records = appendTransaction(o.records, recordTransaction, within)
+				}
 				if !begun {
 					o.records, begun = appendTopic(o.records, topic.ID, life), true
 				}
@@ -81,7 +113,6 @@ func (g *live) commit(r *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitRe
 			response.Topics[i].Partitions[j].ErrorCode = code(refusal)
 		}
 	}
-	return nil
 }
 
 func (g *live) grows(p partition, next offset) bool {
@@ -141,6 +172,15 @@ func (g *live) heldThroughout(m *member, r *kmsg.OffsetCommitRequest) bool {
 
 // Fetch answers one group's part of OffsetFetch, with every commit that has been acknowledged.
 func (n *Node) Fetch(r kmsg.OffsetFetchRequestGroup, done func(kmsg.OffsetFetchResponseGroup)) {
+	n.fetch(r, false, done)
+}
+
+// FetchStable is Fetch, but gives UNSTABLE_OFFSET_COMMIT for an offset that an open transaction may change.
+func (n *Node) FetchStable(r kmsg.OffsetFetchRequestGroup, done func(kmsg.OffsetFetchResponseGroup)) {
+	n.fetch(r, true, done)
+}
+
+func (n *Node) fetch(r kmsg.OffsetFetchRequestGroup, stable bool, done func(kmsg.OffsetFetchResponseGroup)) {
 	var c *Coordinator
 	fetch := &request{
 		group: r.Group, readOnly: true,
@@ -159,9 +199,9 @@ func (n *Node) Fetch(r kmsg.OffsetFetchRequestGroup, done func(kmsg.OffsetFetchR
 		answer: func(err *kerr.Error) {
 			response := kmsg.OffsetFetchResponseGroup{Group: r.Group, ErrorCode: code(err)}
 			if err == nil && r.Topics == nil {
-				response.Topics = c.read(r.Group, c.committedTopics(r.Group))
+				response.Topics = c.read(r.Group, c.committedTopics(r.Group, stable), stable)
 			} else if err == nil {
-				response.Topics = c.read(r.Group, r.Topics)
+				response.Topics = c.read(r.Group, r.Topics, stable)
 			}
 			done(response)
 		},
@@ -170,11 +210,16 @@ func (n *Node) Fetch(r kmsg.OffsetFetchRequestGroup, done func(kmsg.OffsetFetchR
 	n.refreshTopics(fetch, byName, func() { n.serve(fetch) })
 }
 
-func (c *Coordinator) committedTopics(id string) (topics []kmsg.OffsetFetchRequestGroupTopic) {
+func (c *Coordinator) committedTopics(id string, withPending bool) (topics []kmsg.OffsetFetchRequestGroupTopic) {
 	if c.groups[id] == nil {
 		return nil
 	}
-	for topicID, indexes := range byTopic(c.groups[id].partitions()) {
+	partitions := c.groups[id].partitions()
+	if withPending {
+		partitions = slices.AppendSeq(partitions, maps.Keys(c.groups[id].pending))
+		slices.SortFunc(partitions, partition.compare)
+	}
+	for topicID, indexes := range byTopic(slices.Compact(partitions)) {
 		if topic := c.node.topics.Topic("", topicID); topic != nil {
 			topics = append(topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic.Name, TopicID: topicID, Partitions: indexes})
 		}
@@ -184,7 +229,7 @@ func (c *Coordinator) committedTopics(id string) (topics []kmsg.OffsetFetchReque
 }
 
 // read gives each offset once, however often it is asked for.
-func (c *Coordinator) read(id string, topics []kmsg.OffsetFetchRequestGroupTopic) (answers []kmsg.OffsetFetchResponseGroupTopic) {
+func (c *Coordinator) read(id string, topics []kmsg.OffsetFetchRequestGroupTopic, stable bool) (answers []kmsg.OffsetFetchResponseGroupTopic) {
 	given := map[partition]bool{}
 	for _, t := range topics {
 		topic, answer := c.node.topics.Topic(t.Topic, t.TopicID), kmsg.OffsetFetchResponseGroupTopic{Topic: t.Topic, TopicID: t.TopicID}
@@ -197,7 +242,9 @@ func (c *Coordinator) read(id string, topics []kmsg.OffsetFetchRequestGroupTopic
 				if given[p] {
 					continue
 				}
-				if o, committed := c.offset(id, p); committed {
+				if g := c.groups[id]; stable && g != nil && len(g.pending[p]) > 0 {
+					found.ErrorCode = kerr.UnstableOffsetCommit.Code
+				} else if o, committed := c.offset(id, p); committed {
 					found.Offset, found.LeaderEpoch, *found.Metadata, given[p] = o.offset, o.leaderEpoch, o.metadata, true
 				}
 			}

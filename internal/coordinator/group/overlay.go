@@ -18,11 +18,11 @@ import (
 // An overlay is all that only the leader knows. It dies with the term, so a
 // truncated log leaves nothing to roll back.
 type overlay struct {
-	term raft.Term
 	// groups has every group with members, or with an entry in flight.
 	groups      map[string]*live
 	joinerBytes int
 	sweeper     *engine.Timer
+	checks      map[checkKey]*checks
 
 	// The rest belongs to the decision that is being made.
 	records []byte
@@ -205,7 +205,7 @@ func (g *live) conclude() {
 	case wrote:
 		c.replica.Await(rs)
 	default:
-		c.confirm(g.inFlight(), rs)
+		c.desk.Confirm(g.inFlight(), rs)
 	}
 	if g.idle() {
 		g.timer.Stop()
@@ -250,7 +250,7 @@ func (g *live) wake(at raft.Time) {
 // tick does whatever has fallen due.
 func (g *live) tick() {
 	c, now := g.coordinator, g.now()
-	if !c.serving() {
+	if !c.desk.Serving() {
 		return
 	}
 	if c.replica.Accepting() != nil {

@@ -25,7 +25,10 @@ type state struct {
 type group struct {
 	roster
 	// offsets go by a topic's id, so a later topic of the same name has none.
-	offsets     map[uuid.UUID]map[int32]offset
+	offsets map[uuid.UUID]map[int32]offset
+	// pending are the offsets of open transactions. Each partition's are in the
+	// order of their writing, and all were written after its committed one.
+	pending     map[partition][]pendingOffset
 	offsetBytes int
 }
 

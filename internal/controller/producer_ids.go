@@ -1,0 +1,54 @@
+package controller
+
+import (
+	"encoding/json"
+	"time"
+)
+
+const producerIDTimeout = 5 * time.Second
+
+// producerIDs is the block of ids that the controller has given this run of the node.
+type producerIDs struct {
+	next, end int64
+	waiting   []func(error)
+}
+
+// TakeProducerID returns an id that no other producer in the cluster has had, if this node has one at hand.
+func (c *Controller) TakeProducerID() (id int64, available bool) {
+	ids := &c.producerIDs
+	if ids.next == ids.end {
+		return -1, false
+	}
+	ids.next++
+	return ids.next - 1, true
+}
+
+// WithProducerIDs calls use once TakeProducerID would succeed, or with the reason that it would not.
+func (c *Controller) WithProducerIDs(use func(error)) {
+	ids := &c.producerIDs
+	if ids.next < ids.end {
+		use(nil)
+		return
+	}
+	if ids.waiting = append(ids.waiting, use); len(ids.waiting) > 1 {
+		return
+	}
+	c.engine.Ask(Request{ProducerIDs: true}, producerIDTimeout, func(encoded json.RawMessage, err error) {
+		var reply Reply
+		if err == nil {
+			err = json.Unmarshal(encoded, &reply)
+		}
+		if err == nil {
+			ids.next, ids.end = reply.FirstProducerID, reply.FirstProducerID+ProducerIDBlock
+		}
+		waiting := ids.waiting
+		ids.waiting = nil
+		for _, use := range waiting {
+			if err != nil {
+				use(err)
+			} else {
+				c.WithProducerIDs(use)
+			}
+		}
+	})
+}

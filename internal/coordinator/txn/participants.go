@@ -1,0 +1,127 @@
+package txn
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quorlog/quorlog/internal/coordinator"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
+	"github.com/quorlog/quorlog/internal/partition"
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// A Writer is what a request that writes in a transaction says of its sender.
+type Writer struct {
+	// ID is the transactional id.
+	ID string
+	// Enlists is set in the second protocol, where a write adds its participant to the transaction.
+	Enlists bool
+	// KnowsAbortable is set if the client knows TRANSACTION_ABORTABLE.
+	KnowsAbortable bool
+}
+
+// errUnchecked has the code that every producer retries without a pause for metadata.
+var errUnchecked = kafkaerr.New(kerr.NotEnoughReplicas, "the transaction's coordinator did not answer in time")
+
+// Verify asks whether a partition may take a transaction's first batch. A refusal is for the Produce.
+func (n *Node) Verify(w Writer, p Producer, partition raft.GroupID, done func(*kerr.Error)) {
+	n.check(w, p, participant{partition: partition}, errUnchecked, func(_ int64, err *kerr.Error) { done(err) })
+}
+
+// check calls done after it has returned, with unanswered if the coordinator takes too long.
+func (n *Node) check(w Writer, p Producer, member participant, unanswered *kerr.Error, done reply) {
+	e, kind := n.engine, askVerify
+	if checkID(w.ID) != nil {
+		e.After(0, func() {
+			done(0, kafkaerr.New(kerr.InvalidTxnState, "a transaction's writes need its transactional id, of at most %d bytes", maxIDBytes))
+		})
+		return
+	}
+	if w.Enlists {
+		kind = askEnlist
+	}
+	deadline := e.Now() + coordinator.Patience(e)
+	n.courier.send(&call{
+		question: question{kind: kind, id: w.ID, marker: marker{producer: p}, participant: member},
+		to:       func() (raft.GroupID, bool) { return n.find(coordinator.Transactions.NameOf(w.ID)) },
+		moot:     func() bool { return e.Now() >= deadline },
+		done: func(serial int64, err *kerr.Error) {
+			switch code(err) {
+			case kerr.CoordinatorNotAvailable.Code:
+				err = unanswered
+			case kerr.ProducerFenced.Code:
+				err = kerr.InvalidProducerEpoch
+			case kerr.TransactionAbortable.Code:
+				if !w.KnowsAbortable {
+					err = kerr.InvalidTxnState
+				}
+				err = kafkaerr.New(err, "the transaction has ended, or this was not added to it")
+			}
+			done(serial, err)
+		},
+	})
+}
+
+func (n *Node) find(name string) (raft.GroupID, bool) {
+	record, exists := n.engine.Directory().Group(name)
+	return record.ID, exists
+}
+
+// sendMarker calls done once the marker is committed, or its partition deleted, or it is no longer wanted.
+func (n *Node) sendMarker(p participant, m marker, wanted func() bool, done func()) {
+	e, creating := n.engine, false
+	n.courier.send(&call{
+		question: question{kind: askMark, marker: m, participant: p},
+		to: func() (raft.GroupID, bool) {
+			if p.partition != 0 {
+				return p.partition, true
+			}
+			id, exists := n.find(coordinator.Groups.NameOf(p.group))
+			if !exists && !creating { // Only its leader can say that the group has no offsets.
+				creating = true
+				coordinator.Groups.Create(e, p.group, coordinator.Patience(e), func(error) { creating = false })
+			}
+			return id, exists
+		},
+		moot: func() bool { return !wanted() || e.Directory().IsDeleted(p.partition) },
+		done: func(int64, *kerr.Error) { done() },
+	})
+}
+
+// answer answers another node's question, or this one's.
+func (n *Node) answer(q question, done reply) {
+	var serial int64
+	answer := func(err *kerr.Error) { done(serial, err) }
+	switch q.kind {
+	case askVerify, askEnlist:
+		n.serve(&request{id: q.id, readOnly: q.kind == askVerify, afterMarkers: true, answer: answer, decide: func(t *live) *kerr.Error {
+			if serial = t.serial + 1; q.kind == askVerify {
+				return t.verify(q.producer, q.participant)
+			}
+			return t.enlist(q.producer, []participant{q.participant})
+		}})
+	case askMark:
+		n.mark(q.participant, q.marker, answer)
+	case askRevoke:
+		n.revoke(q, done)
+	}
+}
+
+func (n *Node) mark(p participant, m marker, done func(*kerr.Error)) {
+	if p.partition == 0 {
+		n.local.Groups(p.group).EndPending(p.group, m.producer.ID, m.serial, m.commit, done)
+		return
+	}
+	replica := n.local.Partition(p.partition)
+	if replica == nil {
+		done(kerr.NotLeaderForPartition)
+		return
+	}
+	replica.WriteMarker(partition.Marker{
+		ProducerID: m.producer.ID, Epoch: m.producer.Epoch, Commit: m.commit, Bumped: m.raised, Serial: uint64(m.serial),
+	}, func(err *kerr.Error) {
+		if code(err) == kerr.InvalidProducerEpoch.Code { // Nothing of that epoch is open.
+			err = nil
+		}
+		done(err)
+	})
+}
