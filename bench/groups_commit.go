@@ -11,9 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/sync/errgroup"
-
-	"github.com/quorlog/quorlog/bench/cluster"
 )
 
 const committingPartitions = 32
@@ -59,40 +56,15 @@ func (b *brokers) commitOffsets(ctx context.Context, cell string) (sample, error
 	if err != nil {
 		return sample{}, err
 	}
-
-	nodesBefore, nodesErr := b.Usage()
-	clientBefore, clientErr := cluster.OwnUsage()
-	from := time.Now().Add(b.env.leadIn)
-	running, runningCtx := errgroup.WithContext(ctx)
+	var loops []closedLoop
 	for _, each := range committers {
-		running.Go(func() error { return each.run(runningCtx, from, from.Add(b.env.turn)) })
+		loops = append(loops, each)
 	}
-	running.Go(func() error {
-		return errors.Join(cluster.Sleep(runningCtx, b.env.leadIn), b.profileFor(runningCtx, cell, b.env.turn))
-	})
-	if err := errors.Join(running.Wait(), nodesErr, clientErr); err != nil {
-		return sample{}, err
+	s, err := b.runClosedLoops(ctx, cell, loops)
+	for i := 0; err == nil && i < len(committers); i++ {
+		err = committers[i].verify(ctx)
 	}
-	nodesAfter, nodesErr := b.Usage()
-	clientAfter, clientErr := cluster.OwnUsage()
-
-	var s sample
-	var commits float64
-	for _, each := range committers {
-		if err := each.verify(ctx); err != nil {
-			return sample{}, err
-		}
-		s.latencies, commits = append(s.latencies, each.latencies...), commits+float64(each.acknowledged)
-	}
-	if s.score = float64(len(s.latencies)) / b.env.turn.Seconds(); s.score == 0 {
-		return sample{}, fmt.Errorf("nothing was acknowledged in the measured %v", b.env.turn)
-	}
-	s.figures = []figure{
-		{"cpu_us_per_commit", float64((nodesAfter.CPU - nodesBefore.CPU).Microseconds()) / commits},
-		{"client_us_per_commit", float64((clientAfter.CPU - clientBefore.CPU).Microseconds()) / commits},
-		{"resident_mib", float64(nodesAfter.ResidentBytes) / mebibyte},
-	}
-	return s, errors.Join(nodesErr, clientErr)
+	return s, err
 }
 
 // A committer commits rising offsets for one partition of a member's, one at a time.
@@ -102,10 +74,7 @@ type committer struct {
 	coordinator *kgo.Broker
 	topicID     [16]byte
 	partition   int32
-
-	acknowledged int64
-	// latencies are of the commits that were acknowledged in the measured time.
-	latencies []time.Duration
+	tally
 }
 
 // newCommitters waits for the teams to settle.

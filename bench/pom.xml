@@ -23,6 +23,11 @@
       <artifactId>kafka-tools</artifactId>
       <version>${kafka.version}</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-streams</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
     <!-- Kafka leaves the choice of a logger to whoever runs it. -->
     <dependency>
       <groupId>org.apache.logging.log4j</groupId>

@@ -90,6 +90,6 @@ type contender interface {
 var rows = []row{
 	libSmall, libMedium, libSingle, libGroups, libBulk,
 	kafkaSynced, kafkaDefault, kafkaLatency, kafkaConsume, kafkaTool, failover,
-	groupCommitRow(), groupSettleRow(),
+	groupCommitRow(), groupSettleRow(), transactionsRow(),
 	footprint, idle, nats, growthRow(), inputsRow(),
 }

@@ -1,6 +1,6 @@
 // Command compat checks Quorlog with real Kafka clients and tools. Each check has a new cluster of three processes.
 //
-//	go -C compat run . [-scenarios roundtrip,group,tools] [-clients NAME,...] [-parallel N] [-broker kafka]
+//	go -C compat run . [-scenarios roundtrip,group,transactions,tools] [-clients NAME,...] [-parallel N] [-broker kafka]
 //
 // # roundtrip
 //
@@ -17,6 +17,18 @@
 //
 // The suffix -848 means the protocol of KIP-848, whose check waits 45 s for the killed member's session to end.
 // To add a client, write a program that speaks the line protocol in member.go.
+//
+// # transactions
+//
+// All of these run while one node after another is killed and started again.
+//
+//   - franz-go runs its own TestGroupETL and TestTxnEtl, also with no kills.
+//   - streams is a Kafka Streams application with exactly_once_v2 and a state store, which is itself killed once. Its
+//     counts must be exact.
+//   - java (Kafka's TransactionalMessageCopier) and librdkafka copy a topic in transactions, and abort a third of them.
+//     Each record must arrive once.
+//
+// Kafka's TransactionsCommand is among the tools.
 //
 // # tools
 //

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	scenarioNames = flag.String("scenarios", "", "the scenarios to run, of roundtrip, group and tools (default all)")
+	scenarioNames = flag.String("scenarios", "", "the scenarios to run, of roundtrip, group, transactions and tools (default all)")
 	clientNames   = flag.String("clients", "", "the clients to run them with (default all that each has)")
 	filePath      = flag.String("file", "", "in the round trip, write the text file at `PATH`, less its empty lines (default Go's own source tree)")
 	brokerName    = flag.String("broker", "quorlog", "the broker to run: quorlog or kafka")
@@ -34,6 +34,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{"roundtrip", []string{"kcat", "franz-go", "java"}, roundTripChecks},
 	{"group", memberClients, groupChecks},
+	{"transactions", []string{"franz-go", "streams", "java", "librdkafka"}, transactionChecks},
 	{"tools", []string{"java"}, toolChecks},
 }
 
@@ -160,9 +161,9 @@ func runChecks(ctx context.Context, checks []check, start func() (*cluster.Clust
 			case ctx.Err() != nil:
 			case err != nil:
 				failed.Add(1)
-				fmt.Printf("FAIL %-22s %v\n", c.name, brokers.Explain(err))
+				fmt.Printf("FAIL %-32s %v\n", c.name, brokers.Explain(err))
 			default:
-				fmt.Printf("ok   %-22s %s\n", c.name, seen)
+				fmt.Printf("ok   %-32s %s\n", c.name, seen)
 			}
 			return brokers.Close()
 		})

@@ -53,7 +53,7 @@ func toolChecks(ctx context.Context, p *programs, _ string) ([]check, error) {
 			if err != nil {
 				return "", err
 			}
-			session := toolSession{programs: p, brokers: brokers, dir: dir, written: map[string][]int64{}}
+			session := toolSession{programs: p, brokers: brokers, dir: dir, written: map[string][]int64{}, producers: map[string]*kgo.Client{}}
 			return fmt.Sprintf("%d commands", len(exchanges)), session.run(ctx, command, exchanges)
 		}})
 	}
@@ -70,6 +70,8 @@ type toolSession struct {
 	written map[string][]int64
 	// group is the one that has a member, if any.
 	group *group
+	// producers have transactions open, by transactional id.
+	producers map[string]*kgo.Client
 }
 
 func (s *toolSession) run(ctx context.Context, command []string, exchanges []exchange) error {
@@ -93,6 +95,9 @@ func (s *toolSession) run(ctx context.Context, command []string, exchanges []exc
 		_ = jvm.Wait() // It has been killed.
 		if s.group != nil {
 			s.group.close()
+		}
+		for _, producer := range s.producers {
+			producer.Close()
 		}
 	}()
 
@@ -132,13 +137,29 @@ func (s *toolSession) callTool(commands io.Writer, answers *bufio.Reader, words 
 //	write TOPIC COUNT...     adds so many records to each partition in turn; it must name them all
 //	join GROUP TOPIC CLIENT  starts a member, and waits until it has every partition and has committed every record
 //	leave                    has that member leave
+//	begin ID TOPIC COUNT...  writes in a transaction, and leaves it open
+//	commit ID                commits it
 //	file NAME TEXT           writes a file, which later commands name as @NAME
 //	kill BROKER, revive      kill a node, and start it again
 //	settle                   waits until no partition is being reassigned
 func (s *toolSession) act(ctx context.Context, action string, args []string) error {
 	switch {
 	case action == "write" && len(args) > 1:
-		return s.write(ctx, args[0], args[1:])
+		producer, err := s.newProducer()
+		if err != nil {
+			return err
+		}
+		defer producer.Close()
+		return s.write(ctx, producer, args[0], args[1:])
+	case action == "begin" && len(args) > 2 && s.producers[args[0]] == nil:
+		producer, err := s.newProducer(kgo.TransactionalID(args[0]))
+		if err != nil {
+			return err
+		}
+		s.producers[args[0]] = producer
+		return errors.Join(producer.BeginTransaction(), s.write(ctx, producer, args[1], args[2:]))
+	case action == "commit" && len(args) == 1 && s.producers[args[0]] != nil:
+		return s.producers[args[0]].EndTransaction(ctx, kgo.TryCommit)
 	case action == "join" && len(args) == 3 && s.group == nil:
 		return s.join(ctx, args[0], args[1], args[2])
 	case action == "file" && len(args) > 1:
@@ -176,12 +197,11 @@ func (s *toolSession) settle(ctx context.Context) error {
 	}
 }
 
-func (s *toolSession) write(ctx context.Context, topic string, counts []string) error {
-	producer, err := kgo.NewClient(kgo.SeedBrokers(s.brokers.Brokers...), kgo.DefaultProduceTopic(topic), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	if err != nil {
-		return err
-	}
-	defer producer.Close()
+func (s *toolSession) newProducer(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(options, kgo.SeedBrokers(s.brokers.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
+}
+
+func (s *toolSession) write(ctx context.Context, producer *kgo.Client, topic string, counts []string) error {
 	written := make([]int64, len(counts))
 	copy(written, s.written[topic])
 	s.written[topic] = written
@@ -193,7 +213,7 @@ func (s *toolSession) write(ctx context.Context, topic string, counts []string) 
 		}
 		for range count {
 			timestamp := firstTimestamp.Add(time.Duration(written[i]) * time.Minute)
-			records = append(records, &kgo.Record{Partition: int32(i), Value: []byte(recordValue(i, written[i])), Timestamp: timestamp})
+			records = append(records, &kgo.Record{Topic: topic, Partition: int32(i), Value: []byte(recordValue(i, written[i])), Timestamp: timestamp})
 			written[i]++
 		}
 	}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quorlog/quorlog/bench/cluster"
+)
+
+const (
+	transactionTimeout = 3 * time.Minute
+	// etlRecords is a twentieth of what franz-go's tests take by default.
+	etlRecords    = 25_000
+	copiedRecords = 20_000
+	copyBatch     = "20"
+)
+
+func transactionChecks(ctx context.Context, p *programs, client string) ([]check, error) {
+	switch client {
+	case "franz-go":
+		return etlChecks(ctx, p)
+	case "streams":
+		command, err := p.java(ctx, "Counts", briefJVM...)
+		return []check{{client, func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
+			return checkCounts(ctx, brokers, append(command, strings.Join(brokers.Brokers, ","), filepath.Join(p.sourceDir, "state")))
+		}}}, err
+	case "librdkafka":
+		command, err := p.python(ctx, "copier.py")
+		return []check{copyCheck(client, append(command, "input", "output", strconv.Itoa(copiedRecords), copyBatch))}, err
+	default:
+		command, err := p.java(ctx, "org.apache.kafka.tools.TransactionalMessageCopier", briefJVM...)
+		return []check{copyCheck(client, append(command,
+			"--input-topic", "input", "--input-partition", "0", "--output-topic", "output", "--consumer-group", "copiers", "--transactional-id", "copier",
+			"--transaction-size", copyBatch, "--enable-random-aborts", "--group-mode", "--use-group-metadata", "--broker-list"))}, err
+	}
+}
+
+// whileKilling kills one node after another as kill -9 does, and starts each again, for as long as work runs.
+func whileKilling(ctx context.Context, brokers *cluster.Cluster, work func(context.Context) error) (kills int, err error) {
+	const up, down = time.Second, 500 * time.Millisecond
+	working, stop := context.WithTimeout(ctx, transactionTimeout)
+	defer stop()
+	result := make(chan error, 1)
+	go func() {
+		result <- work(working)
+		stop()
+	}()
+	for ; err == nil && cluster.Sleep(working, up) == nil; kills++ {
+		brokers.Kill(kills % cluster.Size)
+		err = errors.Join(cluster.Sleep(ctx, down), brokers.Revive(ctx))
+	}
+	stop()
+	if err = errors.Join(err, <-result); err == nil && kills == 0 {
+		err = errors.New("the work was over before any node was killed")
+	}
+	return kills, err
+}
+
+// etlChecks builds franz-go's own tests, of the version that go.mod names.
+func etlChecks(ctx context.Context, p *programs) (checks []check, err error) {
+	binary := filepath.Join(p.sourceDir, "kgo.test")
+	if err := pipe(ctx, nil, nil, "go", "test", "-vet=off", "-c", "-o", binary, "github.com/twmb/franz-go/pkg/kgo"); err != nil {
+		return nil, err
+	}
+	for _, test := range []string{"TestGroupETL", "TestTxnEtl"} {
+		run := func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
+			cmd := exec.CommandContext(ctx, binary, "-test.v", "-test.run=^"+test+"$", fmt.Sprint("-test.timeout=", transactionTimeout))
+			cmd.Env = append(os.Environ(), "KGO_SEEDS="+strings.Join(brokers.Brokers, ","), fmt.Sprint("KGO_TEST_RECORDS=", etlRecords), "KGO_LOG_LEVEL=none")
+			printed, err := cluster.Output(cmd)
+			passed := strings.Count(printed, "--- PASS: "+test+"/")
+			if err == nil && (passed == 0 || strings.Contains(printed, "--- SKIP")) {
+				err = fmt.Errorf("not every case ran:\n%s", printed)
+			}
+			return fmt.Sprintf("%d cases of %d records", passed, etlRecords), err
+		}
+		checks = append(checks, check{test, run}, check{test + " kills", func(ctx context.Context, brokers *cluster.Cluster) (seen string, _ error) {
+			kills, err := whileKilling(ctx, brokers, func(ctx context.Context) (err error) {
+				seen, err = run(ctx, brokers)
+				return err
+			})
+			return fmt.Sprintf("%s, through %d kills", seen, kills), err
+		}})
+	}
+	return checks, nil
+}
+
+// copyCheck runs a program that copies the topic input to output in transactions, of which it aborts some.
+// Its last argument is the brokers.
+func copyCheck(name string, command []string) check {
+	return check{name, func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
+		var lines strings.Builder
+		for i := range copiedRecords {
+			fmt.Fprintln(&lines, i)
+		}
+		err := errors.Join(brokers.CreateTopic(ctx, "input", 1, nil), brokers.CreateTopic(ctx, "output", 3, nil))
+		if err = errors.Join(err, franz{}.write(ctx, brokers.Brokers, "input", "", strings.NewReader(lines.String()))); err != nil {
+			return "", err
+		}
+		kills, err := whileKilling(ctx, brokers, func(ctx context.Context) error {
+			return pipe(ctx, nil, nil, slices.Concat(command, []string{strings.Join(brokers.Brokers, ",")})...)
+		})
+		if err != nil {
+			return "", err
+		}
+		copied := map[string]bool{}
+		err = cluster.ReadCommitted(ctx, brokers.Brokers, "output", func(r *kgo.Record) error {
+			if n, err := strconv.Atoi(string(r.Value)); err != nil || n >= copiedRecords || copied[string(r.Value)] {
+				return fmt.Errorf("%q is there twice, or was never written", r.Value)
+			}
+			copied[string(r.Value)] = true
+			return nil
+		})
+		if err == nil && len(copied) != copiedRecords {
+			err = fmt.Errorf("%d of %d records were copied", len(copied), copiedRecords)
+		}
+		return fmt.Sprintf("%d records copied once each, through %d kills", copiedRecords, kills), err
+	}}
+}
