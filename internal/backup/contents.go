@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"time"
 
@@ -91,8 +92,12 @@ func scan(ctx context.Context, path string, visit visitor) (Summary, error) {
 		return Summary{}, err
 	}
 	defer file.Close()
+	return scanFrom(ctx, path, file, visit)
+}
+
+func scanFrom(ctx context.Context, name string, file io.Reader, visit visitor) (_ Summary, err error) {
 	s := scanner{visit: visit}
-	if s.frameReader, err = newFrameReader(path, file); err != nil {
+	if s.frameReader, err = newFrameReader(name, file); err != nil {
 		return Summary{}, err
 	}
 	for first := true; ctx.Err() == nil; first = false {
@@ -155,7 +160,7 @@ func (s *scanner) takeBatches(joined []byte) error {
 		return s.damaged("has a bad batch: " + err.Description)
 	}
 	for _, b := range batches {
-		if b.BaseOffset() < s.end {
+		if b.BaseOffset() < s.end || b.LastOffset() < b.BaseOffset() || b.LastOffset() == math.MaxInt64 || b.Count() < 0 {
 			return s.damaged("has a batch out of order")
 		}
 		if s.end = b.LastOffset() + 1; !b.Control() {

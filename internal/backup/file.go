@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -9,7 +10,6 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
-	"slices"
 )
 
 // A file is its magic, its version and then frames. Integers are big-endian.
@@ -95,7 +95,7 @@ func (w *frameWriter) rewind(to place) error {
 type frameReader struct {
 	name   string
 	input  *bufio.Reader
-	buffer []byte
+	buffer bytes.Buffer
 	// frameAt is where the latest frame began.
 	frameAt int64
 	place
@@ -127,14 +127,15 @@ func (r *frameReader) next() (kind byte, payload []byte, _ error) {
 	if size > maxPayloadBytes {
 		return 0, nil, r.damaged("has an impossible length")
 	}
-	r.buffer = slices.Grow(r.buffer[:0], int(size)+crcBytes)[:size+crcBytes]
-	if _, err := io.ReadFull(r.input, r.buffer); err != nil {
+	r.buffer.Reset()
+	if _, err := io.CopyN(&r.buffer, r.input, int64(size)+crcBytes); err != nil {
 		return 0, nil, r.unreadable(err)
 	}
-	if r.place = r.after(head[:], r.buffer[:size]); r.crc != binary.BigEndian.Uint32(r.buffer[size:]) {
+	payload = r.buffer.Next(int(size))
+	if r.place = r.after(head[:], payload); r.crc != binary.BigEndian.Uint32(r.buffer.Bytes()) {
 		return 0, nil, r.damaged("fails its checksum")
 	}
-	return head[0], r.buffer[:size], nil
+	return head[0], payload, nil
 }
 
 func (r *frameReader) unreadable(err error) error {

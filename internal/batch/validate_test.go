@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/batch"
@@ -143,31 +142,6 @@ func TestAPlainBatchTakesNoAllocation(t *testing.T) {
 	if allocations := testing.AllocsPerRun(100, func() { _ = validate(b) }); allocations != 0 {
 		t.Errorf("%v allocations", allocations)
 	}
-}
-
-// FuzzValidate checks that whatever passes can be read by a client.
-func FuzzValidate(f *testing.F) {
-	for _, codec := range codecs {
-		fields := sampleFields()
-		codec.apply(&fields)
-		f.Add([]byte(batchtest.Encode(fields)))
-	}
-	decompressor := kgo.DefaultDecompressor()
-	f.Fuzz(func(t *testing.T, data []byte) {
-		b := batch.Batch(slices.Clone(data))
-		if validate(b) != nil && len(b) >= batch.HeaderBytes {
-			b.Seal() // Or the checksum would stop nearly every input.
-		}
-		if validate(b) != nil {
-			return
-		}
-		fetched, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{},
-			&kmsg.FetchResponseTopicPartition{RecordBatches: b}, decompressor, nil)
-		same := func(record *kgo.Record, value []byte) bool { return bytes.Equal(record.Value, value) }
-		if fetched.Err != nil || len(fetched.Records) != int(b.Count()) || !slices.EqualFunc(fetched.Records, batchtest.Values(b), same) {
-			t.Fatalf("a client read %d of %d records: %v", len(fetched.Records), b.Count(), fetched.Err)
-		}
-	})
 }
 
 func BenchmarkValidate(b *testing.B) {

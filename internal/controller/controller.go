@@ -10,6 +10,8 @@ package controller
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -164,7 +166,13 @@ func (c *Controller) Apply(encoded json.RawMessage) error {
 	if err := engine.DecodeStrictly(bytes.NewReader(encoded), &ch); err != nil {
 		return err
 	}
+	if slices.Contains(ch.PutTopics, nil) || slices.Contains(ch.PutBrokers, nil) {
+		return errors.New("a change puts a null topic or broker")
+	}
 	for _, id := range ch.DeleteTopics {
+		if c.byID[id] == nil {
+			return fmt.Errorf("a change deletes topic %v, which does not exist", id)
+		}
 		for _, group := range c.byID[id].Groups {
 			delete(c.byGroup, group)
 		}

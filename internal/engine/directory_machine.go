@@ -98,6 +98,11 @@ func (d *directoryMachine) Apply(entries raft.Entries) error {
 		if err := d.checkFormat(c.Version, c.Extension, err); err != nil {
 			return err
 		}
+		for node := range c.SetStates {
+			if d.nodeIndex(node) < 0 {
+				return errors.New("a change sets the state of a node that the directory does not have")
+			}
+		}
 		d.logStates(c.SetStates)
 		d.apply(c)
 		d.touchedAll = d.touchedAll || c.PutNode != nil || c.RemoveNode != nil
@@ -160,6 +165,9 @@ func (d *directoryMachine) Restore(_ raft.Position, r io.Reader) (func() error, 
 	err := DecodeStrictly(r, &snapshot)
 	if err := d.checkFormat(snapshot.Version, snapshot.Extension, err); err != nil {
 		return nil, err
+	}
+	if snapshot.Groups == nil {
+		return nil, errors.New("the directory's snapshot has no list of groups")
 	}
 	snapshot.byName = map[string]raft.GroupID{}
 	for id, g := range snapshot.Groups {

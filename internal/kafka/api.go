@@ -12,8 +12,6 @@ const (
 	maxProduceBytes = 100 << 20
 	// maxRequestBytes bounds the requests that carry no records.
 	maxRequestBytes = 4 << 20
-	// decodedGrowth estimates how much larger those are in memory than on the wire.
-	decodedGrowth = 16
 
 	defaultTimeout = 30 * time.Second
 	maxTimeout     = time.Minute
@@ -93,7 +91,7 @@ func inTurn[R kmsg.Request](handle func(*connection, R) (kmsg.Response, error)) 
 // decode returns the call's request. Its byte fields point into the frame, which
 // is therefore left to the garbage collector.
 func (c *connection) decode(call *call) (kmsg.Request, error) {
-	if err := c.charge(call, decodedGrowth*len(call.frame.bytes)); err != nil {
+	if err := c.chargeForDecoding(call); err != nil {
 		return nil, err
 	}
 	request := call.api.key.Request()

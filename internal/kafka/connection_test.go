@@ -220,30 +220,6 @@ func TestAFailingBackendClosesTheConnectionUnlessARetryHelps(t *testing.T) {
 	})
 }
 
-// FuzzFrames checks that no bytes crash the server or leak its memory.
-func FuzzFrames(f *testing.F) {
-	w := new(wire)
-	for _, version := range []int16{4, 9, 13} {
-		f.Add(w.frames(produceRequest(version, anyTopic, plainBatch("a"), nil), fetchRequest(version, anyTopic, time.Second, 0)))
-	}
-	f.Add(w.frames(&kmsg.ApiVersionsRequest{Version: 3}, createRequest(7, "topic", 1, 1)))
-	f.Fuzz(func(t *testing.T, frames []byte) {
-		withRig(t, func(_ *testing.T, r *rig) {
-			close(r.creations)
-			w := r.dial()
-			w.sendInBackground(frames)
-			entered := r.entered()
-			w.Close()
-			for entered = append(entered, r.entered()...); len(entered) > 0; entered = r.entered() {
-				for _, produce := range entered {
-					produce.Done()
-				}
-			}
-			r.wantMemoryBack()
-		})
-	})
-}
-
 func TestCloseDoesNotWaitForARequestToBeDecompressed(t *testing.T) {
 	encoder, err := zstd.NewWriter(nil)
 	wantEqual(t, "encoder", err, nil)

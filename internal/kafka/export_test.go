@@ -4,6 +4,9 @@ import (
 	"log/slog"
 	"net"
 
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/quorlog/quorlog/internal/secure"
 )
 
@@ -22,4 +25,23 @@ func ServeWithBudgets(listener net.Listener, backend Backend, eachBytes int) *Se
 func (s *Server) UsedBytes() (arrivals, requests, responses int) {
 	used := func(b *budget) int { return b.limitBytes - b.freeBytes() }
 	return used(&s.arrivals), used(&s.requests), used(&s.responses)
+}
+
+// ServedRequests returns an empty request for each version of each API that Kafka defines and the server serves.
+func ServedRequests() (requests []kmsg.Request) {
+	for _, api := range servedAPIs() {
+		for version := api.minVersion; version <= api.maxVersion && kmsg.RequestForKey(api.key.Int16()) != nil; version++ {
+			request := api.key.Request()
+			request.SetVersion(version)
+			requests = append(requests, request)
+		}
+	}
+	return requests
+}
+
+// Skim returns the items in the body of a request like this one, and the bytes after it.
+func Skim(like kmsg.Request, encoded []byte) (items, leftBytes int, err error) {
+	body := kbin.Reader{Src: encoded}
+	items = layoutOf(kmsg.Key(like.Key()), like.GetVersion()).skim(&body)
+	return items, len(body.Src), body.Complete()
 }

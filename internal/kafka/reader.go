@@ -23,6 +23,12 @@ const (
 	frameGrowth     = 4
 )
 
+const (
+	// itemCostBytes estimates the memory of a topic, partition or other item in a request, with its answer.
+	itemCostBytes = 512
+	maxItems      = 1 << 18
+)
+
 var errBadRequest = errors.New("bad request")
 
 // read admits requests until the client stops or errs. The writer still answers
@@ -132,6 +138,20 @@ func (c *connection) growFrame(size int) (*frame, error) {
 		_, err = io.ReadFull(c.input, f.bytes[arrived:])
 	}
 	return f, err
+}
+
+// chargeForDecoding waits until there is memory to decode and answer the call. It refuses one that lacks what it counts.
+func (c *connection) chargeForDecoding(call *call) error {
+	body := call.body()
+	items := layoutOf(call.api.key, call.version).skim(&body)
+	if err := body.Complete(); err != nil {
+		return call.malformed(err)
+	}
+	if items > maxItems {
+		return call.malformed(fmt.Errorf("it lists %d items, over the limit of %d: ask for fewer at a time", items, maxItems))
+	}
+	// Strings are copied out of the frame, and many come back in the answer.
+	return c.charge(call, 2*len(call.frame.bytes)+items*itemCostBytes)
 }
 
 // enqueue passes a call, which needs no more memory, to the writer.

@@ -1,8 +1,10 @@
 package partition
 
 import (
+	"cmp"
 	"encoding/binary"
 	"io"
+	"slices"
 	"sort"
 
 	"github.com/quorlog/quorlog/internal/batch"
@@ -71,7 +73,16 @@ func (c *cleaned) read(file io.ReaderAt, from raft.Index, maxBytes int) (raft.En
 	if _, err := file.ReadAt(entries, c.begin+begin); err != nil {
 		return nil, err
 	}
-	return entries.From(from), nil
+	// The entries have gaps, and the snapshot's blocks have checksums, so only their lengths are checked.
+	for rest := entries; len(rest) > 0; rest = rest[raft.Entry(rest).Size():] {
+		if len(rest) < raft.EntryHeaderBytes || raft.Entry(rest).Size() > len(rest) {
+			return nil, wire.ErrMalformed
+		}
+	}
+	if entries = entries.From(from); len(entries) == 0 {
+		return nil, wire.ErrMalformed
+	}
+	return entries, nil
 }
 
 // readCleaned reads the summary of a snapshot of so many bytes. It blocks.
@@ -95,6 +106,14 @@ func readCleaned(file io.ReaderAt, bytes int64) (*cleaned, error) {
 		clean: readCut(r), tombstonesBefore: wire.Int[Offset](r), firstTombstone: wire.Int[Offset](r),
 		total: wire.Int[int64](r), begin: wire.Int[int64](r),
 		spans: wire.List(r, func(r *wire.Reader) span { return span{last: wire.Int[raft.Index](r), end: wire.Int[int64](r)} }),
+	}
+	for n, s := range c.spans {
+		if c.begin < 0 || c.begin > bytes || s.end <= c.bytesBefore(n) || s.end > bytes-c.begin {
+			r.Fail()
+		}
+	}
+	if c.spanAt(c.clean.index) == len(c.spans) || !slices.IsSortedFunc(c.spans, func(a, b span) int { return cmp.Compare(a.last, b.last) }) {
+		r.Fail()
 	}
 	return c, r.Err()
 }

@@ -65,7 +65,8 @@ type batchEntry []byte
 
 // batchIn returns nil for orders, for pages and for Raft's own entries.
 func batchIn(entry raft.Entry) batchEntry {
-	if e := entry.Payload(); entry.Kind() == raft.KindData && len(e) >= prefixBytes+batch.HeaderBytes && (e[0] == typeBatch || e[0] == typeMarker) {
+	if e := entry.Payload(); entry.Kind() == raft.KindData && len(e) >= prefixBytes+batch.HeaderBytes &&
+		(e[0] == typeBatch || e[0] == typeMarker && len(e) >= prefixBytes+serialBytes+batch.HeaderBytes) {
 		return e
 	}
 	return nil

@@ -1,9 +1,15 @@
 package store
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/wire"
 )
+
+// maxNumber is beyond any index or size that there can be, and leaves room to add to them.
+const maxNumber = 1 << 62
 
 // A manifest is all that a round says, except for the entries' own bytes.
 type manifest struct {
@@ -63,7 +69,7 @@ func appendRecord(b []byte, rec record) []byte {
 }
 
 func readRecord(r *wire.Reader) record {
-	return record{
+	rec := record{
 		group:      wire.Int[raft.GroupID](r),
 		hard:       raft.ReadHardState(r),
 		snapshot:   readOptional(r, raft.ReadSnapshot),
@@ -76,6 +82,12 @@ func readRecord(r *wire.Reader) record {
 		entryBytes: wire.Int[int64](r),
 		entrySum:   wire.Int[uint32](r),
 	}
+	if rec.last > maxNumber || rec.entryBytes < 0 || rec.snapshot != nil && uint64(rec.snapshot.Bytes) > maxNumber ||
+		rec.outline != nil && (rec.outline.Base.Index > rec.last ||
+			!slices.IsSortedFunc(rec.outline.Terms, func(a, b raft.Position) int { return cmp.Compare(a.Index, b.Index) })) {
+		r.Fail()
+	}
+	return rec
 }
 
 func appendHarm(b []byte, h harm) []byte {
@@ -97,7 +109,11 @@ func appendPiece(b []byte, p piece) []byte {
 }
 
 func readPiece(r *wire.Reader) piece {
-	return piece{segment: readSegment(r), start: wire.Int[int64](r), sum: wire.Int[uint32](r)}
+	p := piece{segment: readSegment(r), start: wire.Int[int64](r), sum: wire.Int[uint32](r)}
+	if p.start < 0 || p.start > p.bytes {
+		r.Fail()
+	}
+	return p
 }
 
 func appendSegment(b []byte, seg segment) []byte {
@@ -110,7 +126,7 @@ func appendSegment(b []byte, seg segment) []byte {
 }
 
 func readSegment(r *wire.Reader) segment {
-	return segment{
+	seg := segment{
 		file:    wire.Int[uint64](r),
 		first:   wire.Int[raft.Index](r),
 		last:    wire.Int[raft.Index](r),
@@ -118,6 +134,10 @@ func readSegment(r *wire.Reader) segment {
 		indexAt: wire.Int[int64](r),
 		spans:   readSpans(r),
 	}
+	if !seg.possible() {
+		r.Fail()
+	}
+	return seg
 }
 
 func appendOptional[T any](b []byte, v *T, appendValue func([]byte, T) []byte) []byte {

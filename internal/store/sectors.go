@@ -124,7 +124,15 @@ func (size sectorSize) view(file vfs.File, start, end int64, use func([]byte, er
 
 // read is view into a new buffer.
 func (size sectorSize) read(file vfs.File, start, end int64) (b []byte, err error) {
-	b = make([]byte, 0, end-start)
+	room := end - start
+	if room > transferBytes { // a length that is wrong must not take more memory than the file has
+		length, err := file.Size()
+		if err != nil {
+			return nil, err
+		}
+		room = min(room, length)
+	}
+	b = make([]byte, 0, room)
 	for ; start < end && err == nil; start = size.roundDown(start) + transferBytes {
 		err = size.view(file, start, min(end, size.roundDown(start)+transferBytes), func(part []byte, err error) error {
 			b = append(b, part...)

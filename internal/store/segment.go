@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/quorlog/quorlog/internal/raft"
@@ -45,6 +46,22 @@ const (
 )
 
 func (seg *segment) closed() bool { return seg.indexAt > 0 }
+
+// possible reports whether the store could have made the segment, and so can look things up in it.
+func (seg *segment) possible() bool {
+	if seg.file == 0 || seg.first == 0 || seg.first > seg.last || seg.last > maxNumber || seg.indexAt < 0 || seg.indexAt > seg.bytes || seg.bytes > math.MaxUint32 {
+		return false
+	}
+	if len(seg.spans) == 0 {
+		return seg.closed()
+	}
+	for i, sp := range seg.spans[1:] {
+		if previous := seg.spans[i]; sp.first <= previous.first || int64(sp.offset) < previous.end() {
+			return false
+		}
+	}
+	return seg.spans[0].first == seg.first && seg.spans[len(seg.spans)-1].end() <= seg.bytes
+}
 
 func (sp span) end() int64 { return int64(sp.offset) + int64(sp.bytes) }
 
@@ -186,7 +203,7 @@ func (p *piece) take(entries raft.Entries, spanBytes int, segmentBytes int64) ra
 
 // readIndex returns the spans of a closed segment.
 func (d *disk) readIndex(id fileID, seg segment) ([]span, error) {
-	size := (seg.bytes - seg.indexAt - int64(d.sector)) / 2
+	size := max(seg.bytes-seg.indexAt-int64(d.sector), 0) / 2
 	spans, err := d.readIndexCopy(id, seg, seg.indexAt, size)
 	if problemOf(err) != "" {
 		return d.readIndexCopy(id, seg, seg.bytes-size, size)
@@ -201,9 +218,8 @@ func (d *disk) readIndexCopy(id fileID, seg segment, offset, size int64) ([]span
 	}
 	b, _ = cutChecksum(b)
 	r := wire.NewReader(b)
-	spans := readSpans(r)
-	if r.Err() != nil || len(spans) == 0 || spans[0].first != seg.first || spans[len(spans)-1].end() != seg.indexAt {
+	if seg.spans = readSpans(r); r.Err() != nil || len(seg.spans) == 0 || !seg.possible() || seg.spans[len(seg.spans)-1].end() != seg.indexAt {
 		return nil, errChecksum
 	}
-	return spans, nil
+	return seg.spans, nil
 }

@@ -12,8 +12,9 @@ const (
 	// Bytes that pass through the buffer are copied twice, so it is only big
 	// enough to take a run of small frames in one read.
 	readBufferBytes = 32 << 10
-	// maxAheadBytes is how much a length is trusted before its bytes arrive.
-	maxAheadBytes = 8 << 20
+	// A frame's buffer is never more than frameGrowth times what the peer has
+	// sent, of this frame or of an earlier one, or else readBufferBytes.
+	frameGrowth = 4
 )
 
 // A frameReader splits a stream into frames.
@@ -21,6 +22,8 @@ type frameReader struct {
 	in      *bufio.Reader
 	cluster uint64 // the sender's, as of the last frame
 	word    [8]byte
+	// largestBytes is the most that has arrived of any frame.
+	largestBytes int
 }
 
 func newFrameReader(r io.Reader, cluster uint64) *frameReader {
@@ -56,11 +59,11 @@ func (r *frameReader) body(length int) ([]byte, error) {
 	}
 	var frame []byte
 	for len(frame) < length {
-		grown := make([]byte, min(length, max(maxAheadBytes, 2*len(frame))))
+		grown := make([]byte, min(length, max(readBufferBytes, frameGrowth*r.largestBytes)))
 		if _, err := io.ReadFull(r.in, grown[copy(grown, frame):]); err != nil {
 			return nil, err
 		}
-		frame = grown
+		frame, r.largestBytes = grown, max(r.largestBytes, len(grown))
 	}
 	return frame, nil
 }

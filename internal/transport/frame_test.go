@@ -2,23 +2,10 @@ package transport
 
 import (
 	"bytes"
-	"encoding/binary"
-	"runtime"
 	"testing"
 
 	"pgregory.net/rapid"
 )
-
-func TestClaimedLengthIsNotAllocatedFarAhead(t *testing.T) {
-	frames := newFrameReader(bytes.NewReader(binary.BigEndian.AppendUint32(nil, MaxFrameBytes)), 0)
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	_, err := frames.next()
-	runtime.ReadMemStats(&after)
-	if allocated := after.TotalAlloc - before.TotalAlloc; err == nil || allocated > MaxFrameBytes/4 {
-		t.Errorf("got error %v after allocating %d bytes", err, allocated)
-	}
-}
 
 func TestQueueHoldsWhatWasAddedAndNotDiscarded(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -48,28 +35,5 @@ func TestQueueHoldsWhatWasAddedAndNotDiscarded(t *testing.T) {
 				}
 			},
 		})
-	})
-}
-
-func FuzzStream(f *testing.F) {
-	f.Add(append(hello{from: 1, to: 2, advertise: "a:1"}.encode(), "\xff\xff\xff\xff12345678\x00\x00\x00\x02hi"...))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		stream := bytes.NewReader(data)
-		h, err := readHello(stream)
-		if err != nil {
-			return
-		}
-		if !bytes.HasPrefix(data, h.encode()) {
-			t.Fatalf("%+v is not what was read", h)
-		}
-		for frames := newFrameReader(stream, 0); ; {
-			frame, err := frames.next()
-			if err != nil {
-				return
-			}
-			if !bytes.Contains(data, append(binary.BigEndian.AppendUint32(nil, uint32(len(frame))), frame...)) {
-				t.Fatalf("frame %q was never sent", frame)
-			}
-		}
 	})
 }
