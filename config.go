@@ -15,6 +15,7 @@ import (
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/host"
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/secure"
 	"github.com/quorlog/quorlog/internal/store"
 	"github.com/quorlog/quorlog/internal/store/vfs"
 )
@@ -40,10 +41,14 @@ type Config struct {
 	Advertise string
 	// Dial, if set, replaces TCP for connections to other nodes.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
-	// TLS secures connections in both directions. Each end must show a
-	// certificate, and ClientCAs defaults to RootCAs.
+	// Certs is a directory of certificates, as "quorlog certs" makes. Nodes then
+	// use mutual TLS, and take up renewed files without a restart.
+	Certs string
+	// TLS is for certificates that are kept some other way. It is used in both
+	// directions, and ClientCAs defaults to RootCAs. Node 1 must show a certificate
+	// with the DNS name node-1.quorlog.internal, and so on.
 	TLS *tls.Config
-	// Insecure allows a listener beyond loopback without TLS. Whoever can reach
+	// Insecure allows a listener beyond loopback without Certs or TLS. Whoever can reach
 	// it can then read and change all data.
 	Insecure bool
 
@@ -63,7 +68,7 @@ const (
 	minPatience = 30 * time.Second
 )
 
-var errExposed = errors.New("other machines could reach it with no authentication: set Config.TLS, " +
+var errExposed = errors.New("other machines could reach it with no authentication: set Config.Certs or Config.TLS, " +
 	"or use a loopback address such as 127.0.0.1, or set Config.Insecure if the network is trusted")
 
 func (c Config) fileSystem() (vfs.FS, error) {
@@ -103,9 +108,29 @@ func (c Config) engineOptions(fs vfs.FS) (engine.Options, error) {
 	}, nil
 }
 
+// peerTLS returns nil for no TLS.
+func (c Config) peerTLS(logger *slog.Logger) (func() *tls.Config, error) {
+	switch {
+	case c.Certs != "" && c.TLS != nil:
+		return nil, errors.New("set Config.Certs or Config.TLS, not both")
+	case c.Certs != "":
+		credentials, err := secure.Load(c.Certs, c.ID, logger)
+		if err != nil {
+			return nil, fmt.Errorf("Config.Certs: %w", err)
+		}
+		return credentials.Peers, nil
+	case c.TLS == nil:
+		return nil, nil
+	case c.TLS.RootCAs == nil && c.TLS.VerifyConnection == nil && c.TLS.VerifyPeerCertificate == nil:
+		return nil, errors.New("Config.TLS has no RootCAs: name the authority that signs the nodes' certificates")
+	}
+	fixed := c.TLS.Clone()
+	return func() *tls.Config { return fixed }, nil
+}
+
 // listen sets the Listener, unless the node is alone.
 func (c *Config) listen() (err error) {
-	address, guarded := cmp.Or(c.Listen, c.Peers[c.ID]), c.TLS == nil && !c.Insecure
+	address, guarded := cmp.Or(c.Listen, c.Peers[c.ID]), c.Certs == "" && c.TLS == nil && !c.Insecure
 	switch {
 	case len(c.Peers) == 0 && (c.Listener != nil || address != ""):
 		return errors.New("a node that listens needs Config.Peers")
@@ -116,10 +141,8 @@ func (c *Config) listen() (err error) {
 		}
 	case address == "":
 		return fmt.Errorf("node %d is not in Config.Peers: correct its ID, or set Config.Listen if it is joining", c.ID)
-	case guarded:
-		c.Listener, err = host.ListenLoopback(address)
 	default:
-		c.Listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+		c.Listener, err = host.Listen(address, !guarded)
 	}
 	if errors.Is(err, host.ErrNotLoopback) {
 		err = errExposed
@@ -130,7 +153,7 @@ func (c *Config) listen() (err error) {
 	return nil
 }
 
-// advertised keeps the name in Listen, which a certificate may be for, with the port that was given.
+// advertised keeps the name in Listen, with the port that was given.
 func (c Config) advertised() (string, error) {
 	address := cmp.Or(c.Advertise, c.Peers[c.ID])
 	if address == "" {

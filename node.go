@@ -2,6 +2,7 @@ package quorlog
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -60,6 +61,10 @@ func (c Config) closeListener() error {
 
 func open(config Config, fs vfs.FS) (*Node, error) {
 	options, err := config.engineOptions(fs)
+	var peerTLS func() *tls.Config
+	if err == nil {
+		peerTLS, err = config.peerTLS(options.Logger)
+	}
 	if err == nil {
 		err = config.listen()
 	}
@@ -68,7 +73,7 @@ func open(config Config, fs vfs.FS) (*Node, error) {
 	}
 	var n *Node
 	if err == nil {
-		n, err = start(host.Config{Engine: options, Listener: config.Listener, Dial: config.Dial, TLS: config.TLS})
+		n, err = start(host.Config{Engine: options, Listener: config.Listener, Dial: config.Dial, TLS: peerTLS})
 	}
 	if err != nil {
 		return nil, errors.Join(err, config.closeListener())

@@ -2,12 +2,10 @@ package quorlog_test
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"net"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/quorlog/quorlog"
+	"github.com/quorlog/quorlog/internal/secure/securetest"
 )
 
 // loopbackConfigs returns a cluster's configs, with listeners on free ports and no storage yet.
@@ -38,27 +37,22 @@ func openMember(t testing.TB, config quorlog.Config, machine quorlog.StateMachin
 	return node, group
 }
 
-// selfSigned returns a TLS config that trusts only its own certificate.
-func selfSigned(t *testing.T) *tls.Config {
-	public, private, err := ed25519.GenerateKey(nil)
+// ownTLS is how a program that keeps its certificates elsewhere sets a node up.
+func ownTLS(t *testing.T, authorityDir, file string) *tls.Config {
+	config := securetest.Client(t, authorityDir, "")
+	pair, err := tls.LoadX509KeyPair(file, file)
 	check(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	encoded, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	check(t, err)
-	certificate, err := x509.ParseCertificate(encoded)
-	check(t, err)
-	roots := x509.NewCertPool()
-	roots.AddCert(certificate)
-	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{{Certificate: [][]byte{encoded}, PrivateKey: private}}}
+	config.Certificates = []tls.Certificate{pair}
+	return config
 }
 
 func TestTLSAdmitsOnlyTrustedNodes(t *testing.T) {
 	t.Parallel()
-	trusted, configs := selfSigned(t), loopbackConfigs(t, 3)
+	trusted, configs := securetest.Dir(t, 4, "admin"), loopbackConfigs(t, 3)
 	delete(configs[0].Peers, 3)
 	var groups []*quorlog.Group
 	for _, config := range configs[:2] {
-		config.InMemory, config.TLS = true, trusted
+		config.InMemory, config.Certs = true, trusted
 		_, group := openMember(t, config, &list{})
 		groups = append(groups, group)
 	}
@@ -68,13 +62,12 @@ func TestTLSAdmitsOnlyTrustedNodes(t *testing.T) {
 	}
 
 	late := configs[2]
-	late.InMemory, late.TLS = true, selfSigned(t)
-	late.TLS.RootCAs = trusted.RootCAs
+	late.InMemory, late.TLS = true, ownTLS(t, trusted, filepath.Join(trusted, "client-admin.pem"))
 	stranger, _ := openMember(t, late, &list{})
 	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 	defer cancel()
 	expectError(t, stranger.Ready(ctx), context.DeadlineExceeded)
-	late.Listener, late.Listen, late.ID, late.TLS = nil, "127.0.0.1:0", 4, trusted
+	late.Listener, late.Listen, late.ID, late.TLS = nil, "127.0.0.1:0", 4, ownTLS(t, trusted, filepath.Join(trusted, "node-4.pem"))
 	friend, _ := openMember(t, late, &list{})
 	check(t, friend.Ready(t.Context()))
 }
@@ -96,9 +89,11 @@ func TestAListenerBeyondLoopbackNeedsTLSOrConsent(t *testing.T) {
 		<-l.closed
 		return err
 	}
-	expectText(t, open(quorlog.Config{}), "set Config.TLS")
+	expectText(t, open(quorlog.Config{}), "set Config.Certs")
 	check(t, open(quorlog.Config{Insecure: true}))
-	check(t, open(quorlog.Config{TLS: selfSigned(t)}))
+	check(t, open(quorlog.Config{Certs: securetest.Dir(t, 1)}))
+	expectText(t, open(quorlog.Config{TLS: &tls.Config{}}), "has no RootCAs")
+	expectText(t, open(quorlog.Config{Certs: t.TempDir()}), "has no ca.crt")
 }
 
 func TestABadConfigIsRefusedWithItsRemedy(t *testing.T) {

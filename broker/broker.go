@@ -10,7 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,7 +24,8 @@ import (
 	"github.com/quorlog/quorlog/internal/store/vfs"
 )
 
-// Config describes one node. Addresses are HOST:PORT, and listeners must be on loopback.
+// Config describes one node. Addresses are HOST:PORT. Beyond loopback, a
+// listener needs Certs or Insecure.
 type Config struct {
 	// ID is the node's number, from 1. The default is 1.
 	ID int
@@ -32,10 +33,20 @@ type Config struct {
 	Dir string
 	// Listen is for Kafka clients. The default is a free port of 127.0.0.1.
 	Listen string
-	// Advertise is the address that clients are told. The default is Listen.
+	// Advertise is the address that clients are told. The default is Listen or,
+	// if that is all addresses, its port on the host that peers are told.
 	Advertise string
-	// Security is that of Listen. The default is None.
+	// Security is that of Listen. The default is SecurityTLS with Certs, and else SecurityNone.
 	Security Security
+	// Listeners are more ports for Kafka clients, as for those outside a container network.
+	Listeners []Listener
+	// Certs is a directory of certificates, as "quorlog certs" makes. With it, peers
+	// use mutual TLS, and Kafka and HTTP clients TLS and a password or a certificate.
+	// Renewed files are taken up without a restart.
+	Certs string
+	// Insecure allows listeners beyond loopback without TLS. Whoever can reach one
+	// may be able to read and change all data.
+	Insecure bool
 	// Peers lists the nodes that found the cluster, by id. Every node, later
 	// ones too, has the same list. With none, the node is alone and has no peer port.
 	Peers map[int]string
@@ -57,61 +68,15 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Security says how a Kafka listener protects its clients and tells them apart.
-type Security = secure.Mode
-
-// A ListenError reports an address that cannot be listened on.
-type ListenError struct {
-	// Role is "Kafka", "peer" or "HTTP".
-	Role    string
-	Address string
-	Err     error
-}
-
-func (e *ListenError) Error() string {
-	return fmt.Sprintf("cannot listen on the %s address %q: %v", e.Role, e.Address, e.Err)
-}
-
-func (e *ListenError) Unwrap() error { return e.Err }
-
 // A Broker is one running node.
 type Broker struct {
-	address string
+	self    service.Broker
 	service *service.Service
 	close   func() error
 }
 
-// listeners are a node's open sockets. Those that it does not need are nil.
-type listeners struct{ kafka, peer, http net.Listener }
-
-// open fills in the listeners that config asks for and that are not open yet.
-func (l *listeners) open(config Config) error {
-	for _, wanted := range []struct {
-		role, address string
-		listener      *net.Listener
-	}{{"Kafka", config.Listen, &l.kafka}, {"peer", config.PeerListen, &l.peer}, {"HTTP", config.HTTP, &l.http}} {
-		if wanted.address == "" || *wanted.listener != nil {
-			continue
-		}
-		listener, err := host.ListenLoopback(wanted.address)
-		if err != nil {
-			return &ListenError{Role: wanted.role, Address: wanted.address, Err: err}
-		}
-		*wanted.listener = listener
-	}
-	return nil
-}
-
-func (l *listeners) close() {
-	for _, listener := range []net.Listener{l.kafka, l.peer, l.http} {
-		if listener != nil {
-			_ = listener.Close() // nothing was served on it
-		}
-	}
-}
-
 // Open starts a node. It does not wait for its peers: see [Broker.Ready].
-func Open(config Config) (*Broker, error) { return open(config, fileSystem(config.Dir), listeners{}) }
+func Open(config Config) (*Broker, error) { return open(config, fileSystem(config.Dir), nil) }
 
 func fileSystem(dir string) vfs.FS {
 	if dir == "" {
@@ -120,33 +85,48 @@ func fileSystem(dir string) vfs.FS {
 	return vfs.OS(dir)
 }
 
-// open takes over the listeners that it is given.
-func open(config Config, fs vfs.FS, sockets listeners) (_ *Broker, err error) {
+// open takes over the ports, which it binds itself if they are nil.
+func open(config Config, fs vfs.FS, ports *sockets) (_ *Broker, err error) {
 	defer func() {
 		if err != nil {
-			sockets.close()
+			ports.close()
 		}
 	}()
 	node, err := hostConfig(&config, fs)
 	if err != nil {
 		return nil, err
 	}
-	if err := sockets.open(config); err != nil {
+	var credentials *secure.Credentials
+	if config.Certs != "" {
+		if credentials, err = secure.Load(config.Certs, config.ID, config.Logger); err != nil {
+			return nil, err
+		}
+		node.TLS = credentials.Peers
+	}
+	if ports == nil {
+		if ports, err = bind(config); err != nil {
+			return nil, err
+		}
+	}
+	if node.Listener = ports.peer; ports.peer != nil {
+		if node.Engine.Address, err = ports.peerAddress(config); err != nil {
+			return nil, err
+		}
+	}
+	b := &Broker{self: service.Broker{ID: int32(config.ID), Rack: config.Rack}}
+	if b.self.Endpoints, err = ports.endpoints(node.Engine.Address); err != nil {
 		return nil, err
 	}
-	if node.Listener = sockets.peer; sockets.peer != nil {
-		node.Engine.Address = cmp.Or(config.PeerAdvertise, config.Peers[config.ID], boundAddress(config.PeerListen, sockets.peer))
+	for i, endpoint := range b.self.Endpoints {
+		if ports.listeners[i].Security.Encrypts() && !credentials.Covers(endpoint.Host) {
+			config.Logger.Warn("clients will refuse this node, since its certificate is not for the host that it advertises: add that with 'quorlog certs'",
+				"listener", endpoint.Listener, "host", endpoint.Host)
+		}
 	}
-	b := &Broker{address: cmp.Or(config.Advertise, boundAddress(config.Listen, sockets.kafka))}
-	name, port, err := host.SplitAddress(b.address)
-	if err != nil {
-		return nil, fmt.Errorf("the advertised address: %w", err)
-	}
-	b.service, err = service.Start(node, service.Broker{ID: int32(config.ID), Host: name, Port: int32(port), Rack: config.Rack}, config.ReplaceAfter)
-	if err != nil {
+	if b.service, err = service.Start(node, b.self, config.ReplaceAfter); err != nil {
 		return nil, err
 	}
-	b.serve(sockets, config)
+	b.serve(ports, credentials, config)
 	return b, nil
 }
 
@@ -174,34 +154,32 @@ func hostConfig(config *Config, fs vfs.FS) (host.Config, error) {
 	return host.Config{Engine: engine.Options{Store: store.Options{FS: fs, Node: id}, Peers: peers, Logger: config.Logger}}, nil
 }
 
-// boundAddress keeps the name that was asked for, with the port that was given.
-func boundAddress(asked string, listener net.Listener) string {
-	name, _, _ := net.SplitHostPort(asked)
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	return net.JoinHostPort(name, port)
-}
-
 // serve lets clients in only once the node has joined its cluster. Until then
 // it would tell them that no topic exists.
-func (b *Broker) serve(sockets listeners, config Config) {
+func (b *Broker) serve(ports *sockets, credentials *secure.Credentials, config Config) {
 	node := b.service.Host()
 	var web *console.Server
-	if sockets.http != nil {
-		web = console.Serve(sockets.http, node)
+	if ports.http != nil {
+		web = console.Serve(ports.http, console.Config{Node: node, Credentials: credentials, Logger: config.Logger})
+	}
+	var watching sync.WaitGroup
+	if credentials != nil {
+		watching.Go(func() { credentials.Watch(node.Done()) })
 	}
 	served := make(chan error, 1)
 	go func() {
 		if b.Ready(context.Background()) != nil {
-			served <- sockets.kafka.Close()
+			(&sockets{kafka: ports.kafka}).close()
+			served <- nil
 			return
 		}
-		server := kafka.Serve([]kafka.Listener{{Listener: sockets.kafka, Name: "default", Security: cmp.Or(config.Security, secure.None)}}, b.service, config.Logger)
+		server := kafka.Serve(ports.forKafka(credentials, config), b.service, config.Logger)
 		<-node.Done()
 		served <- server.Close()
 	}()
 	b.close = sync.OnceValue(func() error {
 		err := errors.Join(node.Close(), <-served)
-		if web != nil {
+		if watching.Wait(); web != nil {
 			err = errors.Join(err, web.Close())
 		}
 		return err
@@ -213,7 +191,15 @@ func (b *Broker) serve(sockets listeners, config Config) {
 func (b *Broker) Ready(ctx context.Context) error { return b.service.Ready(ctx, 1) }
 
 // Addr returns the address at which Kafka clients reach the node.
-func (b *Broker) Addr() string { return b.address }
+func (b *Broker) Addr() string { return b.ListenerAddr(DefaultListener) }
+
+// ListenerAddr returns the address that a Kafka listener advertises, or "" if the node has none of that name.
+func (b *Broker) ListenerAddr(name string) string {
+	if advertised, ok := b.self.On(strings.ToLower(name)); ok {
+		return advertised.Address()
+	}
+	return ""
+}
 
 // Done is closed once the node has stopped, by Close or because it failed.
 func (b *Broker) Done() <-chan struct{} { return b.service.Host().Done() }

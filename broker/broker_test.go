@@ -116,7 +116,6 @@ func freeAddress(t *testing.T) (string, net.Listener) {
 func TestBadConfigIsRefusedWithItsCause(t *testing.T) {
 	taken, _ := freeAddress(t)
 	for want, config := range map[string]broker.Config{
-		"only loopback addresses":     {Listen: "0.0.0.0:0"},
 		"a node's id is a number":     {ID: -1},
 		"node 3 is not among":         {ID: 3, Peers: map[int]string{1: "127.0.0.1:1", 2: "127.0.0.1:2"}},
 		"both have the address":       {Peers: map[int]string{1: "127.0.0.1:1", 2: "127.0.0.1:1"}},

@@ -37,7 +37,8 @@ type ClusterConfig struct {
 	Ports []int
 	// Racks, if set, are the nodes' racks.
 	Racks []string
-	// Security is that of the Kafka ports, as in [Config].
+	// Certs and Security are as in [Config]. The directory needs a certificate for each node.
+	Certs    string
 	Security Security
 	// Topics are created if they do not exist.
 	Topics []Topic
@@ -100,26 +101,27 @@ func Start(config ClusterConfig) (*Cluster, error) {
 
 func (c *Cluster) start(config ClusterConfig) error {
 	// Every port is bound before any node starts, so none can be taken meanwhile.
-	sockets, peers := make([]listeners, config.Nodes), map[int]string{}
+	ports, peers := make([]*sockets, config.Nodes), map[int]string{}
 	defer func() {
-		for i := range sockets {
-			sockets[i].close()
+		for _, own := range ports {
+			own.close()
 		}
 	}()
-	for i := range sockets {
+	for i := range ports {
 		m := newMember(config, i+1)
-		if err := sockets[i].open(m.config); err != nil {
+		var err error
+		if ports[i], err = bind(m.config); err != nil {
 			return err
 		}
-		if m.config.Listen = sockets[i].kafka.Addr().String(); config.Nodes > 1 {
-			m.config.PeerListen, m.config.Peers = sockets[i].peer.Addr().String(), peers
+		if m.config.Listen = ports[i].kafka[0].Addr().String(); config.Nodes > 1 {
+			m.config.PeerListen, m.config.Peers = ports[i].peer.Addr().String(), peers
 			peers[m.config.ID] = m.config.PeerListen
 		}
 		c.members = append(c.members, m)
 	}
 	for i, m := range c.members {
-		own := sockets[i]
-		sockets[i] = listeners{}
+		own := ports[i]
+		ports[i] = nil
 		if err := c.open(m, own); err != nil {
 			return err
 		}
@@ -135,7 +137,7 @@ func (c *Cluster) start(config ClusterConfig) error {
 }
 
 func newMember(cluster ClusterConfig, id int) *member {
-	config := Config{ID: id, Listen: anyPort, Security: cluster.Security}
+	config := Config{ID: id, Listen: anyPort, Certs: cluster.Certs, Security: cluster.Security}
 	if len(cluster.Ports) > 0 {
 		config.Listen = net.JoinHostPort("127.0.0.1", strconv.Itoa(cluster.Ports[id-1]))
 	}
@@ -154,8 +156,8 @@ func newMember(cluster ClusterConfig, id int) *member {
 	return &member{config: config, fs: fileSystem(config.Dir)}
 }
 
-func (c *Cluster) open(m *member, sockets listeners) error {
-	b, err := open(m.config, m.fs, sockets)
+func (c *Cluster) open(m *member, ports *sockets) error {
+	b, err := open(m.config, m.fs, ports)
 	if err != nil {
 		return err
 	}
@@ -230,7 +232,7 @@ func (c *Cluster) Restart(id int) error {
 	if err := m.stop(); err != nil {
 		return err
 	}
-	if err := c.open(m, listeners{}); err != nil {
+	if err := c.open(m, nil); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)

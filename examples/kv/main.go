@@ -95,6 +95,7 @@ func main() {
 	config := quorlog.Config{Peers: map[int]string{}, Logger: slog.Default()}
 	flag.IntVar(&config.ID, "id", 1, "this node's place among the peers, from 1")
 	flag.StringVar(&config.Dir, "dir", "kv-data", "the data directory")
+	flag.StringVar(&config.Certs, "certs", "", "a directory from 'quorlog certs', for peers beyond loopback")
 	flag.DurationVar(&config.ElectionTimeout, "election", 0, "the election timeout (default 1s)")
 	address := flag.String("http", "127.0.0.1:8001", "the address for clients")
 	flag.Parse()

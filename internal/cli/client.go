@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,9 +30,10 @@ var errInterrupted = errors.New("interrupted")
 
 // clientOptions are the flags of every command that talks to a cluster.
 type clientOptions struct {
-	brokers []string
-	asJSON  bool
-	timeout time.Duration
+	brokers  []string
+	asJSON   bool
+	timeout  time.Duration
+	security clientSecurity
 }
 
 func (o *clientOptions) register(cmd *cobra.Command) {
@@ -38,6 +41,7 @@ func (o *clientOptions) register(cmd *cobra.Command) {
 	f.StringSliceVarP(&o.brokers, "brokers", "b", []string{defaultKafkaAddress}, "Kafka addresses of some nodes, as `HOST:PORT,...`")
 	f.BoolVar(&o.asJSON, "json", false, "print JSON")
 	f.DurationVar(&o.timeout, "timeout", 30*time.Second, "give up after `TIME` without progress")
+	o.security.register(f)
 }
 
 func (o *clientOptions) check() error {
@@ -58,11 +62,11 @@ func (o *clientOptions) check() error {
 		return errors.New("--brokers is empty: give HOST:PORT")
 	}
 	o.brokers = seeds
-	return nil
+	return o.security.load()
 }
 
 func (o *clientOptions) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append([]kgo.Opt{
+	return kgo.NewClient(slices.Concat([]kgo.Opt{
 		kgo.SeedBrokers(o.brokers...),
 		kgo.ClientID("quorlog"),
 		operator.Versions(),
@@ -72,7 +76,7 @@ func (o *clientOptions) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
 		kgo.MetadataMinAge(100 * time.Millisecond),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries)*50*time.Millisecond, time.Second) }),
 		kgo.RetryTimeout(o.timeout),
-	}, extra...)...)
+	}, o.security.options(), extra)...)
 }
 
 // connect returns a client of the first broker to answer. It asks all at once,
@@ -84,6 +88,7 @@ func (o *clientOptions) connect(ctx context.Context) (winner *kgo.Client, err er
 	ctx, cancel := context.WithTimeout(ctx, min(answerTimeout, o.timeout))
 	defer cancel()
 	type answer struct {
+		seed   string
 		client *kgo.Client
 		err    error
 	}
@@ -98,15 +103,17 @@ func (o *clientOptions) connect(ctx context.Context) (winner *kgo.Client, err er
 				client.Close()
 			}
 		}()
-		go func() { answers <- answer{client, client.Ping(ctx)} }()
+		go func() { answers <- answer{seed, client, client.Ping(ctx)} }()
 	}
+	var refusal error
 	for range o.brokers {
 		a := <-answers
 		if err = a.err; err == nil {
 			return a.client, nil
 		}
+		refusal = cmp.Or(refusal, o.security.explain(a.seed, err))
 	}
-	return nil, o.unreachable(err)
+	return nil, cmp.Or(refusal, o.unreachable(err))
 }
 
 // withAdmin connects and runs do, within the timeout.

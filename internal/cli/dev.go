@@ -21,6 +21,7 @@ const maxDevNodes = 32
 type devOptions struct {
 	serverOptions
 	memory bool
+	certs  string
 	nodes  int
 	ports  []int
 	topics []string
@@ -46,6 +47,7 @@ func (o *devOptions) register(cmd *cobra.Command) {
 	o.serverOptions.register(cmd, "./quorlog-dev", slog.LevelWarn)
 	f := cmd.Flags()
 	f.BoolVar(&o.memory, "memory", false, "keep data in memory, and lose it on exit")
+	f.StringVar(&o.certs, "certs", "", "secure every port with the certificates in `DIR`, from 'quorlog certs'")
 	f.IntVar(&o.nodes, "nodes", 3, "run `N` nodes")
 	f.IntSliceVar(&o.ports, "ports", []int{9092}, "Kafka `PORTS`: one for each node, the first of a run, or 0 for free ones")
 	f.StringSliceVar(&o.topics, "topic", nil, "create `NAME[:PARTITIONS]` unless it exists; may be repeated")
@@ -60,7 +62,7 @@ func (o *devOptions) run(cmd *cobra.Command) error {
 	paceCollector()
 	cluster, err := broker.Start(cfg)
 	if err != nil {
-		return explainListen(err, func(string) string { return "--ports" })
+		return explainListen(err, o.certs != "", func(*broker.ListenError) listenFlags { return listenFlags{listen: "--ports"} })
 	}
 	cmd.Printf("cluster of %s is ready: Kafka on %s, data in %s\n",
 		counted(cfg.Nodes, "node"), strings.Join(cluster.Addrs(), ","), printable(cmp.Or(cfg.Dir, "memory")))
@@ -82,7 +84,7 @@ func (o *devOptions) config(flags *pflag.FlagSet) (cfg broker.ClusterConfig, err
 	case flags.Changed("data"):
 		return cfg, errors.New("--memory and --data (or QUORLOG_DATA) are both set: choose one")
 	}
-	cfg.Nodes = o.nodes
+	cfg.Nodes, cfg.Certs = o.nodes, o.certs
 	if len(o.ports) > 1 && !flags.Changed("nodes") {
 		cfg.Nodes = len(o.ports)
 	}

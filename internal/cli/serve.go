@@ -25,8 +25,8 @@ const (
 
 type serveOptions struct {
 	serverOptions
-	node  broker.Config
-	peers []string
+	node             broker.Config
+	peers, listeners []string
 }
 
 func newServe() *cobra.Command {
@@ -38,7 +38,9 @@ func newServe() *cobra.Command {
 
 With no flags the node runs alone. For a cluster, give every node the same
 --peers and its own --id. All of them must be up to found it; after that any
-majority runs it. Restart a node with the same flags.`,
+majority runs it. Restart a node with the same flags.
+
+A port that other machines can reach needs --certs, or else --insecure.`,
 		Example: `  quorlog serve
   quorlog serve --id 1 --data data1 --listen 127.0.0.1:9092 \
       --peers 1=127.0.0.1:9701,2=127.0.0.1:9702,3=127.0.0.1:9703`,
@@ -55,6 +57,10 @@ func (o *serveOptions) register(cmd *cobra.Command) {
 	f.IntVar(&o.node.ID, "id", 1, "this node's `ID`; required with --peers")
 	f.StringVar(&o.node.Listen, "listen", defaultKafkaAddress, "accept Kafka clients on `HOST:PORT`")
 	f.StringVar(&o.node.Advertise, "advertise", "", "tell clients to dial `HOST:PORT` (default: --listen)")
+	f.StringVar((*string)(&o.node.Security), "security", "", "the `KIND` of security on --listen, one of tls, tls-sasl, tls-cert, sasl or none (default: tls with --certs)")
+	f.StringArrayVar(&o.listeners, "listener", nil, "another Kafka port, as `NAME=HOST:PORT[,advertise=HOST:PORT][,security=KIND]`; may be repeated")
+	f.StringVar(&o.node.Certs, "certs", "", "secure every port with the certificates in `DIR`, from 'quorlog certs'")
+	f.BoolVar(&o.node.Insecure, "insecure", false, "allow ports beyond loopback without TLS, for a private test network")
 	f.StringSliceVar(&o.peers, "peers", nil, "the cluster's nodes and their peer ports, as `ID=HOST:PORT,...`")
 	f.StringVar(&o.node.PeerListen, "peer-listen", "", "accept peers on `HOST:PORT` (default: this node's entry in --peers)")
 	f.StringVar(&o.node.PeerAdvertise, "peer-advertise", "", "tell peers that do not list this node to dial `HOST:PORT`")
@@ -72,12 +78,7 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	paceCollector()
 	node, err := broker.Open(cfg)
 	if err != nil {
-		return explainListen(err, func(role string) string {
-			if role == "peer" && cfg.PeerListen == "" {
-				return "--peers"
-			}
-			return map[string]string{"Kafka": "--listen", "peer": "--peer-listen", "HTTP": "--http"}[role]
-		})
+		return explainListen(err, cfg.Certs != "", func(listen *broker.ListenError) listenFlags { return serveFlags(cfg, listen) })
 	}
 	err = serveUntilStopped(cmd, node, cfg)
 	return cmp.Or(node.Err(), err, node.Close())
@@ -101,7 +102,12 @@ func serveUntilStopped(cmd *cobra.Command, node *broker.Broker, cfg broker.Confi
 		return err
 	}
 	listeners := "Kafka on " + node.Addr()
-	if cfg.HTTP != "" {
+	for _, l := range cfg.Listeners {
+		listeners += ", " + l.Name + " on " + node.ListenerAddr(l.Name)
+	}
+	if cfg.HTTP != "" && cfg.Certs != "" {
+		listeners += ", HTTPS on " + cfg.HTTP
+	} else if cfg.HTTP != "" {
 		listeners += ", HTTP on " + cfg.HTTP
 	}
 	cmd.Printf("node %d is ready: %s, data in %s\n", cfg.ID, listeners, printable(cfg.Dir))
@@ -133,6 +139,13 @@ func (o *serveOptions) config(flags *pflag.FlagSet) (broker.Config, error) {
 	if err := cmp.Or(o.checkDir(), checkAddresses(cfg)); err != nil {
 		return cfg, err
 	}
+	if err := cmp.Or(cfg.Security, broker.SecurityNone).Check(); err != nil {
+		return cfg, fmt.Errorf("--security: %w", err)
+	}
+	var err error
+	if cfg.Listeners, err = parseListeners(o.listeners); err != nil {
+		return cfg, err
+	}
 	if !flags.Changed("peers") {
 		if cfg.PeerListen != "" || cfg.PeerAdvertise != "" {
 			return cfg, errors.New("a node that runs alone has no peer port: add --peers, or leave out --peer-listen and --peer-advertise")
@@ -140,7 +153,6 @@ func (o *serveOptions) config(flags *pflag.FlagSet) (broker.Config, error) {
 		return cfg, nil
 	}
 
-	var err error
 	if cfg.Peers, err = parsePeers(o.peers); err != nil {
 		return cfg, fmt.Errorf("--peers: %w", err)
 	}

@@ -2,13 +2,9 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
-	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/quorlog/quorlog/broker"
 )
 
 // serverOptions are the flags that serve and dev share.
@@ -32,14 +28,4 @@ func (o *serverOptions) checkDir() error {
 
 func (o *serverOptions) logger(cmd *cobra.Command) *slog.Logger {
 	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: o.logLevel}))
-}
-
-// explainListen names the flag that moves a listener whose port is taken.
-func explainListen(err error, flagFor func(role string) string) error {
-	var listen *broker.ListenError
-	if !errors.As(err, &listen) || !errors.Is(err, syscall.EADDRINUSE) {
-		return err
-	}
-	return fmt.Errorf("the %s address %s is in use: stop the program that has it, or choose another with %s",
-		listen.Role, listen.Address, flagFor(listen.Role))
 }

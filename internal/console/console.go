@@ -3,11 +3,14 @@ package console
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,7 +18,27 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/quorlog/quorlog/internal/host"
+	"github.com/quorlog/quorlog/internal/secure"
 )
+
+const (
+	maxConnections = 256
+	maxHeaderBytes = 16 << 10
+	readTimeout    = 10 * time.Second
+	// writeTimeout ends a response that is not read. A profile's own length is added to it.
+	writeTimeout = 30 * time.Second
+	idleTimeout  = 2 * time.Minute
+
+	plainAnswer = "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\n\r\nThis port takes only TLS: use https://\n"
+)
+
+// Config describes a console.
+type Config struct {
+	Node *host.Host
+	// Credentials, if set, make it HTTPS.
+	Credentials *secure.Credentials
+	Logger      *slog.Logger
+}
 
 // A Server is a running console.
 type Server struct {
@@ -23,12 +46,10 @@ type Server struct {
 	done   chan struct{}
 }
 
-// Serve starts the console of node on listener.
-func Serve(listener net.Listener, node *host.Host) *Server {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(node.Collector(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+// Serve starts a console on listener.
+func Serve(listener net.Listener, config Config) *Server {
+	node := config.Node
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("GET /healthz", check(node, node.Engine().Err))
 	mux.Handle("GET /readyz", check(node, func() error {
 		if !node.Engine().Ready() {
@@ -36,15 +57,56 @@ func Serve(listener net.Listener, node *host.Host) *Server {
 		}
 		return nil
 	}))
-	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
-	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
-	s := &Server{server: &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}, done: make(chan struct{})}
+	if config.Credentials == nil {
+		mux.Handle("/", privatePages(config))
+	} else {
+		listener = secure.Listen(listener, secure.ListenerConfig{
+			TLS: func() *tls.Config { return config.Credentials.Clients(secure.TLS) }, PlainAnswer: plainAnswer, Logger: config.Logger,
+		})
+	}
+	s := &Server{done: make(chan struct{}), server: &http.Server{
+		Handler: mux, ConnState: boundConnections(), MaxHeaderBytes: maxHeaderBytes,
+		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+		ErrorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
+	}}
 	go func() {
 		defer close(s.done)
 		_ = s.server.Serve(listener) // it ends with Close
 	}()
 	return s
+}
+
+// privatePages are all but the probes, so that a new page is guarded without a thought.
+func privatePages(config Config) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(config.Node.Collector(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if config.Credentials != nil {
+		registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "quorlog_certificate_expiry_timestamp_seconds", Help: "When the node's certificate, or an authority behind it, ends.",
+		}, func() float64 { return float64(config.Credentials.Expiry().Unix()) }))
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	return mux
+}
+
+// boundConnections closes the oldest connection to make room, so that idle ones cannot keep a probe out.
+func boundConnections() func(net.Conn, http.ConnState) {
+	lobby := secure.NewLobby(maxConnections)
+	var leaves sync.Map
+	return func(conn net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			leaves.Store(conn, lobby.Enter(conn))
+		case http.StateClosed, http.StateHijacked:
+			if leave, entered := leaves.LoadAndDelete(conn); entered {
+				leave.(func())()
+			}
+		}
+	}
 }
 
 // check answers with the result of test, run on the engine's goroutine. So a

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -16,23 +17,24 @@ import (
 // ErrNotLoopback refuses a listener that other machines could reach with no authentication.
 var ErrNotLoopback = errors.New("only loopback addresses, such as 127.0.0.1, may be used without authentication")
 
-// ListenLoopback listens on address, if it is a loopback one. It checks before
-// it binds, so no other address is ever open.
-func ListenLoopback(address string) (net.Listener, error) {
+// Listen listens on address, which must be a loopback one unless it may be
+// exposed. It binds the very address that it has checked, so no other is ever open.
+func Listen(address string, mayExpose bool) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	if err := CheckLoopback(resolved); err != nil {
+	if err := CheckLoopback(resolved); err != nil && !mayExpose {
 		return nil, err
 	}
 	return new(net.ListenConfig).Listen(context.Background(), "tcp", resolved.String())
 }
 
-// CheckLoopback refuses a TCP address that is not a loopback one.
+// CheckLoopback refuses an IP address that is not a loopback one. It passes
+// what has none, such as a Unix socket.
 func CheckLoopback(address net.Addr) error {
-	tcp, isTCP := address.(*net.TCPAddr)
-	if isTCP && !tcp.IP.IsLoopback() {
+	name, _, err := net.SplitHostPort(address.String())
+	if ip, notIP := netip.ParseAddr(name); err == nil && (name == "" || notIP == nil && !ip.Unmap().IsLoopback()) {
 		return ErrNotLoopback
 	}
 	return nil

@@ -21,7 +21,8 @@ type Config struct {
 	// Listener takes peers' connections. It is nil for a node that is alone.
 	Listener net.Listener
 	Dial     func(ctx context.Context, address string) (net.Conn, error)
-	TLS      *tls.Config
+	// TLS, if set, is asked at each handshake with a peer.
+	TLS func() *tls.Config
 }
 
 // A Host is a running node. Its methods may be called from any goroutine.

@@ -34,7 +34,7 @@ func (c *connection) describeCluster(request *kmsg.DescribeClusterRequest) (kmsg
 	if request.IncludeClusterAuthorizedOperations {
 		response.ClusterAuthorizedOperations = clusterOperations
 	}
-	for _, broker := range cluster.Brokers {
+	for _, broker := range c.advertised(cluster.Brokers) {
 		response.Brokers = append(response.Brokers, kmsg.DescribeClusterResponseBroker{
 			NodeID: broker.ID, Host: broker.Host, Port: broker.Port, Rack: nullable(broker.Rack),
 		})

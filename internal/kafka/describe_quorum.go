@@ -7,14 +7,14 @@ package kafka
 
 import (
 	"encoding/binary"
-	"net"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/service"
 )
 
 const metadataTopic = "__cluster_metadata"
@@ -41,9 +41,8 @@ func (c *connection) describeQuorum(request *kmsg.DescribeQuorumRequest) (kmsg.R
 	}
 	for _, n := range status.Nodes {
 		node := kmsg.DescribeQuorumResponseNode{NodeID: int32(n.Node)}
-		if host, digits, err := net.SplitHostPort(n.Address); err == nil {
-			port, _ := strconv.ParseUint(digits, 10, 16)
-			node.Listeners = []kmsg.DescribeQuorumResponseNodeListener{{Name: "PEER", Host: host, Port: uint16(port)}}
+		if broker, reachable := service.BrokerOf(n.Info).On(c.listener.Name); reachable {
+			node.Listeners = []kmsg.DescribeQuorumResponseNodeListener{{Name: strings.ToUpper(broker.Listener), Host: broker.Host, Port: uint16(broker.Port)}}
 		}
 		response.Nodes = append(response.Nodes, node)
 	}

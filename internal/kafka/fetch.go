@@ -28,6 +28,7 @@ func (c *connection) admitFetch(call *call) error {
 	request, patience := decoded.(*kmsg.FetchRequest), c.patient()
 	return c.enqueueTurn(call, func() error {
 		fetch := newFetch(request, max(c.server.responses.freeBytes()/fetchShare, allowanceBytes))
+		fetch.Listener = c.listener.Name
 		err := c.fetch(patience, fetch)
 		if err == nil {
 			c.output().appendFetchResponse(call.correlationID, request, fetch)
@@ -92,7 +93,7 @@ func (c *connection) fetch(patience context.Context, fetch *service.Fetch) error
 		return err
 	}
 	c.responses.settle()
-	again := &service.Fetch{Reads: fetch.Reads, MaxBytes: min(fetch.MaxBytes, bytes), Rack: fetch.Rack, Committed: fetch.Committed}
+	again := &service.Fetch{Reads: fetch.Reads, MaxBytes: min(fetch.MaxBytes, bytes), Rack: fetch.Rack, Listener: fetch.Listener, Committed: fetch.Committed}
 	if err := c.backend.Fetch(c.ctx, again); err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ type fetchEncoder struct {
 }
 
 func (o *output) appendFetchResponse(correlationID int32, request *kmsg.FetchRequest, fetch *service.Fetch) {
-	e := fetchEncoder{output: o, request: request}
+	e := fetchEncoder{output: o, request: request, hints: leaderHints{listener: fetch.Listener}}
 	start := o.begin(correlationID, request.IsFlexible())
 	e.int32(0) // Throttle time.
 	if request.Version >= 7 {
@@ -101,12 +101,12 @@ func (e *fetchEncoder) partition(read service.Read) {
 }
 
 func (e *fetchEncoder) brokers() {
-	if len(e.hints) == 0 {
+	if len(e.hints.brokers) == 0 {
 		e.noTags()
 		return
 	}
-	list := kbin.AppendCompactArrayLen(nil, len(e.hints))
-	for _, broker := range e.hints {
+	list := kbin.AppendCompactArrayLen(nil, len(e.hints.brokers))
+	for _, broker := range e.hints.brokers {
 		list = kbin.AppendInt32(list, broker.ID)
 		list = kbin.AppendCompactString(list, broker.Host)
 		list = kbin.AppendInt32(list, broker.Port)

@@ -15,8 +15,8 @@ import (
 
 func TestFetchResponsesMatchKmsgWithoutCopyingLargeBatches(t *testing.T) {
 	small, large := plainBatch("small"), plainBatch(strings.Repeat("large", 2000))
-	two := service.Leader{Broker: service.Broker{ID: 2, Host: "two", Port: 2, Rack: "east"}, Epoch: 7}
-	three := service.Leader{Broker: service.Broker{ID: 3, Host: "three", Port: 3}, Epoch: 8}
+	two := service.Leader{Broker: service.Broker{ID: 2, Rack: "east", Endpoints: []service.Endpoint{{Listener: "other"}, {Listener: "default", Host: "two", Port: 2}}}, Epoch: 7}
+	three := service.Leader{Broker: service.Broker{ID: 3, Endpoints: []service.Endpoint{{Listener: "default", Host: "three", Port: 3}}}, Epoch: 8}
 	aborted := []partition.Aborted{{ProducerID: 7, First: 2}, {ProducerID: 6, First: 5}}
 	cases := []struct {
 		read   service.Read

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -57,19 +56,4 @@ func distinct[T any, K comparable](items []T, key func(T) K) ([]T, map[K]int) {
 		}
 	}
 	return firsts, counts
-}
-
-// leaderHints are the brokers that a response names as leaders.
-type leaderHints []service.Broker
-
-// add reports whether a partition's answer should point to this leader.
-func (h *leaderHints) add(err *kerr.Error, leader service.Leader) bool {
-	code := errorCode(err)
-	if code != kerr.NotLeaderForPartition.Code && code != kerr.FencedLeaderEpoch.Code || leader.ID < 0 || leader.Host == "" {
-		return false
-	}
-	if !slices.Contains(*h, leader.Broker) {
-		*h = append(*h, leader.Broker)
-	}
-	return true
 }

@@ -31,11 +31,15 @@ func (c *connection) findCoordinator(request *kmsg.FindCoordinatorRequest) (kmsg
 	}
 	r := kmsg.NewPtrFindCoordinatorResponse()
 	for i, key := range keys {
-		f := service.Coordinator{Broker: service.Broker{ID: -1, Port: -1}, Err: errNoCoordinators}
+		f := service.Coordinator{Broker: service.Broker{ID: -1}, Err: errNoCoordinators}
 		if found != nil {
 			f = found[i]
 		}
-		r.NodeID, r.Host, r.Port, r.ErrorCode, r.ErrorMessage = f.ID, f.Host, f.Port, errorCode(f.Err), errorMessage(f.Err)
+		broker, reachable := f.On(c.listener.Name)
+		if !reachable && f.Err == nil {
+			f.Err = kafkaerr.New(kerr.CoordinatorNotAvailable, "the coordinator, node %d, has no listener named %q", f.ID, c.listener.Name)
+		}
+		r.NodeID, r.Host, r.Port, r.ErrorCode, r.ErrorMessage = broker.ID, broker.Host, broker.Port, errorCode(f.Err), errorMessage(f.Err)
 		r.Coordinators = append(r.Coordinators, kmsg.FindCoordinatorResponseCoordinator{
 			Key: key, NodeID: r.NodeID, Host: r.Host, Port: r.Port, ErrorCode: r.ErrorCode, ErrorMessage: r.ErrorMessage,
 		})

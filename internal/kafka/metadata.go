@@ -26,7 +26,8 @@ func (c *connection) metadata(request *kmsg.MetadataRequest) (kmsg.Response, err
 	if request.IncludeClusterAuthorizedOperations {
 		response.AuthorizedOperations = clusterOperations
 	}
-	for _, broker := range cluster.Brokers {
+	c.hideUnreachableLeaders(cluster, request.Version)
+	for _, broker := range c.advertised(cluster.Brokers) {
 		response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{
 			NodeID: broker.ID, Host: broker.Host, Port: broker.Port, Rack: nullable(broker.Rack),
 		})

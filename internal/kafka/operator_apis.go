@@ -41,7 +41,7 @@ func operatorAPIs() []api {
 		newAPI(kmsg.AlterPartitionAssignments, 0, 1, maxRequestBytes, inTurn((*connection).alterPartitionReassignments)),
 		newAPI(kmsg.ListPartitionReassignments, 0, 0, maxRequestBytes, inTurn((*connection).listPartitionReassignments)),
 		newAPI(kmsg.DescribeQuorum, 0, 2, maxRequestBytes, inTurn((*connection).describeQuorum)),
-		answered(operator.DescribeNodes, Backend.DescribeNodes),
+		ownAPI(operator.DescribeNodes, maxRequestBytes, timed((*connection).describeNodes)),
 		answered(operator.AlterNode, Backend.AlterNode),
 		answered(operator.UnpinTopic, Backend.UnpinTopic),
 		answered(operator.ExportCatalog, Backend.ExportCatalog),
@@ -53,11 +53,18 @@ func operatorAPIs() []api {
 }
 
 func answered[Q, A any](key operator.API[Q, A], answer func(Backend, context.Context, Q) (A, *kerr.Error)) api {
-	return ownAPI(key, maxRequestBytes, func(c *connection, request *operator.Request, question Q) (A, *kerr.Error) {
+	return ownAPI(key, maxRequestBytes, timed(func(c *connection, ctx context.Context, question Q) (A, *kerr.Error) { //nolint:revive // the order of a method expression
+		return answer(c.backend, ctx, question)
+	}))
+}
+
+// timed bounds a handler by its request's timeout.
+func timed[Q, A any](answer func(*connection, context.Context, Q) (A, *kerr.Error)) func(*connection, *operator.Request, Q) (A, *kerr.Error) {
+	return func(c *connection, request *operator.Request, question Q) (A, *kerr.Error) {
 		ctx, cancel := context.WithTimeout(c.ctx, timeout(request.TimeoutMillis))
 		defer cancel()
-		return answer(c.backend, ctx, question)
-	})
+		return answer(c, ctx, question)
+	}
 }
 
 func ownAPI[Q, A any](key operator.API[Q, A], maxBytes int, handle func(*connection, *operator.Request, Q) (A, *kerr.Error)) api {

@@ -179,7 +179,7 @@ func (c *connection) answerProduce(call *call, p *produce) error {
 	}
 	response := kmsg.NewPtrProduceResponse()
 	partitions := make([]kmsg.ProduceResponseTopicPartition, len(writes))
-	var hints leaderHints
+	hints := leaderHints{listener: c.listener.Name}
 	first := 0
 	for i := range writes {
 		write := &writes[i]
@@ -191,7 +191,7 @@ func (c *connection) answerProduce(call *call, p *produce) error {
 			first = i + 1
 		}
 	}
-	for _, broker := range hints {
+	for _, broker := range hints.brokers {
 		response.Brokers = append(response.Brokers, kmsg.ProduceResponseBroker{
 			NodeID: broker.ID, Host: broker.Host, Port: broker.Port, Rack: nullable(broker.Rack),
 		})

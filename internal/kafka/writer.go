@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/secure"
 )
 
 const (
@@ -89,7 +91,7 @@ func (c *connection) send(pieces net.Buffers) error {
 		step := pieces[:count]
 		pieces = pieces[count:]
 		c.sending.start(c.server)
-		if _, err := step.WriteTo(c.socket); err != nil {
+		if err := secure.WriteBuffers(c.socket, &step); err != nil {
 			return err
 		}
 	}

@@ -57,10 +57,12 @@ type Node struct {
 	State    string `json:"state"`
 	Draining bool   `json:"draining"`
 	// Voter says that it votes in the controller's group.
-	Voter       bool   `json:"voter"`
-	Address     string `json:"address"`
-	PeerAddress string `json:"peer_address"`
-	Rack        string `json:"rack"`
+	Voter bool `json:"voter"`
+	// Address is that of the listener on which the question came. Listeners has them all, by name.
+	Address     string            `json:"address"`
+	Listeners   map[string]string `json:"listeners"`
+	PeerAddress string            `json:"peer_address"`
+	Rack        string            `json:"rack"`
 	// Version is the latest cluster version that it knows.
 	Version int `json:"version"`
 	// Replicas includes those that are Joining or Leaving. The Stranded should leave, and cannot.

@@ -145,7 +145,7 @@ func readNodeFiles(dir string, node int) (files nodeFiles, err error) {
 		}
 		return files, err
 	}
-	return files, fmt.Errorf("%s has neither %s nor tls.crt: make the first with 'quorlog certs --nodes %d=HOST'", dir, NodeFile(node), node)
+	return files, fmt.Errorf("%s has neither %s nor tls.crt: make the first with 'quorlog certs --node %d=HOST'", dir, NodeFile(node), node)
 }
 
 func (f nodeFiles) parse(node int) (*material, error) {

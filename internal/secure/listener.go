@@ -1,6 +1,7 @@
 package secure
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -129,6 +130,9 @@ func IsPlain(err error) bool {
 	header, ok := errors.AsType[tls.RecordHeaderError](err)
 	return ok && header.Conn != nil
 }
+
+// IsHello reports whether a connection's first bytes begin a TLS handshake.
+func IsHello(first []byte) bool { return bytes.HasPrefix(first, []byte{0x16, 0x03}) }
 
 // IsNetworkError reports whether err came from the network, and not from TLS over it.
 func IsNetworkError(err error) bool {

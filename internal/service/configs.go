@@ -3,9 +3,9 @@ package service
 import (
 	"cmp"
 	"context"
-	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -110,9 +110,12 @@ func (s *Service) brokerFacts(node raft.NodeID) (facts []controller.Config) {
 	add("delete.topic.enable", "true", kmsg.ConfigTypeBoolean, "Topics can always be deleted.")
 	add("replica.selector.class", "org.apache.kafka.common.replica.RackAwareReplicaSelector", kmsg.ConfigTypeString,
 		"A consumer that names its rack reads from a replica there.")
-	if broker, _ := s.knownBroker(node); broker.Host != "" {
-		address := net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
-		add("advertised.listeners", "PLAINTEXT://"+address, kmsg.ConfigTypeList, "The node's --advertise.")
+	if broker, _ := s.knownBroker(node); len(broker.Endpoints) > 0 {
+		var listeners []string
+		for _, endpoint := range broker.Endpoints {
+			listeners = append(listeners, strings.ToUpper(endpoint.Listener)+"://"+endpoint.Address())
+		}
+		add("advertised.listeners", strings.Join(listeners, ","), kmsg.ConfigTypeList, "The node's --advertise, and that of each --listener.")
 		add("broker.rack", broker.Rack, kmsg.ConfigTypeString, "The node's --rack.")
 	}
 	if node == s.engine.Self().Node {

@@ -105,7 +105,7 @@ func (s *Service) FindCoordinators(_ context.Context, set *coordinator.Set, keys
 }
 
 func (s *Service) findCoordinator(set *coordinator.Set, id string, found *Coordinator, done func()) {
-	*found = Coordinator{Broker: Broker{ID: -1, Port: -1}, Err: errNoCoordinator}
+	*found = Coordinator{Broker: Broker{ID: -1}, Err: errNoCoordinator}
 	deadline := s.engine.Now() + coordinatorHold
 	set.Create(s.engine, id, coordinatorHold, func(error) {
 		s.when(func() bool {

@@ -2,10 +2,7 @@ package service
 
 import (
 	"context"
-	"encoding/json"
-	"net"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -37,8 +34,9 @@ func (s *Service) DescribeNodes(ctx context.Context, _ operator.None) (operator.
 			Replicas: n.Replicas, Joining: n.Joining, Leaving: n.Leaving, Stranded: n.Stranded, Leaders: n.Leaders, RoomBytes: n.Room,
 			Voter: slices.ContainsFunc(status.Quorum.Members, func(m controller.QuorumMember) bool { return m.Member == n.Member && m.Voter }),
 		}
-		if broker := (Broker{}); json.Unmarshal(n.Info, &broker) == nil {
-			node.Address = net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
+		node.Listeners = map[string]string{}
+		for _, endpoint := range BrokerOf(n.Info).Endpoints {
+			node.Listeners[endpoint.Listener] = endpoint.Address()
 		}
 		nodes.Nodes = append(nodes.Nodes, node)
 	}

@@ -51,7 +51,7 @@ func (f *fetching) nearerReplica(p *partition.Partition) int32 {
 	if f.nearby == nil {
 		f.nearby = []raft.NodeID{}
 		for _, broker := range s.liveBrokers() {
-			if broker.Rack == f.Rack {
+			if _, reachable := broker.On(f.Listener); reachable && broker.Rack == f.Rack {
 				f.nearby = append(f.nearby, raft.NodeID(broker.ID))
 			}
 		}

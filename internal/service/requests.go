@@ -26,14 +26,6 @@ type PartitionRef struct {
 	Partition int32
 }
 
-// A Broker is a node as Kafka clients see it.
-type Broker struct {
-	ID   int32
-	Host string
-	Port int32
-	Rack string
-}
-
 // A Leader is a partition's leader and its epoch, always as one pair. Its ID
 // is -1 if no leader is known.
 type Leader struct {
@@ -138,8 +130,8 @@ type Fetch struct {
 	Reads              []Read
 	MinBytes, MaxBytes int
 	MaxWait            time.Duration
-	// Rack is the client's, if it would read from a follower there.
-	Rack string
+	// Rack is the client's, if it would read from a follower there. It is sent only to one that has its Listener.
+	Rack, Listener string
 	// Committed stops the reads at the last stable offset, and has them list the aborted transactions.
 	Committed bool
 	// Session is nil for a fetch that stands alone.

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/binary"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/secure"
 )
 
 const (
@@ -52,6 +54,9 @@ func readHello(r io.Reader) (hello, error) {
 	if _, err := io.ReadFull(r, prefix[:]); err != nil {
 		return hello{}, err
 	}
+	if secure.IsHello(prefix[:]) {
+		return hello{}, refuse(faultTLS, "the other end uses TLS and this node does not: give certificates to all nodes or none")
+	}
 	if string(prefix[:len(magic)]) != magic {
 		return hello{}, strangerError()
 	}
@@ -88,15 +93,20 @@ func (t *Transport) checkCluster(id raft.NodeID, theirs uint64) error {
 
 // greet is the dialler's half of the handshake. It returns the stream to write
 // frames to.
-func (t *Transport) greet(socket net.Conn, address string, ours hello) (net.Conn, error) {
+func (t *Transport) greet(socket net.Conn, ours hello) (net.Conn, error) {
 	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
 	stream := socket
-	if cfg := t.cfg.TLS; cfg != nil {
-		if cfg.ServerName == "" {
-			cfg = cfg.Clone()
-			cfg.ServerName, _, _ = net.SplitHostPort(address)
+	if t.cfg.TLS != nil {
+		cfg := t.cfg.TLS().Clone()
+		cfg.ServerName = cmp.Or(cfg.ServerName, secure.NodeName(int(ours.to)))
+		encrypted, err := secure.Client(socket, cfg)
+		if err == nil {
+			err = checkCertificate(encrypted, ours.to)
 		}
-		stream = tls.Client(socket, cfg)
+		if err != nil {
+			return nil, t.explainTLS(err)
+		}
+		stream = encrypted
 	}
 	if _, err := stream.Write(ours.encode()); err != nil {
 		return nil, t.explainTLS(err)
@@ -117,9 +127,17 @@ func (t *Transport) answer(socket net.Conn) (net.Conn, hello, error) {
 	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
 	stream := socket
 	if t.cfg.TLS != nil {
-		stream = tls.Server(socket, t.cfg.TLS)
+		encrypted, err := secure.Server(socket, mutual(t.cfg.TLS()))
+		if err != nil {
+			secure.Linger(socket)
+			return nil, hello{}, t.explainTLS(err)
+		}
+		stream = encrypted
 	}
 	theirs, err := readHello(stream)
+	if encrypted, ok := stream.(*secure.Conn); ok && err == nil {
+		err = checkCertificate(encrypted, theirs.from)
+	}
 	var r *refusal
 	if err != nil && (!errors.As(err, &r) || r.fault != faultVersion) {
 		return nil, hello{}, t.explainTLS(err)
@@ -143,18 +161,21 @@ func (t *Transport) answer(socket net.Conn) (net.Conn, hello, error) {
 // network under it.
 func (t *Transport) explainTLS(err error) error {
 	var r *refusal
-	if t.cfg.TLS == nil || errors.As(err, &r) || isNetworkError(err) {
+	if t.cfg.TLS == nil || errors.As(err, &r) || secure.IsNetworkError(err) {
 		return err
 	}
-	return refuse(faultTLS, "%v: every node needs TLS on, with a certificate for its address from an authority that the others trust", err)
+	if secure.IsPlain(err) {
+		return refuse(faultTLS, "the other end does not use TLS and this node does: give certificates to all nodes or none")
+	}
+	return refuse(faultTLS, "%v: every node needs a certificate of its own, from an authority that the others trust", err)
 }
 
-func isNetworkError(err error) bool {
-	var op *net.OpError
-	if errors.As(err, &op) {
-		return op.Op == "read" || op.Op == "write" // TLS alerts have other operations
+// checkCertificate keeps a client from acting as a node, and one node as another.
+func checkCertificate(stream *secure.Conn, id raft.NodeID) error {
+	if err := secure.CheckNode(stream.ConnectionState().PeerCertificates[0], int(id)); err != nil {
+		return refuse(faultTLS, "%v", err)
 	}
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.ErrClosedPipe)
+	return nil
 }
 
 // mutual returns a copy of cfg that admits no caller without a verified

@@ -1,44 +1,38 @@
 package transport
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
+	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/secure"
+	"github.com/quorlog/quorlog/internal/secure/securetest"
 )
 
-// newAuthority returns a certificate for 127.0.0.1 that is its own authority.
-func newAuthority(t *testing.T) tls.Certificate {
-	t.Helper()
-	public, private, _ := ed25519.GenerateKey(nil)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+// withCertificate has a node show the certificate in path, and trust the authority in dir.
+func withCertificate(t *testing.T, dir, path string) func(*Config) {
+	config, err := secure.ClientConfig(filepath.Join(dir, secure.AuthorityFile), path, "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	leaf, err := x509.ParseCertificate(der)
-	if err != nil {
-		t.Fatal(err)
+	if path != "" {
+		own, _ := config.GetClientCertificate(nil)
+		config.Certificates = []tls.Certificate{*own}
 	}
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private, Leaf: leaf}
+	return func(cfg *Config) { cfg.TLS = func() *tls.Config { return config } }
 }
 
-func withTLS(own tls.Certificate, trusted ...tls.Certificate) func(*Config) {
-	roots := x509.NewCertPool()
-	for _, c := range append(trusted, own) {
-		roots.AddCert(c.Leaf)
-	}
-	return func(cfg *Config) { cfg.TLS = &tls.Config{Certificates: []tls.Certificate{own}, RootCAs: roots} }
+// withTLS has a node show its own certificate.
+func withTLS(t *testing.T, dir string) func(*Config) {
+	return func(cfg *Config) { withCertificate(t, dir, filepath.Join(dir, secure.NodeFile(int(cfg.Self))))(cfg) }
 }
 
 func wantNeverConnected(t *testing.T, nodes ...*node) {
@@ -144,21 +138,47 @@ func TestBadCallersAreClosedWithOneWarning(t *testing.T) {
 }
 
 func TestTLSIsMutual(t *testing.T) {
-	ours, other := newAuthority(t), newAuthority(t)
+	ours, other := securetest.Dir(t, 3, "admin", secure.NodeName(1)), securetest.Dir(t, 1)
+	showing := func(dir, file string) func(*Config) { return withCertificate(t, ours, filepath.Join(dir, file)) }
 	for name, c := range map[string]struct {
-		caller  func(*Config)
-		warning string
+		node1 func(*Config)
+		// What node 2 says when it is dialled, and when it dials.
+		dialled, dialling string
 	}{
-		"no TLS":            {func(*Config) {}, "does not look like a TLS handshake"},
-		"another authority": {withTLS(other, ours), "certificate"},
-		"no certificate":    {func(cfg *Config) { withTLS(ours)(cfg); cfg.TLS.Certificates = nil }, "didn't provide a certificate"},
+		"no TLS":                 {func(*Config) {}, "does not use TLS and this node does", "not a Quorlog peer"},
+		"another authority":      {showing(other, "node-1.pem"), "unknown authority", "unknown authority"},
+		"no certificate":         {withCertificate(t, ours, ""), "didn't provide a certificate", "tls: "},
+		"a client's":             {showing(ours, "client-admin.pem"), "is not node 1's", "wanted to match node-1"},
+		"a client named as node": {showing(ours, secure.ClientFile(secure.NodeName(1))), "is not node 1's", "Common Name"},
+		"another node's":         {showing(ours, "node-3.pem"), "is not node 1's", "not node-1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			caller, b := startNode(t, 1, c.caller), startNode(t, 2, withTLS(ours))
-			caller.list(b)
-			b.awaitWarning(c.warning)
-			wantNeverConnected(t, caller, b)
+			t.Parallel()
+			a, dialled, dialling := startNode(t, 1, c.node1), startNode(t, 2, withTLS(t, ours)), startNode(t, 2, withTLS(t, ours))
+			a.list(dialled)
+			dialled.awaitWarning(c.dialled)
+			dialling.list(a)
+			dialling.awaitWarning(c.dialling)
+			wantNeverConnected(t, a, dialled, dialling)
 		})
+	}
+}
+
+func TestSilentCallersDoNotKeepAPeerOut(t *testing.T) {
+	t.Parallel()
+	a, b := startNode(t, 1), startNode(t, 2)
+	var first net.Conn
+	for range maxHandshakes {
+		conn, err := net.Dial("tcp", b.cfg.Advertise)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		first = cmp.Or(first, conn)
+	}
+	connect(a, b)
+	if _, err := first.Read(make([]byte, 1)); err != io.EOF || strings.Contains(b.logged(), "timeout") {
+		t.Errorf("the oldest caller read %v, and should have made way before its time was up:\n%s", err, b.logged())
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/secure"
 )
 
 // An inbound is an established connection from a peer.
@@ -17,7 +18,7 @@ type inbound struct {
 }
 
 func (t *Transport) acceptLoop() {
-	handshakes := make(chan struct{}, maxHandshakes)
+	lobby := secure.NewLobby(maxHandshakes)
 	for {
 		socket, err := t.cfg.Listener.Accept()
 		if err != nil {
@@ -31,12 +32,12 @@ func (t *Transport) acceptLoop() {
 			}
 			continue
 		}
-		handshakes <- struct{}{}
+		leave := lobby.Enter(socket)
 		t.receivers.Go(func() {
 			defer func() { _ = socket.Close() }()
 			defer context.AfterFunc(t.cut, func() { _ = socket.Close() })()
 			stream, theirs, err := t.answer(socket)
-			<-handshakes
+			leave()
 			if err == nil {
 				err = t.serve(socket, stream, theirs)
 			}

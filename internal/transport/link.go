@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/quorlog/quorlog/internal/secure"
 )
 
 const (
@@ -26,9 +28,11 @@ type link struct {
 	ended  chan struct{}
 	abort  func() // ends the link at once
 
-	mu       sync.Mutex
-	direct   *directWriter // nil unless the stream is plain TCP
-	queue    queue
+	mu     sync.Mutex
+	direct *directWriter // nil unless the socket is TCP
+	queue  queue
+	// sealed is the end of what a direct write encrypted. It goes before the queue.
+	sealed   []byte
 	writing  bool   // writeLoop has the stream, or has been woken to take it
 	finished bool   // takes no more frames
 	cluster  uint64 // the last id that the peer was told
@@ -36,11 +40,11 @@ type link struct {
 
 func newLink(socket, stream net.Conn, cluster uint64) *link {
 	l := &link{
-		socket: socket, stream: stream, cluster: cluster, direct: newDirectWriter(stream),
+		socket: socket, stream: stream, cluster: cluster, direct: newDirectWriter(socket),
 		wake: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	l.abort = sync.OnceFunc(func() {
-		_ = socket.Close() // not the stream: closing TLS writes, and so may block
+		_ = socket.Close()
 		close(l.ended)
 	})
 	return l
@@ -65,12 +69,30 @@ func (l *link) send(cluster uint64, parts [][]byte, size int) {
 		return
 	}
 	if l.direct != nil && size <= maxDirectBytes {
-		l.queue.discard(l.direct.write(l.queue.parts))
+		l.writeDirectly()
 	}
-	if l.queue.size > 0 {
+	if l.queue.size > 0 || len(l.sealed) > 0 {
 		l.writing = true
 		signal(l.wake)
 	}
+}
+
+// writeDirectly writes as much of the queue as the socket takes at once.
+func (l *link) writeDirectly() {
+	encrypted, ok := l.stream.(*secure.Conn)
+	if !ok {
+		l.queue.discard(l.direct.write(l.queue.parts))
+		return
+	}
+	sealed, err := encrypted.Seal(l.sealed[:0], l.queue.parts)
+	if err != nil {
+		return // the error lasts, so writeLoop finds it
+	}
+	l.queue.reset()
+	l.queue.parts = append(l.queue.parts, sealed) // so that the write allocates nothing
+	written := l.direct.write(l.queue.parts)
+	l.queue.reset()
+	l.sealed = append(sealed[:0], sealed[written:]...)
 }
 
 // finish ends the link once the peer has read what is queued.
@@ -91,14 +113,17 @@ func (l *link) writeLoop() {
 	for {
 		l.mu.Lock()
 		batch, l.queue = l.queue, batch
-		l.writing = batch.size > 0
-		finished := l.finished
+		sealed, finished := l.sealed, l.finished
+		l.sealed, l.writing = sealed[:0], batch.size > 0 || len(sealed) > 0
 		l.mu.Unlock()
 
 		switch {
-		case batch.size > 0:
-			buffers = batch.parts
-			if _, err := buffers.WriteTo(l.stream); err != nil {
+		case batch.size > 0 || len(sealed) > 0:
+			var err error
+			if len(sealed) > 0 {
+				_, err = l.socket.Write(sealed)
+			}
+			if buffers = batch.parts; err != nil || secure.WriteBuffers(l.stream, &buffers) != nil {
 				l.abort()
 				return
 			}

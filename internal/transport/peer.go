@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/secure"
 )
 
 // A node that is stopping also hangs up on a handshake, and a container's name
@@ -129,11 +130,11 @@ func (p *peer) dial(address string, ours hello) (l *link, doubt, err error) {
 		return nil, doubt, err
 	}
 	defer context.AfterFunc(p.t.closing, func() { _ = socket.Close() })()
-	stream, err := p.t.greet(socket, address, ours)
+	stream, err := p.t.greet(socket, ours)
 	if err != nil {
 		_ = socket.Close()
 		// A timeout is no evidence: the kernel accepts for a paused process.
-		if timeout := net.Error(nil); isNetworkError(err) && (!errors.As(err, &timeout) || !timeout.Timeout()) {
+		if timeout := net.Error(nil); secure.IsNetworkError(err) && (!errors.As(err, &timeout) || !timeout.Timeout()) {
 			doubt = strangerError()
 		}
 		return nil, doubt, err

@@ -41,9 +41,9 @@ type Config struct {
 	Listener net.Listener
 	// Dial defaults to TCP. Names are resolved at each dial.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
-	// TLS, if set, is used in both directions, and both ends must show a
-	// certificate. ClientCAs defaults to RootCAs.
-	TLS    *tls.Config
+	// TLS, if set, is asked at each handshake in either direction. Each end must
+	// show a certificate with its secure.NodeName. ClientCAs defaults to RootCAs.
+	TLS    func() *tls.Config
 	Logger *slog.Logger
 
 	// Receive gets each peer's frames in order, one at a time. The frame is
@@ -91,9 +91,6 @@ func Start(cfg Config) *Transport {
 	}
 	if cfg.Connected == nil {
 		cfg.Connected = func(raft.NodeID) {}
-	}
-	if cfg.TLS != nil {
-		cfg.TLS = mutual(cfg.TLS)
 	}
 	t := &Transport{cfg: cfg, peers: map[raft.NodeID]*peer{}, warned: map[warning]time.Time{}}
 	t.closing, t.beginClose = context.WithCancel(context.Background())

@@ -10,10 +10,11 @@ import (
 	"testing"
 
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/secure/securetest"
 )
 
 func TestFramesArriveWholeAndInOrder(t *testing.T) {
-	for name, option := range map[string]func(*Config){"tcp": func(*Config) {}, "tls": withTLS(newAuthority(t))} {
+	for name, option := range map[string]func(*Config){"tcp": func(*Config) {}, "tls": withTLS(t, securetest.Dir(t, 2))} {
 		t.Run(name, func(t *testing.T) {
 			// The receiver waits at first, so that the socket fills in the
 			// middle of a direct write and the rest has to be queued.
