@@ -9,7 +9,9 @@ import (
 
 	"github.com/quorlog/quorlog/internal/batch/batchtest"
 	"github.com/quorlog/quorlog/internal/command"
+	"github.com/quorlog/quorlog/internal/coordinator"
 	"github.com/quorlog/quorlog/internal/coordinator/group"
+	"github.com/quorlog/quorlog/internal/coordinator/txn"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/fuzztest"
 	"github.com/quorlog/quorlog/internal/host"
@@ -44,7 +46,19 @@ func brokerSamples(f *testing.F) (samples []sample) {
 		<-done
 	}
 	_ = node.DeleteRecords(ctx, []service.Trim{{PartitionRef: service.PartitionRef{Topic: topic}, Offset: 1}})
-	_, _ = node.FindCoordinators(ctx, []string{"g"})
+	_, _ = node.FindCoordinators(ctx, coordinator.Transactions, []string{"id"})
+	node.WithTransactions(func(n *txn.Node) {
+		n.Init(&kmsg.InitProducerIDRequest{Version: 4, TransactionalID: new("id"), TransactionTimeoutMillis: 60_000, ProducerID: -1, ProducerEpoch: -1}, func(r *kmsg.InitProducerIDResponse) {
+			topics := []kmsg.AddPartitionsToTxnRequestTopic{{Topic: "t", Partitions: []int32{0}}}
+			add := &kmsg.AddPartitionsToTxnRequest{TransactionalID: "id", ProducerID: r.ProducerID, ProducerEpoch: r.ProducerEpoch, Topics: topics}
+			n.AddPartitions(add, func(*kmsg.AddPartitionsToTxnResponse) {
+				end := &kmsg.EndTxnRequest{TransactionalID: "id", ProducerID: r.ProducerID, ProducerEpoch: r.ProducerEpoch}
+				n.End(end, func(*kmsg.EndTxnResponse) { done <- struct{}{} })
+			})
+		})
+	})
+	<-done
+	_, _ = node.FindCoordinators(ctx, coordinator.Groups, []string{"g"})
 	node.WithGroups(func(n *group.Node) {
 		offsets := []kmsg.OffsetCommitRequestTopic{{Topic: "t", Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: 1, Metadata: new("note")}}}}
 		n.Commit(&kmsg.OffsetCommitRequest{Version: 8, Group: "g", Generation: -1, Topics: offsets}, func(*kmsg.OffsetCommitResponse) {
@@ -72,7 +86,7 @@ func brokerSamples(f *testing.F) (samples []sample) {
 			samples = append(samples, s)
 		}
 	}
-	if len(samples) < 3 {
+	if len(samples) < 4 {
 		f.Fatalf("only %d logs have entries", len(samples))
 	}
 	return samples
@@ -116,7 +130,7 @@ func restore(m engine.Machine, snapshot []byte) error {
 	return err
 }
 
-// FuzzMachines gives a snapshot and then an entry to the directory with its controller, a partition, a
+// FuzzMachines gives a snapshot and then an entry to the directory with its controller, a partition, either
 // coordinator or the library's machine. Each must refuse them, or else have a state that survives a snapshot.
 // It is in this package because only a partition's snapshot has a part that Restore does not read.
 func FuzzMachines(f *testing.F) {
