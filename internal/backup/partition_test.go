@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/batch/batchtest"
 	"github.com/quorlog/quorlog/internal/operator"
@@ -169,4 +171,39 @@ func TestEveryTruncationAndEveryChangedByteIsRefused(t *testing.T) {
 		refused(changed, "damaged")
 	}
 	refused(append(slices.Clone(sound), 0), "more follows")
+}
+
+// A compactingPartition has one committed transaction, whose marker compaction takes after the first fetch.
+type compactingPartition struct{ fetched bool }
+
+func (p *compactingPartition) extent(context.Context) (operator.Extent, error) {
+	if p.fetched {
+		return operator.Extent{End: 3, CompactedBefore: 3}, nil
+	}
+	return operator.Extent{End: 3}, nil
+}
+
+func (p *compactingPartition) fetch(_ context.Context, offset int64) ([]batch.Batch, error) {
+	b := batchtest.Encode(kmsg.RecordBatch{Magic: 2, Attributes: batchtest.Transactional, ProducerID: 7, NumRecords: 1, Records: batchtest.EncodeRecords(kmsg.Record{})})
+	if offset > 0 {
+		b = batch.Empty(2, -1, -1, -1, -1)
+	} else if p.fetched {
+		b = b.Settled()
+	}
+	p.fetched = true
+	return []batch.Batch{b}, nil
+}
+
+func TestACommittedTransactionIsNotAbortedForLackOfItsMarker(t *testing.T) {
+	file := newFile(t)
+	writeBackup(t, file, &compactingPartition{})
+	summary, err := scan(t.Context(), file.Name(), visitor{batches: func(_ string, _ int32, joined []byte) error {
+		if batches, _ := batch.Split(joined); slices.ContainsFunc(batches, batch.Batch.Transactional) {
+			return errors.New("a transaction is in the backup")
+		}
+		return nil
+	}})
+	if err != nil || summary.Records != 1 {
+		t.Errorf("got %+v, %v", summary, err)
+	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -142,6 +143,70 @@ func TestABackupIsRestoredAsANewClusterOfAnotherSize(t *testing.T) {
 			u.until("consume prices", func(values string) bool { return values == "3\n2\n" })
 		}
 	}
+}
+
+// transact writes values in a transaction, which it leaves open.
+func (u user) transact(id, topic string, values ...string) *kgo.Client {
+	u.t.Helper()
+	client, err := kgo.NewClient(kgo.SeedBrokers(u.cluster.Addrs()...), kgo.TransactionalID(id), kgo.DefaultProduceTopic(topic))
+	if err != nil {
+		u.t.Fatal(err)
+	}
+	u.t.Cleanup(client.Close)
+	err = client.BeginTransaction()
+	for _, value := range values {
+		err = errors.Join(err, client.ProduceSync(u.t.Context(), kgo.StringRecord(value)).FirstErr())
+	}
+	if err != nil {
+		u.t.Fatal(err)
+	}
+	return client
+}
+
+func TestOnlyCommittedTransactionsAreConsumedOrRestored(t *testing.T) {
+	old := newUser(t, 1, broker.Topic{Name: "t", Partitions: 1})
+	committed, aborted := old.transact("c", "t", "committed"), old.transact("a", "t", "aborted")
+	old.transact("o", "t", "open")
+	old.pipe("plain\n", "produce t").succeeds()
+	old.run("consume t").prints("")
+	if err := errors.Join(committed.EndTransaction(t.Context(), kgo.TryCommit), aborted.EndTransaction(t.Context(), kgo.TryAbort)); err != nil {
+		t.Fatal(err)
+	}
+	old.until("consume t --offset 6 --uncommitted", func(string) bool { return true }) // both markers are there
+	const all = "committed\naborted\nopen\nplain\n"
+	old.run("consume t").prints("committed\n")
+	old.run("consume t --group g").prints("committed\n")
+	old.run("consume t --uncommitted").prints(all)
+	old.run("consume t --uncommitted --group h").prints(all)
+
+	file := filepath.Join(t.TempDir(), "backup")
+	old.run("backup create", file).succeeds()
+	u := old.another(broker.ClusterConfig{Nodes: 1})
+	u.run("backup restore", file).succeeds()
+	u.run("consume t").prints("committed\nplain\n")
+	u.run("consume t --uncommitted").prints(all)
+}
+
+func TestAProducerThatWasForgottenMayGoOnAfterARestore(t *testing.T) {
+	old := newUser(t, 1, broker.Topic{Name: "t", Partitions: 1})
+	idle, active := old.newProducerID(), old.newProducerID()
+	old.sendBatch("t", idle, 0, 0, nil)
+	old.sendBatch("t", active, 0, 2, nil)
+	// An import is the one quick way to have a partition forget.
+	old.run("topic alter t -c max.message.bytes=0").succeeds()
+	leader, id := old.firstLeader("t")
+	forget := operator.Import{Partition: operator.Partition{TopicID: id}, Forgotten: operator.Forgotten{Before: 2}}
+	if _, err := operator.ImportBatches.Ask(t.Context(), leader, forget); err != nil {
+		t.Fatal(err)
+	}
+	old.run("topic alter t -c max.message.bytes=1000").succeeds()
+
+	file := filepath.Join(t.TempDir(), "backup")
+	old.run("backup create", file).succeeds()
+	u := old.another(broker.ClusterConfig{Nodes: 1})
+	u.run("backup restore", file).succeeds()
+	u.sendBatch("t", active, 8, -1, kerr.OutOfOrderSequenceNumber)
+	u.sendBatch("t", idle, 8, 4, nil)
 }
 
 func TestNothingIsRestoredWhereProducersMayWrite(t *testing.T) {

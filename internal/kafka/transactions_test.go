@@ -46,11 +46,10 @@ func (x *transactor) add(version int16, partitions ...int32) int16 {
 
 // writing sends value i to partition i.
 func (x *transactor) writing(version int16, sequence int32, values ...string) *kmsg.ProduceRequest {
-	const transactional = 0x10
 	var batches [][]byte
 	for _, value := range values {
 		batches = append(batches, batchtest.Encode(kmsg.RecordBatch{
-			Magic: 2, Attributes: transactional, ProducerID: x.producerID, ProducerEpoch: x.epoch, FirstSequence: sequence,
+			Magic: 2, Attributes: batchtest.Transactional, ProducerID: x.producerID, ProducerEpoch: x.epoch, FirstSequence: sequence,
 			NumRecords: 1, Records: batchtest.EncodeRecords(kmsg.Record{Value: []byte(value)}),
 		}))
 	}

@@ -10,7 +10,8 @@ import (
 )
 
 // An entry's payload is an order, a page of aborts, or a record batch behind a
-// little-endian tally. A marker has its serial, of 8 bytes, between the two.
+// little-endian tally. A marker has its serial, of 8 bytes, between the two, and
+// the first batch of a transaction has the serial of the one before.
 //
 //	0      1        9          17      25
 //	+------+--------+----------+-------+--------------+
@@ -20,7 +21,7 @@ const (
 	// Type 1 had a shorter prefix, and must not be read as this one.
 	typeBatch   = 3
 	typeOrder   = 2
-	typeMarker  = 4
+	typeSerial  = 4
 	typePage    = 5
 	prefixBytes = 25
 	serialBytes = 8
@@ -66,7 +67,7 @@ type batchEntry []byte
 // batchIn returns nil for orders, for pages and for Raft's own entries.
 func batchIn(entry raft.Entry) batchEntry {
 	if e := entry.Payload(); entry.Kind() == raft.KindData && len(e) >= prefixBytes+batch.HeaderBytes &&
-		(e[0] == typeBatch || e[0] == typeMarker && len(e) >= prefixBytes+serialBytes+batch.HeaderBytes) {
+		(e[0] == typeBatch || e[0] == typeSerial && len(e) >= prefixBytes+serialBytes+batch.HeaderBytes) {
 		return e
 	}
 	return nil
@@ -80,21 +81,22 @@ func BatchIn(entry raft.Entry) batch.Batch {
 	return nil
 }
 
-func markerEntry(t tally, serial uint64, b batch.Batch) batchEntry {
+// serialPrefix returns all that goes before a batch that has a serial.
+func (t tally) serialPrefix(serial uint64) []byte {
 	prefix := t.prefix()
-	prefix[0] = typeMarker
-	return append(binary.LittleEndian.AppendUint64(prefix[:], serial), b...)
+	prefix[0] = typeSerial
+	return binary.LittleEndian.AppendUint64(prefix[:], serial)
 }
 
 func (e batchEntry) batch() batch.Batch {
-	if e[0] == typeMarker {
+	if e[0] == typeSerial {
 		return batch.Batch(e[prefixBytes+serialBytes:])
 	}
 	return batch.Batch(e[prefixBytes:])
 }
 
 func (e batchEntry) serial() uint64 {
-	if e[0] == typeMarker {
+	if e[0] == typeSerial {
 		return binary.LittleEndian.Uint64(e[prefixBytes:])
 	}
 	return 0

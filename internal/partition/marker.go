@@ -49,7 +49,7 @@ func (p *Partition) appendMarker(m Marker, sender producer, done func(*kerr.Erro
 	o, now := p.overlay, p.appendTime(p.replica.StampMilli())
 	b := batch.NewMarker(m.ProducerID, m.Epoch, m.Commit, now)
 	b.Stamp(int64(o.end), int32(o.term))
-	e := markerEntry(o.with(b, now), m.Serial, b)
+	e := batchEntry(append(o.with(b, now).serialPrefix(m.Serial), b...))
 	if err := p.replica.AppendOrder(e); err != nil {
 		done(kerr.NotLeaderForPartition)
 		return

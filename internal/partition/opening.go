@@ -13,8 +13,9 @@ import (
 type TransactionalWrite interface {
 	Write
 	// Verify asks the coordinator whether the batch's transaction is open and includes the
-	// partition. It calls done once, perhaps at once. A refusal becomes the write's outcome.
-	Verify(done func(*kerr.Error))
+	// partition. It calls done once, perhaps at once, with the Serial that the transaction's
+	// marker will have. A refusal becomes the write's outcome.
+	Verify(done func(serial int64, refusal *kerr.Error))
 	// EpochPerTransaction reports whether the producer speaks version 2 of the protocol.
 	EpochPerTransaction() bool
 }
@@ -25,6 +26,8 @@ type TransactionalWrite interface {
 type opening struct {
 	producerID int64
 	epoch      int16
+	// ended is the serial of the transaction before. The partition may have forgotten its marker, and be sent it again.
+	ended uint64
 	// writes are the batch and its producer's later ones, in order.
 	writes []Write
 	// asking is set until the coordinator answers, and outdated by a marker since it was asked.
@@ -78,8 +81,10 @@ func (p *Partition) step(waiting *opening) bool {
 		waiting.writes = waiting.writes[1:]
 		return true
 	}
+	ended := waiting.ended
 	switch {
 	case !sender.opens(b):
+		ended = 0
 	case waiting.outdated || waiting.epoch != b.ProducerEpoch():
 		p.ask(waiting, b.ProducerEpoch())
 		return true
@@ -91,15 +96,15 @@ func (p *Partition) step(waiting *opening) bool {
 		return true
 	}
 	waiting.writes = waiting.writes[1:]
-	p.append(w, b, sender)
+	p.append(w, b, sender, ended)
 	return true
 }
 
 func (p *Partition) ask(waiting *opening, epoch int16) {
 	w, _ := waiting.writes[0].(TransactionalWrite) // screen has seen to that
 	waiting.epoch, waiting.asking, waiting.outdated = epoch, true, false
-	w.Verify(func(refusal *kerr.Error) {
-		if refusal != nil {
+	w.Verify(func(serial int64, refusal *kerr.Error) {
+		if waiting.ended = uint64(max(serial-1, 0)); refusal != nil {
 			waiting.refuse(refusal)
 		}
 		waiting.asking = false

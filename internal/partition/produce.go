@@ -77,7 +77,7 @@ func (p *Partition) produce(w Write) (held bool) {
 	}
 	id := b.ProducerID()
 	if id < 0 {
-		p.append(w, b, producer{})
+		p.append(w, b, producer{}, 0)
 		return false
 	}
 	if waiting := p.overlay.openings[id]; waiting != nil {
@@ -90,7 +90,7 @@ func (p *Partition) produce(w Write) (held bool) {
 		return true
 	}
 	if !p.screen(w, b, sender) {
-		p.append(w, b, sender)
+		p.append(w, b, sender, 0)
 	}
 	return false
 }
@@ -125,7 +125,8 @@ func (p *Partition) screen(w Write, b batch.Batch, sender producer) (answered bo
 	return refusal != nil
 }
 
-func (p *Partition) append(w Write, b batch.Batch, sender producer) {
+// append takes a serial only for the first batch of a transaction.
+func (p *Partition) append(w Write, b batch.Batch, sender producer, serial uint64) {
 	o := p.overlay
 	b.Stamp(int64(o.end), int32(o.term))
 	now := p.replica.StampMilli()
@@ -133,8 +134,12 @@ func (p *Partition) append(w Write, b batch.Batch, sender producer) {
 		b.StampTime(now)
 	}
 	tally := o.with(b, p.appendTime(now))
-	prefix := tally.prefix()
-	if _, err := p.replica.Append(prefix[:], b); err != nil {
+	plain := tally.prefix()
+	prefix := plain[:]
+	if serial != 0 {
+		prefix = tally.serialPrefix(serial)
+	}
+	if _, err := p.replica.Append(prefix, b); err != nil {
 		w.Written(-1, refusalFor(err))
 		return
 	}
@@ -147,7 +152,7 @@ func (p *Partition) append(w Write, b batch.Batch, sender producer) {
 		if sender.count == 0 {
 			delete(o.strangers, id)
 		}
-		o.producers[id] = sender.after(b, 0, tally.appended)
+		o.producers[id] = sender.after(b, serial, tally.appended)
 	}
 }
 

@@ -27,7 +27,7 @@ type producer struct {
 	// last is the offset of its latest batch or marker, which was appended at lastAt.
 	last   Offset
 	lastAt int64
-	// serial is the greatest of its markers' in the epoch.
+	// serial is that of its latest transaction that is known to have ended, in the epoch.
 	serial uint64
 	// recent holds the last count batches of the epoch, the newest first.
 	recent [rememberedBatches]sentBatch
@@ -41,13 +41,13 @@ type sentBatch struct {
 	appendTime int64
 }
 
-// after returns the producer once b is appended. The serial is a marker's.
+// after returns the producer once b is appended.
 func (p producer) after(b batch.Batch, serial uint64, appended int64) producer {
 	if p.epoch != b.ProducerEpoch() {
 		p.epoch, p.serial, p.recent, p.count = b.ProducerEpoch(), 0, [rememberedBatches]sentBatch{}, 0
 	}
-	if p.last, p.lastAt = Offset(b.BaseOffset()), appended; b.Control() {
-		p.open, p.since, p.serial = false, 0, max(p.serial, serial)
+	if p.last, p.lastAt, p.serial = Offset(b.BaseOffset()), appended, max(p.serial, serial); b.Control() {
+		p.open, p.since = false, 0
 		return p
 	}
 	copy(p.recent[1:], p.recent[:])

@@ -116,3 +116,19 @@ func TestBatchBehindTheShorterPrefixIsRefused(t *testing.T) {
 		t.Errorf("it is applied, and the end is %d", s.end)
 	}
 }
+
+func TestShortLivedProducersStayInBoundedMemoryAndLockNobodyOut(t *testing.T) {
+	s, limit := newState(), DefaultLimits.Producers
+	for id := range int64(5 * limit) {
+		var stranger producer
+		if err := stranger.admit(records(id, 0, 0, 1), id < s.producers.forgotten.Below); err != nil {
+			t.Fatalf("producer %d gets %v", id, err)
+		}
+		if commit(t, &s, 1, records(id, 0, 0, 1)); len(s.producers.byID) > limit {
+			t.Fatalf("%d producers are remembered", len(s.producers.byID))
+		}
+	}
+	if kept := int64(len(s.producers.byID)); s.producers.forgotten.Below != int64(5*limit)-kept {
+		t.Errorf("%d are kept, and those forgotten are %+v", kept, s.producers.forgotten)
+	}
+}

@@ -29,8 +29,9 @@ func (s *state) record(index raft.Index, e batchEntry) {
 		is.since = s.end
 		s.open = append(s.open, cut{offset: s.end, index: index - 1, total: s.total, next: e.age()})
 	case was.open && !is.open:
-		at, _ := slices.BinarySearchFunc(s.open, was.since, func(c cut, since Offset) int { return cmp.Compare(c.offset, since) })
-		s.open = slices.Delete(s.open, at, at+1)
+		if at, found := slices.BinarySearchFunc(s.open, was.since, func(c cut, since Offset) int { return cmp.Compare(c.offset, since) }); found {
+			s.open = slices.Delete(s.open, at, at+1)
+		}
 		if commit, _ := b.Verdict(); !commit {
 			s.aborts.add(0, abort{first: was.since, last: Offset(b.BaseOffset()), id: id})
 		}

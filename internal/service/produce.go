@@ -122,7 +122,7 @@ func (w *pendingWrite) Batch() batch.Batch {
 }
 
 // Verify implements partition.TransactionalWrite.
-func (w *pendingWrite) Verify(done func(*kerr.Error)) {
+func (w *pendingWrite) Verify(done func(int64, *kerr.Error)) {
 	b := batch.Batch(w.write.Batch)
 	w.service.transactions().Verify(w.request.Transactor, txn.Producer{ID: b.ProducerID(), Epoch: b.ProducerEpoch()}, w.partition.Replica().ID(), done)
 }

@@ -17,7 +17,9 @@ func (r *run) progressWithMajority() {
 	if r.keptDown = pick(r.World, r.nodes...); r.bad.damaged {
 		r.keptDown = r.bad
 	}
-	r.keptDown.CutPower()
+	if r.keptDown.CutPower(); r.tended() {
+		r.moveTo(r.keptDown)
+	}
 	r.RunFor(3 * time.Second)
 	r.Await("the other nodes to start", progressLimit, func() bool {
 		return !slices.ContainsFunc(r.nodes, func(n *Node) bool { return n != r.keptDown && !n.Up() })
@@ -73,6 +75,7 @@ func (r *run) progressWithAll() {
 	for _, group := range r.live {
 		r.awaitWrite(group)
 	}
+	r.endTransactions()
 	r.endGroups()
 	r.endTending()
 	r.AwaitAgreement(engine.DirectoryGroup, progressLimit)

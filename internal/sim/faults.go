@@ -42,7 +42,7 @@ var faults = []fault{
 	func(r *run, _ *Node) { r.partition(r.split) },
 	func(r *run, _ *Node) { r.promisesToBreak = 3 },
 	(*run).huntLeaders, (*run).stepWall,
-	(*run).wipe, (*run).rot, (*run).rot, (*run).fill, (*run).rollBack,
+	(*run).wipe, (*run).wipe, (*run).rot, (*run).rot, (*run).fill, (*run).fill, (*run).rollBack,
 }
 
 func (r *run) strike() {

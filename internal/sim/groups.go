@@ -86,11 +86,10 @@ type consumerGroup struct {
 }
 
 func (r *run) beginGroups() {
-	if r.rand.IntN(2) == 0 {
+	if r.SetGroupOptions(group.Options{Retention: forever, Session: groupSession}); r.rand.IntN(2) == 0 {
 		return
 	}
-	r.SetGroupOptions(group.Options{Retention: forever, Session: groupSession})
-	for _, id := range pick(r.World, []string{"classic"}, []string{"consumer"}, []string{"mixed"}, []string{"classic", "consumer"}) {
+	for _, id := range pick(r.World, []string{"classic"}, []string{"consumer"}, []string{"mixed"}, []string{"mixed"}, []string{"classic", "consumer"}) {
 		g := &consumerGroup{run: r, id: id, classic: id == "classic", mixed: id == "mixed", owners: map[ownership]string{}}
 		r.consumers.groups = append(r.consumers.groups, g)
 		r.insist(g.create)

@@ -34,6 +34,9 @@ func (m *checkedMachine) Apply(entries raft.Entries) error {
 		}
 	}
 	err := m.Machine.Apply(entries)
+	if r.partition != nil {
+		h.records.forgottenBelow = max(h.records.forgottenBelow, r.partition.Forgotten().Below)
+	}
 	if err == nil && (m.applied%4 == 0 || h.states[m.applied] != 0) {
 		m.checkState()
 	}

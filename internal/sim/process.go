@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -157,6 +158,7 @@ func (a *app) Opened(r *engine.Replica) {
 	case watched.openCoordinator(), p.transactions().Open(r) != nil:
 	case strings.Contains(p.engine.Directory().Groups[r.ID()].Name, "/"):
 		watched.partition = partition.Open(r)
+		watched.partition.Limit(p.node.world.partitionLimits())
 		watched.partition.Configure(p.controller.SettingsOf(r.ID()))
 	default:
 		watched.openCommands()
@@ -188,6 +190,10 @@ func (n *Node) Partition(group raft.GroupID) *partition.Partition {
 		return nil
 	}
 	return n.process.find(group).partition
+}
+
+func (w *World) partitionLimits() partition.Limits {
+	return cmp.Or(w.config.Partitions, partition.DefaultLimits)
 }
 
 // Controller returns the metadata of a node that is up.

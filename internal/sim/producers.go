@@ -35,8 +35,7 @@ type pendingBatch struct {
 
 func (r *run) startProducers(group raft.GroupID) {
 	for range 1 + r.rand.IntN(2) {
-		r.producerIDs++
-		p := &producer{run: r, group: group, id: r.producerIDs, keys: pick(r.World, 3, 10, 50), target: pick(r.World, r.nodes...)}
+		p := &producer{run: r, group: group, id: r.newProducerID(), keys: pick(r.World, 3, 10, 50), target: pick(r.World, r.nodes...)}
 		if r.rand.IntN(4) == 0 {
 			p.id = -1
 		}
@@ -54,13 +53,7 @@ func (p *producer) offer() {
 	if len(p.window) == 5 || r.resting() {
 		return
 	}
-	b := &pendingBatch{Batch: Batch{Producer: p.id, Sequence: p.sequence, Records: 1 + r.rand.IntN(3), Padding: r.padding()}}
-	for range min(b.Records, r.rand.IntN(16)) {
-		b.Keys = append(b.Keys, fmt.Sprint(pick(r.World, "", "", "", "-"), "k", r.rand.IntN(p.keys)))
-	}
-	if r.rand.IntN(20) == 0 {
-		b.Timestamp = pick(r.World, batch.NoTimestamp, 1, r.UnixMilli()-2000)
-	}
+	b := &pendingBatch{Batch: r.drawBatch(p.id, p.sequence, p.keys)}
 	if len(p.window) == 0 {
 		p.heard = r.now
 	}
@@ -68,6 +61,17 @@ func (p *producer) offer() {
 	if p.window = append(p.window, b); !p.resending {
 		p.send(b)
 	}
+}
+
+func (r *run) drawBatch(producer int64, sequence int32, keys int) Batch {
+	b := Batch{Producer: producer, Sequence: sequence, Records: 1 + r.rand.IntN(3), Padding: r.padding()}
+	for range min(b.Records, r.rand.IntN(16)) {
+		b.Keys = append(b.Keys, fmt.Sprint(pick(r.World, "", "", "", "-"), "k", r.rand.IntN(keys)))
+	}
+	if r.rand.IntN(20) == 0 {
+		b.Timestamp = pick(r.World, batch.NoTimestamp, 1, r.UnixMilli()-2000)
+	}
+	return b
 }
 
 func (r *run) padding() int {
@@ -89,6 +93,8 @@ func (p *producer) send(b *pendingBatch) {
 				for len(p.window) > 0 && p.window[0].acknowledged {
 					p.window = p.window[1:]
 				}
+			case p.id >= 0 && p.id < a.history.records.forgottenBelow && errors.Is(a.Err, kerr.OutOfOrderSequenceNumber):
+				p.renew()
 			case oldest && !b.acknowledged && errors.Is(a.Err, kerr.OutOfOrderSequenceNumber):
 				r.violate("each producer batch once, in order", "group %d: producer %d is told that its oldest batch, %d, is out of order", p.group, p.id, b.Sequence)
 			default:
@@ -96,6 +102,17 @@ func (p *producer) send(b *pendingBatch) {
 			}
 		})
 	})
+}
+
+// renew gives up the batches of a producer that the partition has forgotten, and takes a new id.
+func (p *producer) renew() {
+	p.id, p.sequence, p.window, p.connection = p.run.newProducerID(), 0, nil, p.connection+1
+}
+
+// newProducerID gives none that a coordinator might.
+func (r *run) newProducerID() int64 {
+	r.producerIDs++
+	return 1<<40 + r.producerIDs
 }
 
 func (p *producer) startOver() {

@@ -21,6 +21,9 @@ func (h *recordHistory) hasLater(record batch.Record, before int64, deleting boo
 
 // kept returns the records of a batch that compaction spares.
 func (h *recordHistory) kept(b committedBatch, r removed) (records []batch.Record) {
+	if (b.aborted && b.LastOffset() < r.clean) || (b.Control() && b.LastOffset() < r.clean-1) {
+		return nil
+	}
 	for record := range b.Records() {
 		if !h.hasLater(record, r.clean, false) && (record.Key == nil || record.Value != nil || record.Offset >= r.tombstones) {
 			records = append(records, record)
@@ -72,13 +75,18 @@ func (r reading) checkBatches(offset int64, batches [][]byte) int64 {
 			r.checkRecords(h.batches[next], nil)
 		}
 		if next == len(h.batches) || h.batches[next].BaseOffset() != got.BaseOffset() || h.batches[next].LastOffset() != got.LastOffset() ||
-			(got.Count() == h.batches[next].Count() && !bytes.Equal(got, h.batches[next].Batch)) {
+			(got.Count() == h.batches[next].Count() && !r.unchanged(got, h.batches[next].Batch)) {
 			w.violate("reads see what is committed", "group %d: a fetch at %d gives a wrong batch at %d", r.history.id, offset, got.BaseOffset())
 		}
 		r.checkRecords(h.batches[next], slices.Collect(got.Records()))
 		next++
 	}
 	return h.batches[next-1].LastOffset() + 1
+}
+
+// unchanged lets a compacted batch cease to be part of its transaction.
+func (r reading) unchanged(got, written batch.Batch) bool {
+	return bytes.Equal(got, written) || (got.LastOffset() < r.removedAnywhere().clean && bytes.Equal(got, written.Settled()))
 }
 
 func (r reading) checkRecords(written committedBatch, got []batch.Record) {
@@ -111,6 +119,7 @@ func (r *watchedReplica) fetchAndCheck() {
 	if p.End() > p.Start() {
 		offset := int64(p.Start()) + w.rand.Int64N(int64(p.End()-p.Start()))
 		r.fetchFrom(offset, 3, func(int64, error) {})
+		r.fetchCommitted(offset, 3, func(int64, error) {})
 		r.lookUpAndCheck(max(r.history.records.at(offset).MaxTimestamp(), 0), w.rand.IntN(4) == 0)
 	}
 }

@@ -28,10 +28,19 @@ const openTurnMilli = 2
 // recordHistory is a partition's committed batches, and what producers were told.
 type recordHistory struct {
 	batches   []committedBatch
-	next      map[int64]int32
+	next      map[producerEpoch]int32
 	attempts  []*Attempt
 	lastIndex raft.Index
 	byKey     map[string][]keyedRecord
+	// open has the places in batches of each producer's open transaction.
+	open map[int64][]int
+	// forgottenBelow is above the producers that any replica has forgotten.
+	forgottenBelow int64
+}
+
+type producerEpoch struct {
+	id    int64
+	epoch int16
 }
 
 type committedBatch struct {
@@ -39,6 +48,11 @@ type committedBatch struct {
 	index raft.Index
 	// notBefore is the earliest time at which its leader can have thought that it came.
 	notBefore int64
+	// endedAt is the marker of its transaction, if it has had one.
+	endedAt raft.Index
+	aborted bool
+	// transaction is a simulated client's.
+	transaction *transaction
 }
 
 type keyedRecord struct {
@@ -55,24 +69,33 @@ type Attempt struct {
 	// AppendTime is zero unless the batch was given one.
 	AppendTime int64
 
-	world     *World
-	history   *history
-	batch     batch.Batch
-	sent      int64
-	committed bool
-	then      func(*Attempt)
+	world               *World
+	asked               Batch
+	node                *Node
+	history             *history
+	batch               batch.Batch
+	sent                int64
+	committed, verified bool
+	then                func(*Attempt)
 }
 
 // A Batch describes what to produce. A negative Producer is not idempotent.
 type Batch struct {
 	Producer int64
+	Epoch    int16
 	Sequence int32
+	// Verify makes it part of a transaction, and stands for the coordinator. It is called in a turn of the node.
+	Verify func(n *Node, done func(serial int64, refusal *kerr.Error))
+	// EpochPerTransaction is set in the second protocol.
+	EpochPerTransaction bool
 	// Records is 1 if it is not set, and Padding is added to the first.
 	Records, Padding int
 	// Keys are those of the first records. One that starts with "-" is a tombstone for the rest of it.
 	Keys []string
 	// Timestamp is the first record's. If it is zero, one is drawn from the coming second.
 	Timestamp int64
+
+	write *transactionWrite
 }
 
 // encode names the attempt in the batch's last four bytes.
@@ -95,8 +118,13 @@ func (b Batch) encode(attempt int) batch.Batch {
 	}
 	last := &records[len(records)-1]
 	last.Headers = []kmsg.Header{{Value: name}}
+	var attributes int16
+	if b.Verify != nil {
+		attributes = batchtest.Transactional
+	}
 	return batchtest.Encode(kmsg.RecordBatch{
-		Magic: 2, ProducerID: b.Producer, FirstSequence: b.Sequence, FirstTimestamp: b.Timestamp, MaxTimestamp: b.Timestamp + last.TimestampDelta64,
+		Magic: 2, Attributes: attributes, ProducerID: b.Producer, ProducerEpoch: b.Epoch,
+		FirstSequence: b.Sequence, FirstTimestamp: b.Timestamp, MaxTimestamp: b.Timestamp + last.TimestampDelta64,
 		NumRecords: int32(len(records)), LastOffsetDelta: last.OffsetDelta, Records: batchtest.EncodeRecords(records...),
 	})
 }
@@ -110,7 +138,7 @@ func (n *Node) Produce(group raft.GroupID, b Batch) *Attempt {
 func (n *Node) produce(group raft.GroupID, b Batch, then func(*Attempt)) *Attempt {
 	w, h := n.world, n.world.history(group)
 	b.Timestamp = cmp.Or(b.Timestamp, w.UnixMilli()+w.rand.Int64N(1000))
-	a := &Attempt{world: w, history: h, batch: b.encode(len(h.records.attempts)), sent: w.UnixMilli(), then: then}
+	a := &Attempt{world: w, node: n, asked: b, history: h, batch: b.encode(len(h.records.attempts)), sent: w.UnixMilli(), then: then}
 	h.records.attempts = append(h.records.attempts, a)
 	n.Do(func(*engine.Engine) {
 		if p := n.Partition(group); p != nil {
@@ -128,6 +156,18 @@ func (a *Attempt) Batch() batch.Batch { return a.batch }
 // Stamped implements partition.StampedWrite.
 func (a *Attempt) Stamped(appendTime int64) { a.AppendTime = appendTime }
 
+// Verify implements partition.TransactionalWrite.
+func (a *Attempt) Verify(done func(int64, *kerr.Error)) {
+	if a.verified {
+		a.world.Reached["transaction checked again after a marker"]++
+	}
+	a.verified = true
+	a.asked.Verify(a.node, done)
+}
+
+// EpochPerTransaction implements partition.TransactionalWrite.
+func (a *Attempt) EpochPerTransaction() bool { return a.asked.EpochPerTransaction }
+
 func (a *Attempt) refused() bool { return a.Err != nil && !errors.Is(a.Err, kerr.RequestTimedOut) }
 
 // Written implements partition.Write.
@@ -140,7 +180,8 @@ func (a *Attempt) Written(offset partition.Offset, err *kerr.Error) {
 	switch {
 	case err == nil:
 		found := h.records.at(int64(offset))
-		repeat := found.Batch != nil && b.ProducerID() >= 0 && found.ProducerID() == b.ProducerID() && found.BaseSequence() == b.BaseSequence()
+		repeat := found.Batch != nil && b.ProducerID() >= 0 && found.ProducerID() == b.ProducerID() &&
+			found.ProducerEpoch() == b.ProducerEpoch() && found.BaseSequence() == b.BaseSequence()
 		if found.Batch == nil || found.BaseOffset() != int64(offset) || (!repeat && !bytes.Equal(found.Batch, b)) {
 			w.violate("acknowledged stays, at its offset", "group %d: producer %d, sequence %d is not at %d", h.id, b.ProducerID(), b.BaseSequence(), offset)
 		}
@@ -190,31 +231,48 @@ func (w *World) Batches(group raft.GroupID) (batches []batch.Batch) {
 func (w *World) noteBatch(group *history, index raft.Index, b batch.Batch) {
 	h := &group.records
 	if h.next == nil {
-		h.next, h.byKey = map[int64]int32{}, map[string][]keyedRecord{}
+		h.next, h.byKey, h.open = map[producerEpoch]int32{}, map[string][]keyedRecord{}, map[int64][]int{}
 	}
 	if b.BaseOffset() != h.end() {
 		w.violate("offsets have no gap or overlap", "group %d: offset %d follows %d", group.id, b.BaseOffset(), h.end()-1)
+	}
+	if b.Control() {
+		w.noteMarker(group, index, b)
+		return
 	}
 	a := h.attempts[binary.BigEndian.Uint32(b[len(b)-4:])]
 	if a.committed || a.refused() {
 		w.violate("not committed never appears", "group %d: offset %d was refused, or is there twice", group.id, b.BaseOffset())
 	}
-	if id := b.ProducerID(); id >= 0 {
+	if id := (producerEpoch{b.ProducerID(), b.ProducerEpoch()}); id.id >= h.forgottenBelow {
 		if b.BaseSequence() != h.next[id] {
-			w.violate("each producer batch once, in order", "group %d: producer %d has sequence %d where %d is due", group.id, id, b.BaseSequence(), h.next[id])
+			w.violate("each producer batch once, in order", "group %d: producer %v has sequence %d where %d is due", group.id, id, b.BaseSequence(), h.next[id])
 		}
 		h.next[id] = b.LastSequence() + 1
 	}
+	added := w.newCommittedBatch(index, b, a.sent-openTurnMilli)
+	if b.Transactional() {
+		added.transaction, h.open[b.ProducerID()] = a.asked.write.landed(h), append(h.open[b.ProducerID()], len(h.batches))
+	} else {
+		h.noteKeys(b)
+	}
+	a.committed, h.batches = true, append(h.batches, added)
+}
+
+func (w *World) newCommittedBatch(index raft.Index, b batch.Batch, notBefore int64) committedBatch {
+	if w.wallsErred {
+		notBefore = 0
+	}
+	return committedBatch{Batch: b, index: index, notBefore: notBefore}
+}
+
+// noteKeys is due once a batch is known to count.
+func (h *recordHistory) noteKeys(b batch.Batch) {
 	for record := range b.Records() {
 		if key := string(record.Key); record.Key != nil {
 			h.byKey[key] = append(h.byKey[key], keyedRecord{offset: record.Offset, tombstone: record.Value == nil})
 		}
 	}
-	added := committedBatch{Batch: b, index: index, notBefore: a.sent - openTurnMilli}
-	if w.wallsErred {
-		added.notBefore = 0
-	}
-	a.committed, h.batches = true, append(h.batches, added)
 }
 
 // barrierAndCheck makes a linearizable read.

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"sort"
 
@@ -90,6 +91,10 @@ func (w *World) noteData(h *history, entry raft.Entry) {
 		w.noteBatch(h, entry.Index(), partition.BatchIn(entry))
 		return
 	}
+	if partition.IsPage(entry) {
+		w.Reached["page of aborted transactions"]++
+		return
+	}
 	order, err := partition.OrderIn(entry)
 	before := h.removals.removedAt(entry.Index())
 	if err != nil || int64(order.Before()) > h.records.end() || order.At > w.UnixMilli() {
@@ -97,6 +102,11 @@ func (w *World) noteData(h *history, entry raft.Entry) {
 	}
 	after, justifies := before, func(partition.Settings) bool { return order.Before() <= h.removals.requested }
 	switch order.Reason {
+	case partition.Idle:
+		w.Reached["idle producers forgotten"]++
+		justifies = func(partition.Settings) bool {
+			return h.records.at(int64(order.Before())-1).notBefore+w.partitionLimits().ProducerExpiryMs <= order.At
+		}
 	case partition.Requested:
 		w.Reached["records deleted on request"]++
 		after.start = max(before.start, int64(order.Before()))
@@ -135,8 +145,11 @@ func (h *recordHistory) expired(s partition.Settings, at int64, before, after re
 	return s.Delete
 }
 
-// cleanable reports whether a compaction respects the least lag and the tombstones' time.
+// cleanable reports whether a compaction respects the open transactions, the least lag and the tombstones' time.
 func (w *World) cleanable(h *history, s partition.Settings, at int64, before, after removed) bool {
+	if after.clean > h.records.stableAt(math.MaxUint64) {
+		return false
+	}
 	if after.clean > before.clean && s.MinCompactionLagMs > 0 && h.records.at(after.clean-1).notBefore+s.MinCompactionLagMs > at {
 		return false
 	}

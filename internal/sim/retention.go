@@ -165,18 +165,23 @@ func (w *World) Freed(group raft.GroupID) bool {
 // ReadEverywhere checks all that each replica of a partition serves.
 func (w *World) ReadEverywhere(group raft.GroupID) {
 	for _, n := range w.nodes {
-		ended := n.Partition(group) == nil
-		var readFrom func(int64)
-		readFrom = func(offset int64) {
-			n.process.find(group).fetchFrom(offset, math.MaxInt, func(offset int64, err error) {
-				if ended = err == nil; !ended { // as for damage that it has just found
-					n.process.after(time.Second, func() { readFrom(offset) })
-				}
-			})
+		if n.Partition(group) != nil {
+			n.readAll(group, (*watchedReplica).fetchFrom)
+			n.readAll(group, (*watchedReplica).fetchCommitted)
 		}
-		if !ended {
-			n.Do(func(*engine.Engine) { readFrom(0) })
-		}
-		w.Await(fmt.Sprintf("node %d to serve all of group %d", n.ID, group), 10*progressLimit, func() bool { return ended })
 	}
+}
+
+func (n *Node) readAll(group raft.GroupID, fetch func(r *watchedReplica, offset int64, times int, done func(int64, error))) {
+	ended := false
+	var readFrom func(int64)
+	readFrom = func(offset int64) {
+		fetch(n.process.find(group), offset, math.MaxInt, func(offset int64, err error) {
+			if ended = err == nil; !ended { // as for damage that it has just found
+				n.process.after(time.Second, func() { readFrom(offset) })
+			}
+		})
+	}
+	n.Do(func(*engine.Engine) { readFrom(0) })
+	n.world.Await(fmt.Sprintf("node %d to serve all of group %d", n.ID, group), 10*progressLimit, func() bool { return ended })
 }

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/coordinator/txn"
 	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
 )
@@ -14,7 +16,7 @@ import (
 // Options say which run to make.
 type Options struct {
 	Seed uint64
-	// Steps is how long the faults go on.
+	// Steps is how long the faults go on. In a run with transactions they go on for twice that.
 	Steps int
 	// Workload, if set, runs in the library groups.
 	Workload *Workload
@@ -47,6 +49,7 @@ type run struct {
 	producers        []*producer
 	producerIDs      int64
 	consumers        groupClients
+	transactions     transactionLedger
 
 	restUntil       time.Duration
 	calmed, healing bool
@@ -76,6 +79,9 @@ func Run(options Options) (result Result) {
 		}
 	}()
 	r.begin()
+	if r.transactions.coordinators != nil { // each takes hundreds of steps
+		options.Steps *= 2
+	}
 	r.runUntil(raft.Never, func() bool { return r.Steps >= options.Steps })
 	r.heal()
 	r.progressWithMajority()
@@ -86,10 +92,14 @@ func Run(options Options) (result Result) {
 func newRun(seed uint64) *run {
 	w := NewWorld(seed, Config{})
 	nodes := pick(w, 1, 2, 3, 3, 3, 3, 4, 5, 5, 6, 7)
+	var replaceAfter time.Duration
+	if w.chance(0.2) || (nodes > 3 && w.chance(0.6)) { // where there is a node to move to
+		replaceAfter = pick(w, 4*time.Second, 6*time.Second)
+	}
 	w = NewWorld(w.rand.Uint64(), Config{
 		Nodes:        nodes,
 		Founders:     pick(w, nodes, nodes, min(nodes, 3), 1+w.rand.IntN(nodes)),
-		ReplaceAfter: pick(w, 0, 0, 0, 4*time.Second, 6*time.Second),
+		ReplaceAfter: replaceAfter,
 		Racks:        pick(w, 0, 0, 2, 3),
 		EagerCommit:  w.rand.IntN(2) == 0,
 		Limits: engine.Limits{
@@ -102,6 +112,11 @@ func newRun(seed uint64) *run {
 			RewriteBytes:           pick(w, 300, 2<<10, 1<<20),
 			WriteTimeout:           pick(w, 3*time.Second, 30*time.Second),
 		},
+		Partitions: partition.Limits{
+			Producers: pick(w, 4, 1000, 1000, 1000, 1000), ProducerExpiryMs: pick(w, 1000, forever.Milliseconds(), forever.Milliseconds(), forever.Milliseconds()),
+			PageItems: pick(w, 2, 2, 3, 128),
+		},
+		Transactions: txn.Options{Retention: forever},
 		Store: store.Options{
 			JournalBytes:      pick(w, 16<<10, 64<<10, 256<<10),
 			SegmentBytes:      pick(w, 4<<10, 64<<10),
@@ -150,6 +165,7 @@ func (r *run) begin() {
 	for range 1 + r.rand.IntN(2) {
 		r.createCommandGroup()
 	}
+	r.beginTransactions()
 	r.beginGroups()
 	r.beginRemovals()
 	r.beginTending()

@@ -10,10 +10,7 @@ import (
 
 const steps = 20_000
 
-// Any change to the code changes each seed's run, and few runs take the rarest
-// paths. So seeds are added, a batch at a time, until all have been taken.
 func TestSeedsPassAndReachEachRarePath(t *testing.T) {
-	const batch, most = 60, 360
 	unreached := []string{
 		"truncation", "snapshot installed", "joint change", "replica removed", "quiet group woken", "transfer",
 		"outcome unknown", "command not committed", "retry given its first offset", "repeated key given its first index",
@@ -22,14 +19,14 @@ func TestSeedsPassAndReachEachRarePath(t *testing.T) {
 		"records expired", "compaction", "tombstones removed", "wall clock stepped",
 		"node fenced", "node lost", "lost node replaced", "move redirected", "leaders balanced", "replica balanced", "drain ordered", "move cancelled",
 		"offset committed", "coordinator failed over", "group protocols mixed",
+		"transaction committed in protocol 1", "transaction committed in protocol 2", "transaction aborted", "transaction abandoned", "zombie fenced",
+		"aborted batch passed over", "page of aborted transactions", "offset held back by a transaction", "idle producers forgotten",
 	}
-	for first := uint64(1); first <= most && len(unreached) > 0; first += batch {
-		for seed, result := range sim.RunMany(sim.Options{Seed: first, Steps: steps}, batch, runtime.NumCPU()) {
-			if result.Violation != nil {
-				t.Fatalf("seed %d:\n%v", seed, result.Violation)
-			}
-			unreached = slices.DeleteFunc(unreached, func(path string) bool { return result.Reached[path] > 0 })
+	for seed, result := range sim.RunMany(sim.Options{Seed: 1, Steps: steps}, 60, runtime.NumCPU()) {
+		if result.Violation != nil {
+			t.Fatalf("seed %d:\n%v", seed, result.Violation)
 		}
+		unreached = slices.DeleteFunc(unreached, func(path string) bool { return result.Reached[path] > 0 })
 	}
 	if len(unreached) > 0 {
 		t.Errorf("no seed reached %q", unreached)

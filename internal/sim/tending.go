@@ -94,10 +94,16 @@ func (w *World) countMove(d *engine.Directory, was, is engine.GroupRecord) {
 		record, _ := d.Node(node)
 		return !record.InService()
 	}
+	lost := func(node raft.NodeID) bool {
+		record, _ := d.Node(node)
+		return record.Lost
+	}
 	switch {
 	case was.ID == 0 || slices.Equal(was.Voters, is.Voters):
 	case slices.ContainsFunc(was.Joining(), func(node raft.NodeID) bool { return outOfService(node) && !is.Contains(node) }):
 		w.Reached["move redirected"]++
+	case slices.ContainsFunc(was.Voters, func(node raft.NodeID) bool { return lost(node) && !slices.Contains(is.Voters, node) }):
+		w.Reached["lost node replaced"]++
 	case is.Pinned || slices.ContainsFunc(was.Voters, outOfService):
 	case was.Revision == is.Revision:
 		w.Reached["leaders balanced"]++
@@ -153,13 +159,34 @@ func (r *run) beginTending() {
 			return
 		}
 		r.keptDown = pick(r.World, r.nodes...)
-		r.keptDown.CutPower()
+		if r.keptDown.CutPower(); r.rand.IntN(2) == 0 {
+			r.moveTo(r.keptDown)
+		}
 		r.After(r.config.ReplaceAfter+r.faultLength(), func() {
 			if !r.healing {
 				r.keptDown = nil
 			}
 		})
 	})
+}
+
+// moveTo orders a replica onto a node that has just died, so that the controller must find it another place.
+func (r *run) moveTo(dead *Node) {
+	for _, n := range r.nodes {
+		if !n.listens() {
+			continue
+		}
+		for _, group := range r.live {
+			if g := n.Engine().Directory().Groups[group]; len(g.Voters) >= r.minVoters && !g.Contains(dead.ID) {
+				reassignment := controller.Reassignment{Group: group, Replicas: []int32{int32(dead.ID)}}
+				for _, node := range g.Voters[1:] {
+					reassignment.Replicas = append(reassignment.Replicas, int32(node))
+				}
+				n.Operate(controller.Request{Reassign: []controller.Reassignment{reassignment}}, func(controller.Reply, error) {})
+				return
+			}
+		}
+	}
 }
 
 // operate gives one of an operator's orders.
@@ -230,9 +257,6 @@ func (r *run) unrepaired(down *Node) string {
 		})
 		if slices.Contains(g.Voters, down.ID) && spare && !g.Forming && r.Leader(id) != nil {
 			return fmt.Sprintf("group %d is still %+v", id, g)
-		}
-		if slices.Contains(g.Leaving, down.ID) {
-			r.Reached["lost node replaced"]++
 		}
 	}
 	return ""

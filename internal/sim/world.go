@@ -7,6 +7,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/coordinator/txn"
 	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
 )
@@ -21,6 +22,7 @@ type Config struct {
 	Nodes, Founders int
 	Limits          engine.Limits
 	// Store gives the stores' sizes.
+	Partitions  partition.Limits
 	Store       store.Options
 	EagerCommit bool
 	// ReplaceAfter, if set, lets the controller fence, repair and balance.

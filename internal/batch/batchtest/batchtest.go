@@ -10,6 +10,9 @@ import (
 	"github.com/quorlog/quorlog/internal/batch"
 )
 
+// Transactional is the attribute of a batch that is part of a transaction.
+const Transactional = 0x10
+
 // New returns an uncompressed batch as a producer sends it, in which record i
 // has the time timestamp+i. A producer that is not idempotent has -1 for its id,
 // epoch and sequence.

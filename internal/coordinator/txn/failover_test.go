@@ -83,7 +83,7 @@ func TestDeposedLeaderVouchesForNothing(t *testing.T) {
 		TransactionalID: id, ProducerID: p.ID, ProducerEpoch: p.Epoch, Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: "events", Partitions: []int32{0}}},
 	})().Topics[0].Partitions[0].ErrorCode, 0)
 	verify := func(n *txn.Node, partition raft.GroupID, done func(*kerr.Error)) {
-		n.Verify(txn.Writer{ID: id}, p.Producer, partition, done)
+		n.Verify(txn.Writer{ID: id}, p.Producer, partition, func(_ int64, err *kerr.Error) { done(err) })
 	}
 	old := s.leader()
 	s.want("while it leads", send(s, old, verify, s.events)() == nil, true)

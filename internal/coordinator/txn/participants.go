@@ -23,8 +23,8 @@ type Writer struct {
 var errUnchecked = kafkaerr.New(kerr.NotEnoughReplicas, "the transaction's coordinator did not answer in time")
 
 // Verify asks whether a partition may take a transaction's first batch. A refusal is for the Produce.
-func (n *Node) Verify(w Writer, p Producer, partition raft.GroupID, done func(*kerr.Error)) {
-	n.check(w, p, participant{partition: partition}, errUnchecked, func(_ int64, err *kerr.Error) { done(err) })
+func (n *Node) Verify(w Writer, p Producer, partition raft.GroupID, done func(serial int64, refusal *kerr.Error)) {
+	n.check(w, p, participant{partition: partition}, errUnchecked, done)
 }
 
 // check calls done after it has returned, with unanswered if the coordinator takes too long.
