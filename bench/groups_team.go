@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/bench/cluster"
+	"github.com/quorlog/quorlog/bench/connect"
 )
 
 const (
@@ -37,10 +38,11 @@ func eventually(ctx context.Context, check func(context.Context) error) error {
 
 // createCoordinators reads the offsets of enough groups to have each system make and load all of its coordinators.
 func createCoordinators(ctx context.Context, brokers []string) error {
-	admin, err := kadm.NewOptClient(kgo.SeedBrokers(brokers...))
+	client, err := connect.Kafka(kgo.SeedBrokers(brokers...))
 	if err != nil {
 		return err
 	}
+	admin := kadm.NewClient(client)
 	defer admin.Close()
 	groups := make([]string, 500)
 	for i := range groups {
@@ -67,7 +69,7 @@ type team struct {
 func startTeam(brokers []string, name string, members, partitions int, protocol []kgo.Opt) (*team, error) {
 	t := &team{name: name, partitions: partitions, owners: map[int32]*kgo.Client{}}
 	for range members {
-		client, err := kgo.NewClient(slices.Concat(protocol, []kgo.Opt{
+		client, err := connect.Kafka(slices.Concat(protocol, []kgo.Opt{
 			kgo.SeedBrokers(brokers...), kgo.ConsumerGroup(name), kgo.ConsumeTopics(groupTopic), kgo.DisableAutoCommit(),
 			kgo.DisableClientMetrics(), kgo.WithHooks(t),
 			kgo.OnPartitionsAssigned(t.assign), kgo.OnPartitionsRevoked(t.revoke), kgo.OnPartitionsLost(t.revoke),

@@ -42,6 +42,11 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, env.closeShared(), env.workspace.Close()) }()
+	if env.tls {
+		if err := env.useTLS(ctx); err != nil {
+			return err
+		}
+	}
 
 	report := func(r result) error { return r.writeText(os.Stdout) }
 	if env.json {

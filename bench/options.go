@@ -12,9 +12,9 @@ import (
 
 type options struct {
 	// rows holds the chosen rows, each with only its chosen cells and systems.
-	rows []row
-	json bool
-	dir  string
+	rows      []row
+	json, tls bool
+	dir       string
 
 	turns                int
 	turn, leadIn, warmUp time.Duration
@@ -38,6 +38,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	cellPart := flags.String("cell", "", "run only the cells whose name holds this `SUBSTRING`, such as 1KiB/16p/")
 	systems := flags.String("systems", "", "run only these systems: `NAME[,NAME]` of "+strings.Join(systemNames(), ", "))
 	flags.BoolVar(&o.json, "json", false, "print one JSON object for each cell")
+	flags.BoolVar(&o.tls, "tls", false, "use mutual TLS between Quorlog's and Kafka's nodes, and with their clients")
 	flags.StringVar(&o.dir, "dir", "", "keep the data under `DIR`, on the disk to measure (default bench/target)")
 	flags.IntVar(&o.turns, "turns", 3, "turns for each system in each cell")
 	flags.DurationVar(&o.turn, "turn", 5*time.Second, "measured time in a turn")
@@ -75,7 +76,19 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	if o.rows, err = selectRows(*only, *cellPart); err == nil && *systems != "" {
 		o.rows, err = selectSystems(o.rows, strings.Split(*systems, ","))
 	}
+	if err == nil && o.tls {
+		o.rows, err = rowsWithTLS(o.rows, *only != "")
+	}
 	return o, err
+}
+
+// rowsWithTLS leaves out those that have none, or refuses one that was named.
+func rowsWithTLS(chosen []row, named bool) ([]row, error) {
+	lacksTLS := func(r row) bool { return strings.HasPrefix(r.name, "lib-") || r.name == "nats" || r.name == "growth" }
+	if i := slices.IndexFunc(chosen, lacksTLS); i >= 0 && named {
+		return nil, fmt.Errorf("%s has no TLS: leave out that row or -tls", chosen[i].name)
+	}
+	return slices.DeleteFunc(chosen, lacksTLS), nil
 }
 
 func systemNames() []string {

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/quorlog/quorlog/bench/cluster"
+	"github.com/quorlog/quorlog/bench/connect"
 	"github.com/quorlog/quorlog/bench/load"
 )
 
@@ -51,11 +52,11 @@ func (b *brokers) runTool(ctx context.Context, cell string) (s sample, err error
 
 	measured := int64(toolBytes*spec.Duration.Seconds()) / int64(spec.RecordBytes)
 	err = b.withTopic(ctx, spec.Partitions, func(topic string) error {
-		output, err := cluster.Output(exec.CommandContext(ctx, "java", "-Xmx512m", "-Duser.language=en", "-Dlog4j2.level=ERROR", "-cp", classpath,
+		output, err := cluster.Output(exec.CommandContext(ctx, "java", append([]string{"-Xmx512m", "-Duser.language=en", "-Dlog4j2.level=ERROR", "-cp", classpath,
 			"org.apache.kafka.tools.ProducerPerformance", "--bootstrap-server", strings.Join(b.Brokers, ","), "--topic", topic,
-			"--num-records", fmt.Sprint(2*measured), "--warmup-records", fmt.Sprint(measured), "--throughput", "-1", "--payload-file", valuesPath,
+			"--num-records", fmt.Sprint(2 * measured), "--warmup-records", fmt.Sprint(measured), "--throughput", "-1", "--payload-file", valuesPath,
 			"--command-property", "acks=all", "enable.idempotence=true", fmt.Sprint("batch.size=", spec.BatchBytes),
-			fmt.Sprint("buffer.memory=", spec.WindowBytes), fmt.Sprint("linger.ms=", spec.Linger.Milliseconds())))
+			fmt.Sprint("buffer.memory=", spec.WindowBytes), fmt.Sprint("linger.ms=", spec.Linger.Milliseconds())}, connect.JavaClient()...)...))
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/bench/cluster"
+	"github.com/quorlog/quorlog/bench/connect"
 	"github.com/quorlog/quorlog/bench/load"
 )
 
@@ -18,13 +19,30 @@ func (env *environment) startQuorlog(ctx context.Context) (*cluster.Cluster, err
 	return env.startQuorlogUnder(ctx, nil)
 }
 
-func (env *environment) startQuorlogUnder(ctx context.Context, wrapper []string) (c *cluster.Cluster, err error) {
-	if env.quorlogBinary == "" {
-		if env.quorlogBinary, err = env.workspace.BuildQuorlog(ctx); err != nil {
-			return nil, err
-		}
+func (env *environment) startQuorlogUnder(ctx context.Context, wrapper []string) (*cluster.Cluster, error) {
+	if err := env.buildQuorlog(ctx); err != nil {
+		return nil, err
 	}
 	return env.workspace.StartQuorlog(ctx, cluster.QuorlogOptions{Binary: env.quorlogBinary, Flags: env.quorlogFlags, HTTP: true, Wrapper: wrapper})
+}
+
+func (env *environment) buildQuorlog(ctx context.Context) (err error) {
+	if env.quorlogBinary == "" {
+		env.quorlogBinary, err = env.workspace.BuildQuorlog(ctx)
+	}
+	return err
+}
+
+// useTLS has every later broker and client use the same new authority.
+func (env *environment) useTLS(ctx context.Context) error {
+	if err := env.buildQuorlog(ctx); err != nil {
+		return err
+	}
+	certs, err := env.workspace.MakeCerts(ctx, env.quorlogBinary)
+	if err != nil {
+		return err
+	}
+	return connect.UseTLS(certs)
 }
 
 func (env *environment) startKafka(ctx context.Context) (*cluster.Cluster, error) {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/quorlog/quorlog/bench/cluster"
+	"github.com/quorlog/quorlog/bench/connect"
 )
 
 const (
@@ -84,7 +85,7 @@ func startTransactors(ctx context.Context, brokers []string, topic string, shape
 			t.partitions = append(t.partitions, int32((i+j)%transactedPartitions))
 		}
 		// Kafka answers CONCURRENT_TRANSACTIONS while it writes markers, and the client's own pause is 20 ms.
-		t.client, err = kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.TransactionalID(fmt.Sprint(topic, "-", i)), kgo.DefaultProduceTopic(topic),
+		t.client, err = connect.Kafka(kgo.SeedBrokers(brokers...), kgo.TransactionalID(fmt.Sprint(topic, "-", i)), kgo.DefaultProduceTopic(topic),
 			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ConcurrentTransactionsBackoff(time.Millisecond))
 		if err != nil {
 			break

@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quorlog/quorlog/bench/connect"
 )
 
 // ReadCommitted visits what a read_committed consumer gets of a topic, up to at least
@@ -14,7 +16,7 @@ func ReadCommitted(ctx context.Context, brokers []string, topic string, visit fu
 	ctx, cancel := context.WithTimeout(ctx, topicTimeout)
 	defer cancel()
 	// Markers are kept, since a partition's last offset may be one's.
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
+	consumer, err := connect.Kafka(kgo.SeedBrokers(brokers...), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
 	if err != nil {
 		return err
 	}

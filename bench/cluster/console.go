@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/quorlog/quorlog/bench/connect"
 )
 
 // Profile writes a CPU profile of each node that serves HTTP to STEM-nodeN.pprof, and then one of its heap to STEM-nodeN.heap.
@@ -19,7 +21,7 @@ func (c *Cluster) Profile(ctx context.Context, d time.Duration, stem string) err
 	group, ctx := errgroup.WithContext(ctx)
 	for i, address := range c.httpAddresses {
 		save := func(profile, extension string) error {
-			body, err := get(ctx, "http://"+address+"/debug/pprof/"+profile)
+			body, err := get(ctx, address, "/debug/pprof/"+profile)
 			if err != nil {
 				return err
 			}
@@ -40,7 +42,7 @@ func (c *Cluster) Metric(ctx context.Context, name string) (float64, error) {
 	line := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(name) + `(?:\{.*\})? (\S+)$`)
 	var sum float64
 	for _, address := range c.httpAddresses {
-		page, err := get(ctx, "http://"+address+"/metrics")
+		page, err := get(ctx, address, "/metrics")
 		if err != nil {
 			return 0, err
 		}
@@ -57,12 +59,14 @@ func (c *Cluster) Metric(ctx context.Context, name string) (float64, error) {
 	return sum, nil
 }
 
-func get(ctx context.Context, url string) ([]byte, error) {
+func get(ctx context.Context, address, path string) ([]byte, error) {
+	client, url := connect.HTTP(address)
+	url += path
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
 	}

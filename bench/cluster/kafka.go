@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/quorlog/quorlog/bench/connect"
 )
 
 // kafkaClusterID may be fixed, since no two clusters share a port or a directory.
@@ -25,8 +27,7 @@ var kafkaJVM = []string{
 var kafkaSettings = []string{
 	"process.roles=broker,controller",
 	"controller.listener.names=CONTROLLER",
-	"inter.broker.listener.name=PLAINTEXT",
-	"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+	"inter.broker.listener.name=BROKER",
 	"default.replication.factor=3",
 
 	// A fetcher syncs its partitions one after another, so more of them let syncs overlap.
@@ -39,6 +40,17 @@ var kafkaSettings = []string{
 	// By default a deleted topic's files go a minute later, in the middle of someone else's turn.
 	"log.segment.delete.delay.ms=100",
 	"log.initial.task.delay.ms=100",
+}
+
+// kafkaSecurity gives node i, in a run with TLS, what Quorlog has: certificates at both ends, and AES-128,
+// which is faster than the AES-256 that Java would choose.
+func kafkaSecurity(i int) []string {
+	if connect.Certs() == "" {
+		return []string{"listener.security.protocol.map=BROKER:PLAINTEXT,CONTROLLER:PLAINTEXT"}
+	}
+	return append(connect.JavaTLS(connect.Certs(), fmt.Sprintf("node-%d.pem", i+1)),
+		"listener.security.protocol.map=BROKER:SSL,CONTROLLER:SSL", "ssl.client.auth=required",
+		"ssl.enabled.protocols=TLSv1.3", "ssl.cipher.suites=TLS_AES_128_GCM_SHA256")
 }
 
 // KafkaOptions says how to run Apache Kafka.
@@ -72,9 +84,9 @@ func (w *Workspace) StartKafka(ctx context.Context, options KafkaOptions) (*Clus
 			fmt.Sprintf("node.id=%d", i+1),
 			"log.dirs=" + c.nodePath(i),
 			"controller.quorum.voters=" + memberList(controllers, "@"),
-			fmt.Sprintf("listeners=PLAINTEXT://%s,CONTROLLER://%s", c.Brokers[i], controllers[i]),
-			"advertised.listeners=PLAINTEXT://" + c.Brokers[i],
-		}, options.Settings)
+			fmt.Sprintf("listeners=BROKER://%s,CONTROLLER://%s", c.Brokers[i], controllers[i]),
+			"advertised.listeners=BROKER://" + c.Brokers[i],
+		}, kafkaSecurity(i), options.Settings)
 		formatting.Go(func() error {
 			if err := os.WriteFile(propertiesPath(i), []byte(strings.Join(properties, "\n")), 0o644); err != nil {
 				return err

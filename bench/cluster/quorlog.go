@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/quorlog/quorlog/bench/connect"
 )
 
 // QuorlogOptions says how to run Quorlog.
@@ -44,6 +46,9 @@ func (w *Workspace) StartQuorlog(ctx context.Context, options QuorlogOptions) (*
 		}
 		if options.HTTP {
 			args = append(args, "--http", c.httpAddresses[i])
+		}
+		if certs := connect.Certs(); certs != "" {
+			args = append(args, "--certs", certs)
 		}
 		return slices.Concat(options.Wrapper, args, options.Flags)
 	}

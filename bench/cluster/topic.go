@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/bench/connect"
 )
 
 const topicTimeout = time.Minute
@@ -90,7 +92,7 @@ func (c *Cluster) DeleteTopic(ctx context.Context, topic string) error {
 
 // newClient makes a client that retries promptly, since some of the waits for a cluster are measured.
 func (c *Cluster) newClient() (*kgo.Client, error) {
-	return kgo.NewClient(kgo.SeedBrokers(c.Brokers...),
+	return connect.Kafka(kgo.SeedBrokers(c.Brokers...),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return time.Duration(tries) * 10 * time.Millisecond }))
 }
 

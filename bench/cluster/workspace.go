@@ -52,6 +52,17 @@ func (w *Workspace) BuildQuorlog(ctx context.Context) (string, error) {
 	return binary, err
 }
 
+// MakeCerts has the quorlog command make certificates for three nodes, the administrator and some users, and returns their directory.
+func (w *Workspace) MakeCerts(ctx context.Context, binary string, users ...string) (string, error) {
+	dir := filepath.Join(w.Dir, "certs")
+	args := []string{"certs", "--certs", dir}
+	for _, user := range users {
+		args = append(args, "--client", user)
+	}
+	_, err := Output(exec.CommandContext(ctx, binary, args...))
+	return dir, err
+}
+
 // BuildRaft compiles one of the programs in rafts/ and returns its path.
 func (w *Workspace) BuildRaft(ctx context.Context, name string) (string, error) {
 	binary := filepath.Join(w.Dir, name+"-raft")

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/quorlog/quorlog/bench/connect"
 )
 
 // Spec describes a load.
@@ -176,7 +178,7 @@ func Produce(ctx context.Context, brokers []string, topic string, spec Spec, mea
 
 // newClient makes the one client that every system is driven with. franz-go is idempotent unless told otherwise.
 func newClient(brokers []string, topic string, spec Spec, more ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append([]kgo.Opt{
+	return connect.Kafka(append([]kgo.Opt{
 		kgo.SeedBrokers(brokers...),
 		kgo.DefaultProduceTopic(topic),
 		kgo.RequiredAcks(kgo.AllISRAcks()),

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quorlog/quorlog/bench/connect"
 )
 
 const fetchTimeout = 30 * time.Second
@@ -26,7 +28,7 @@ type reader struct {
 
 // newReader makes a consumer with the Java client's sizes and wait.
 func newReader(brokers []string, topic string, partitions int, wasWritten func([]byte) bool) (*reader, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.ConsumeTopics(topic), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
+	client, err := connect.Kafka(kgo.SeedBrokers(brokers...), kgo.ConsumeTopics(topic), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
 		kgo.FetchMaxBytes(50<<20), kgo.FetchMaxPartitionBytes(1<<20), kgo.FetchMaxWait(500*time.Millisecond))
 	return &reader{client: client, topic: topic, wasWritten: wasWritten, partitions: make([]tally, partitions)}, err
 }
