@@ -1,8 +1,11 @@
 package group
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/controller"
@@ -57,18 +60,44 @@ func (n *Node) Create(group string, timeout time.Duration, done func(error)) {
 // directoryIndex says how new this node's topics are.
 func (n *Node) directoryIndex() raft.Index { return n.engine.DirectoryAge() }
 
-// refreshTopics brings this node's topics up to date for a request, if that can be done soon.
-// Otherwise one that goes by name is refused, since the name may have passed to a new
-// topic. One that goes by id is served, and does not wait for the directory to have a leader.
-func (n *Node) refreshTopics(r *request, byName bool, done func()) {
-	if !byName && n.engine.Leadership(engine.DirectoryGroup).Leader == 0 {
-		done()
+// confirmTopics brings this node's topics up to date, and reports false if that took too long. Groups
+// do not wait for the directory to have a leader: they then go by what is known, as the partitions do.
+func (n *Node) confirmTopics(done func(current bool)) {
+	if n.engine.Leadership(engine.DirectoryGroup).Leader == 0 {
+		done(true)
 		return
 	}
-	n.engine.Replica(engine.DirectoryGroup).Barrier(lookupTimeout, func(err error) {
-		if err != nil && byName {
+	n.engine.Replica(engine.DirectoryGroup).Barrier(lookupTimeout, func(err error) { done(err == nil) })
+}
+
+// refreshTopics is confirmTopics before a request. If it fails, one that goes by
+// name is refused, since the name may have passed to a new topic.
+func (n *Node) refreshTopics(r *request, byName bool, done func()) {
+	n.confirmTopics(func(current bool) {
+		if !current && byName {
 			r.decide = func(*live) *kerr.Error { return kerr.CoordinatorNotAvailable }
 		}
 		done()
+	})
+}
+
+// confirmAlongside holds a request's answer until its topics are confirmed, which is quicker than to hold
+// the request. If a name has passed to a new topic, the client is told to try again.
+func (n *Node) confirmAlongside(r *request, topicIDs func() []uuid.UUID) {
+	answer, assumed, awaited := r.answer, topicIDs(), 2
+	var failure *kerr.Error
+	r.answer = func(err *kerr.Error) {
+		failure = cmp.Or(failure, err)
+		if awaited--; awaited == 0 {
+			answer(failure)
+		}
+	}
+	arrive := r.answer
+	n.confirmTopics(func(current bool) {
+		if current && slices.Equal(assumed, topicIDs()) {
+			arrive(nil)
+		} else {
+			arrive(kerr.CoordinatorNotAvailable)
+		}
 	})
 }

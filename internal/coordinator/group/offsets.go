@@ -33,14 +33,26 @@ func (n *Node) commit(r *kmsg.OffsetCommitRequest, within transaction, admit fun
 		answer: func(err *kerr.Error) { done(overrule(response, err)) },
 	}
 	byName := slices.ContainsFunc(r.Topics, func(t kmsg.OffsetCommitRequestTopic) bool { return t.TopicID == uuid.Nil })
-	if c := n.coordinators[coordinator.IndexOf(r.Group)]; c != nil && (byName || !n.hasAll(r)) { // The partition, or the name's topic, may be new.
+	if c := n.coordinators[coordinator.IndexOf(r.Group)]; c != nil && !n.hasAll(r) { // The partition may only be new.
 		commit.ticket.Blocked = true
 		n.refreshTopics(commit, byName, func() {
 			commit.ticket.Blocked = false
 			c.replica.Touch()
 		})
+	} else if c != nil && byName {
+		n.confirmAlongside(commit, func() []uuid.UUID { return n.topicIDs(r) })
 	}
 	n.serve(commit)
+}
+
+func (n *Node) topicIDs(r *kmsg.OffsetCommitRequest) []uuid.UUID {
+	ids := make([]uuid.UUID, len(r.Topics))
+	for i, t := range r.Topics {
+		if topic := n.topics.Topic(t.Topic, t.TopicID); topic != nil {
+			ids[i] = topic.ID
+		}
+	}
+	return ids
 }
 
 func blankAnswers(r *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
