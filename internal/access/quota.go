@@ -1,0 +1,122 @@
+package access
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// A Flow is the bytes that a quota limits, by Kafka's name for it.
+type Flow string
+
+// The flows.
+const (
+	Produced Flow = "producer_byte_rate"
+	Fetched  Flow = "consumer_byte_rate"
+)
+
+// A Match is how one part of an Entity selects clients.
+type Match uint8
+
+// The matches.
+const (
+	// Absent does not look at the part, so clients that differ in it share the quota.
+	Absent Match = iota
+	// Default gives the quota to each name that has none of its own.
+	Default
+	Exact
+)
+
+// A Part is an Entity's user or client id.
+type Part struct {
+	Match Match  `json:"match,omitempty"`
+	Name  string `json:"name,omitempty"`
+}
+
+// An Entity is whom a quota is for.
+type Entity struct {
+	User     Part `json:"user,omitzero"`
+	ClientID Part `json:"client_id,omitzero"`
+}
+
+// A Quota is the bytes a second that an entity may send to, or take from, each node.
+type Quota struct {
+	Entity
+	Flow Flow    `json:"flow"`
+	Rate float64 `json:"rate,omitempty"`
+}
+
+type quotaKey struct {
+	Entity
+	flow Flow
+}
+
+func (q Quota) key() quotaKey { return quotaKey{q.Entity, q.Flow} }
+
+// Check refuses a quota that would not be enforced. The rate of one that is being removed does not count.
+func (q Quota) Check(removing bool) *kerr.Error {
+	switch {
+	case q.Entity == Entity{}:
+		return invalid("a quota is for a user, a client id, or both")
+	case q.User.Match == Exact && !isName(q.User.Name), q.ClientID.Match == Exact && !isName(q.ClientID.Name):
+		return invalid("a user or client id in a quota has %s", nameRule)
+	case q.Flow != Produced && q.Flow != Fetched:
+		return invalid("%.100q is not enforced: the quotas are %s and %s", q.Flow, Produced, Fetched)
+	case !removing && (q.Rate < 1 || q.Rate > math.MaxInt64 || q.Rate != math.Trunc(q.Rate)):
+		return invalid("%s must be a whole number above 0, not %v", q.Flow, q.Rate)
+	default:
+		return nil
+	}
+}
+
+// Quotas returns them all, with those of an entity together.
+func (p *Policy) Quotas() []Quota {
+	p.mutex.RLock()
+	defer p.mutex.RUnlock()
+	return p.sortedQuotas()
+}
+
+func (s *state) sortedQuotas() (quotas []Quota) {
+	for key, rate := range s.quotas {
+		quotas = append(quotas, Quota{key.Entity, key.flow, rate})
+	}
+	byPart := func(a, b Part) int { return cmp.Or(cmp.Compare(a.Match, b.Match), cmp.Compare(a.Name, b.Name)) }
+	slices.SortFunc(quotas, func(a, b Quota) int {
+		return cmp.Or(byPart(a.User, b.User), byPart(a.ClientID, b.ClientID), cmp.Compare(a.Flow, b.Flow))
+	})
+	return quotas
+}
+
+// Metered reports whether there is any quota.
+func (p *Policy) Metered() bool { return p.metered.Load() }
+
+// quotaFor returns the most specific quota, in Kafka's order. Its Rate is zero if there is none.
+func (p *Policy) quotaFor(user, clientID string, flow Flow) Quota {
+	p.mutex.RLock()
+	defer p.mutex.RUnlock()
+	for _, u := range [...]Part{{Exact, user}, {Match: Default}, {}} {
+		for _, c := range [...]Part{{Exact, clientID}, {Match: Default}, {}} {
+			if rate := p.quotas[quotaKey{Entity{u, c}, flow}]; rate > 0 {
+				return Quota{Entity{u, c}, flow, rate}
+			}
+		}
+	}
+	return Quota{}
+}
+
+// An Allowance is one client's use of a quota, which it may share with others.
+type Allowance struct {
+	guard          *Guard
+	user, clientID string
+	flow           Flow
+}
+
+// MaxClientIDBytes is how much of a client id can bear on a quota.
+const MaxClientIDBytes = maxNameBytes + 1
+
+// Allowance returns that of a client. It follows later changes of the quotas.
+func (g *Guard) Allowance(user string, clientID []byte, flow Flow) Allowance {
+	return Allowance{g, user, string(clientID[:min(len(clientID), MaxClientIDBytes)]), flow}
+}
