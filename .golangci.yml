@@ -74,7 +74,7 @@ linters:
     # Outside tests, imports point down this list of layers only:
     #
     #   sim and quorlogtest, chaos, cli, backup, broker, console, diagnose, kafka, service, operator,
-    #   coordinator, controller, partition, batch, the root package, host, command, engine, transport, secure, store, raft, wire
+    #   coordinator, controller, access, partition, batch, the root package, host, command, engine, transport, secure, store, raft, wire
     #
     # A layer's rule denies it to every internal package but itself and those above it.
     # So a new package can import no layer until it is given its place here.
@@ -115,6 +115,9 @@ linters:
         controller:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/controller, desc: *down}]
+        access:
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,access}/**']
+          deny: [{pkg: github.com/quorlog/quorlog/internal/access, desc: *down}]
         partition:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/partition, desc: *down}]

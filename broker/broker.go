@@ -38,6 +38,8 @@ type Config struct {
 	Advertise string
 	// Security is that of Listen. The default is SecurityTLS with Certs, and else SecurityNone.
 	Security Security
+	// Admin is the first administrator. It matters only if a listener authenticates.
+	Admin Admin
 	// Listeners are more ports for Kafka clients, as for those outside a container network.
 	Listeners []Listener
 	// Certs is a directory of certificates, as "quorlog certs" makes. With it, peers
@@ -138,6 +140,9 @@ func hostConfig(config *Config, fs vfs.FS) (host.Config, error) {
 	if err != nil {
 		return host.Config{}, err
 	}
+	if err := config.Admin.check(); err != nil {
+		return host.Config{}, err
+	}
 	if config.ReplaceAfter < 0 {
 		return host.Config{}, fmt.Errorf("the time after which a node is replaced cannot be negative, as %v is", config.ReplaceAfter)
 	}
@@ -168,7 +173,7 @@ func (b *Broker) serve(ports *sockets, credentials *secure.Credentials, config C
 	}
 	served := make(chan error, 1)
 	go func() {
-		if b.Ready(context.Background()) != nil {
+		if b.Ready(context.Background()) != nil || b.appoint(config.Admin, ports.listeners, config.Logger) != nil {
 			(&sockets{kafka: ports.kafka}).close()
 			served <- nil
 			return

@@ -40,6 +40,8 @@ type ClusterConfig struct {
 	// Certs and Security are as in [Config]. The directory needs a certificate for each node.
 	Certs    string
 	Security Security
+	// Admin is the first administrator, as in [Config].
+	Admin Admin
 	// Topics are created if they do not exist.
 	Topics []Topic
 	// Logger is nil for no log.
@@ -137,7 +139,7 @@ func (c *Cluster) start(config ClusterConfig) error {
 }
 
 func newMember(cluster ClusterConfig, id int) *member {
-	config := Config{ID: id, Listen: anyPort, Certs: cluster.Certs, Security: cluster.Security}
+	config := Config{ID: id, Listen: anyPort, Certs: cluster.Certs, Admin: cluster.Admin, Security: cluster.Security}
 	if len(cluster.Ports) > 0 {
 		config.Listen = net.JoinHostPort("127.0.0.1", strconv.Itoa(cluster.Ports[id-1]))
 	}

@@ -120,6 +120,12 @@ func invalid(format string, args ...any) *kerr.Error {
 // A Filter selects ACLs. A nil field selects any.
 type Filter kmsg.DeleteACLsRequestFilter
 
+// Everything selects every ACL.
+var Everything = Filter{
+	ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny,
+	Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
+}
+
 // Check refuses a filter with a field that is unknown.
 func (f Filter) Check() *kerr.Error {
 	if f.ResourceType <= 0 || f.ResourcePatternType <= 0 || f.Operation <= 0 || f.PermissionType <= 0 {
@@ -128,7 +134,8 @@ func (f Filter) Check() *kerr.Error {
 	return nil
 }
 
-func (f Filter) selects(a ACL) bool {
+// Selects reports whether the ACL is one that the filter is for.
+func (f Filter) Selects(a ACL) bool {
 	if f.Principal != nil {
 		if user, isUser := strings.CutPrefix(*f.Principal, PrincipalPrefix); !isUser || user != a.User {
 			return false

@@ -113,7 +113,7 @@ func (p *Policy) MayWriteSomeTopic(client Client) bool {
 func (p *Policy) ACLs(filter Filter) (selected []ACL) {
 	p.mutex.RLock()
 	for acl := range p.acls {
-		if filter.selects(acl) {
+		if filter.Selects(acl) {
 			selected = append(selected, acl)
 		}
 	}

@@ -141,22 +141,16 @@ func NewCredential(user string, s SaltedPassword) (Credential, *kerr.Error) {
 	return Credential{User: user, Mechanism: s.Mechanism, Verifier: s.verifier()}, nil
 }
 
-// A User is what may be told of one. Iterations has its mechanisms.
-type User struct {
-	Name       string
-	Iterations map[Mechanism]int32
-}
-
-// Users returns them by name.
-func (p *Policy) Users() map[string]User {
+// Users returns what may be told of each: its mechanisms, and their iterations.
+func (p *Policy) Users() map[string]map[Mechanism]int32 {
 	p.mutex.RLock()
 	defer p.mutex.RUnlock()
-	users := map[string]User{}
+	users := map[string]map[Mechanism]int32{}
 	for _, c := range p.credentials {
-		if _, seen := users[c.User]; !seen {
-			users[c.User] = User{c.User, map[Mechanism]int32{}}
+		if users[c.User] == nil {
+			users[c.User] = map[Mechanism]int32{}
 		}
-		users[c.User].Iterations[c.Mechanism] = c.Verifier.Iterations
+		users[c.User][c.Mechanism] = c.Verifier.Iterations
 	}
 	return users
 }

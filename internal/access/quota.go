@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A Flow is the bytes that a quota limits, by Kafka's name for it.
@@ -39,6 +40,40 @@ type Part struct {
 type Entity struct {
 	User     Part `json:"user,omitzero"`
 	ClientID Part `json:"client_id,omitzero"`
+}
+
+// Kafka's names for the parts of an Entity.
+const (
+	UserPart     = "user"
+	ClientIDPart = "client-id"
+)
+
+// Add gives the entity a part in Kafka's terms, where a nil name is the default.
+func (e *Entity) Add(kind string, name *string) *kerr.Error {
+	part := map[string]*Part{UserPart: &e.User, ClientIDPart: &e.ClientID}[kind]
+	switch {
+	case part == nil || part.Match != Absent:
+		return invalid("a quota is for one %s, one %s, or one of each, and this has a %.100q", UserPart, ClientIDPart, kind)
+	case name == nil:
+		*part = Part{Match: Default}
+	default:
+		*part = Part{Exact, *name}
+	}
+	return nil
+}
+
+// Kafka returns the entity's parts in Kafka's terms.
+func (e Entity) Kafka() (parts []kmsg.DescribeClientQuotasResponseEntryEntity) {
+	for i, part := range []Part{e.User, e.ClientID} {
+		k := kmsg.DescribeClientQuotasResponseEntryEntity{Type: []string{UserPart, ClientIDPart}[i]}
+		if part.Match == Exact {
+			k.Name = &part.Name
+		}
+		if part.Match != Absent {
+			parts = append(parts, k)
+		}
+	}
+	return parts
 }
 
 // A Quota is the bytes a second that an entity may send to, or take from, each node.

@@ -1,10 +1,10 @@
 // Package controller is the broker's metadata: which topics there are, which
-// groups are their partitions, and the configs of topics and brokers. Its
-// leader fences silent nodes, and plans the moves that repair and balance the cluster.
+// groups are their partitions, the configs of topics and brokers, and who may
+// use them. Its leader fences silent nodes, and plans the moves that repair and balance the cluster.
 //
 // It extends the engine's directory, so a topic and its groups are created in
 // one entry. It is on neither the data path nor the failover path. Everything
-// here belongs to the engine's goroutine.
+// here belongs to the engine's goroutine, but for NameOf and the Policy.
 package controller
 
 import (
@@ -15,10 +15,12 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/quorlog/quorlog/internal/access"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -57,7 +59,10 @@ type Controller struct {
 	engine       *engine.Engine
 	replaceAfter time.Duration
 	steward      steward
-	producerIDs  producerIDs
+	policy       *access.Policy
+	// names has each topic's by its id, for any goroutine.
+	names       sync.Map
+	producerIDs producerIDs
 	metadata
 }
 
@@ -73,7 +78,7 @@ type metadata struct {
 
 // New returns empty metadata. Placement asks up which nodes it can count on.
 func New(up func(raft.NodeID) bool) *Controller {
-	return &Controller{up: up, metadata: newMetadata()}
+	return &Controller{up: up, policy: access.NewPolicy(), metadata: newMetadata()}
 }
 
 func newMetadata() metadata {
@@ -82,6 +87,19 @@ func newMetadata() metadata {
 		brokers: map[raft.NodeID]*Broker{}, defaults: builtInSettings(),
 	}
 }
+
+// Policy returns the users, ACLs and quotas.
+func (c *Controller) Policy() *access.Policy { return c.policy }
+
+// NameOf returns the name of the topic with an id.
+func (c *Controller) NameOf(id uuid.UUID) (name string, exists bool) {
+	found, _ := c.names.Load(id)
+	name, exists = found.(string)
+	return name, exists
+}
+
+// AutoCreates reports whether asking about a missing topic may create it.
+func (c *Controller) AutoCreates() bool { return c.defaults.autoCreate }
 
 // SettingsOf returns a partition's settings. For any other group they keep everything.
 func (c *Controller) SettingsOf(group raft.GroupID) partition.Settings {
@@ -146,10 +164,11 @@ func (c *Controller) Topics() []*Topic {
 // A change is the controller's part of a directory entry. A snapshot is the
 // change that makes the present state from nothing.
 type change struct {
-	PutTopics      []*Topic    `json:"put_topics,omitempty"`
-	DeleteTopics   []uuid.UUID `json:"delete_topics,omitempty"`
-	PutBrokers     []*Broker   `json:"put_brokers,omitempty"`
-	NextProducerID int64       `json:"next_producer_id,omitempty"`
+	PutTopics      []*Topic       `json:"put_topics,omitempty"`
+	DeleteTopics   []uuid.UUID    `json:"delete_topics,omitempty"`
+	PutBrokers     []*Broker      `json:"put_brokers,omitempty"`
+	NextProducerID int64          `json:"next_producer_id,omitempty"`
+	Access         *access.Change `json:"access,omitempty"`
 }
 
 func (ch change) encode() json.RawMessage {
@@ -166,6 +185,14 @@ func (c *Controller) Apply(encoded json.RawMessage) error {
 	if err := engine.DecodeStrictly(bytes.NewReader(encoded), &ch); err != nil {
 		return err
 	}
+	if err := c.apply(ch); err != nil || ch.Access == nil {
+		return err
+	}
+	c.policy.Apply(ch.Access)
+	return nil
+}
+
+func (c *Controller) apply(ch change) error {
 	if slices.Contains(ch.PutTopics, nil) || slices.Contains(ch.PutBrokers, nil) {
 		return errors.New("a change puts a null topic or broker")
 	}
@@ -173,6 +200,7 @@ func (c *Controller) Apply(encoded json.RawMessage) error {
 		if c.byID[id] == nil {
 			return fmt.Errorf("a change deletes topic %v, which does not exist", id)
 		}
+		c.names.Delete(id)
 		for _, group := range c.byID[id].Groups {
 			delete(c.byGroup, group)
 		}
@@ -181,6 +209,7 @@ func (c *Controller) Apply(encoded json.RawMessage) error {
 	}
 	for _, topic := range ch.PutTopics {
 		c.byName[topic.Name], c.byID[topic.ID] = topic, topic
+		c.names.Store(topic.ID, topic.Name)
 	}
 	changed := ch.PutTopics
 	for _, broker := range ch.PutBrokers {
@@ -206,11 +235,23 @@ func (c *Controller) configure(topic *Topic) {
 
 // Snapshot implements engine.Extension.
 func (c *Controller) Snapshot() (json.RawMessage, error) {
-	return change{PutTopics: c.Topics(), PutBrokers: sortedBrokers(c.brokers), NextProducerID: c.nextProducerID}.encode(), nil
+	return change{PutTopics: c.Topics(), PutBrokers: sortedBrokers(c.brokers), NextProducerID: c.nextProducerID, Access: c.policy.Snapshot()}.encode(), nil
 }
 
 // Restore implements engine.Extension.
 func (c *Controller) Restore(snapshot json.RawMessage) error {
+	var ch change
+	if err := engine.DecodeStrictly(bytes.NewReader(snapshot), &ch); err != nil {
+		return err
+	}
+	before := c.byID
 	c.metadata = newMetadata()
-	return c.Apply(snapshot)
+	c.policy.Restore(ch.Access)
+	err := c.apply(ch)
+	for id := range before {
+		if c.byID[id] == nil {
+			c.names.Delete(id)
+		}
+	}
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/quorlog/quorlog/internal/access"
 	"github.com/quorlog/quorlog/internal/engine"
 )
 
@@ -18,12 +19,13 @@ type Request struct {
 	Edit         []Edit     `json:"edit,omitempty"`
 	ValidateOnly bool       `json:"validate_only,omitempty"`
 	// Delete names topics by id, so a late repeat cannot hit a namesake.
-	Delete      []uuid.UUID    `json:"delete,omitempty"`
-	ProducerIDs bool           `json:"producer_ids,omitempty"`
-	Drain       *Drain         `json:"drain,omitempty"`
-	Reassign    []Reassignment `json:"reassign,omitempty"`
-	Restore     *Restore       `json:"restore,omitempty"`
-	Status      bool           `json:"status,omitempty"`
+	Delete      []uuid.UUID     `json:"delete,omitempty"`
+	ProducerIDs bool            `json:"producer_ids,omitempty"`
+	Drain       *Drain          `json:"drain,omitempty"`
+	Reassign    []Reassignment  `json:"reassign,omitempty"`
+	Restore     *Restore        `json:"restore,omitempty"`
+	Status      bool            `json:"status,omitempty"`
+	Access      *access.Request `json:"access,omitempty"`
 }
 
 // A Reply answers a Request.
@@ -33,8 +35,9 @@ type Reply struct {
 	// FirstProducerID starts a block that is the asker's alone.
 	FirstProducerID int64 `json:"first_producer_id,omitempty"`
 	// Errs has the outcome of the Drain or the Restore, or of each Reassignment.
-	Errs   []*kerr.Error `json:"errs,omitempty"`
-	Status *Status       `json:"status,omitempty"`
+	Errs   []*kerr.Error   `json:"errs,omitempty"`
+	Status *Status         `json:"status,omitempty"`
+	Access *access.Outcome `json:"access,omitempty"`
 }
 
 // Decide implements engine.Extension.
@@ -66,6 +69,12 @@ func (c *Controller) Decide(d *engine.Directory, encoded json.RawMessage) (engin
 	case request.Restore != nil:
 		change, err := c.decideRestore(*request.Restore)
 		return change, Reply{Errs: []*kerr.Error{err}}
+	case request.Access != nil:
+		decided, outcome := c.policy.Decide(request.Access)
+		if decided == nil {
+			return engine.Change{}, Reply{Access: &outcome}
+		}
+		return engine.Change{Extension: change{Access: decided}.encode()}, Reply{Access: &outcome}
 	case request.Status:
 		return engine.Change{}, Reply{Status: new(c.Status())}
 	case request.ProducerIDs:

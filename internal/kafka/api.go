@@ -23,34 +23,35 @@ type api struct {
 	minVersion, maxVersion int16
 	firstFlexible          int16
 	maxBytes               int
+	rule                   rule
 	// admit runs on the reader. It decodes the call's frame and enqueues the call.
 	admit func(*connection, *call) error
 }
 
 func servedAPIs() []api {
 	return slices.Concat([]api{
-		newAPI(kmsg.Produce, 3, 13, maxProduceBytes, (*connection).admitProduce),
-		newAPI(kmsg.Fetch, 4, 18, maxRequestBytes, (*connection).admitFetch),
-		newAPI(kmsg.ListOffsets, 1, 8, maxRequestBytes, inTurn((*connection).listOffsets)),
-		newAPI(kmsg.Metadata, 0, 13, maxRequestBytes, inTurn((*connection).metadata)),
-		newAPI(kmsg.ApiVersions, 0, 4, maxRequestBytes, (*connection).admitAPIVersions),
-		newAPI(kmsg.CreateTopics, 2, 7, maxRequestBytes, inTurn((*connection).createTopics)),
-		newAPI(kmsg.DeleteTopics, 1, 6, maxRequestBytes, inTurn((*connection).deleteTopics)),
-		newAPI(kmsg.DeleteRecords, 0, 2, maxRequestBytes, inTurn((*connection).deleteRecords)),
-		newAPI(kmsg.InitProducerID, 0, 5, maxRequestBytes, inTurn((*connection).initProducerID)),
-		newAPI(kmsg.OffsetForLeaderEpoch, 2, 4, maxRequestBytes, inTurn((*connection).offsetForLeaderEpoch)),
-		newAPI(kmsg.DescribeConfigs, 1, 4, maxRequestBytes, inTurn((*connection).describeConfigs)),
-		newAPI(kmsg.AlterConfigs, 0, 2, maxRequestBytes, inTurn((*connection).alterConfigs)),
-		newAPI(kmsg.DescribeLogDirs, 1, 5, maxRequestBytes, inTurn((*connection).describeLogDirs)),
-		newAPI(kmsg.CreatePartitions, 0, 3, maxRequestBytes, inTurn((*connection).createPartitions)),
-		newAPI(kmsg.IncrementalAlterConfigs, 0, 1, maxRequestBytes, inTurn((*connection).incrementalAlterConfigs)),
-		newAPI(kmsg.DescribeProducers, 0, 0, maxRequestBytes, inTurn((*connection).describeProducers)),
-		newAPI(kmsg.DescribeCluster, 0, 2, maxRequestBytes, inTurn((*connection).describeCluster)),
-	}, groupAPIs(), transactionAPIs(), operatorAPIs())
+		newAPI(kmsg.Produce, 3, 13, maxProduceBytes, produceRule, (*connection).admitProduce),
+		newAPI(kmsg.Fetch, 4, 18, maxRequestBytes, fetchRule, (*connection).admitFetch),
+		newAPI(kmsg.ListOffsets, 1, 8, maxRequestBytes, listOffsetsRule, inTurn((*connection).listOffsets)),
+		newAPI(kmsg.Metadata, 0, 13, maxRequestBytes, metadataRule, inTurn((*connection).metadata)),
+		newAPI(kmsg.ApiVersions, 0, 4, maxRequestBytes, toLogIn, (*connection).admitAPIVersions),
+		newAPI(kmsg.CreateTopics, 2, 7, maxRequestBytes, createTopicsRule, inTurn((*connection).createTopics)),
+		newAPI(kmsg.DeleteTopics, 1, 6, maxRequestBytes, deleteTopicsRule, inTurn((*connection).deleteTopics)),
+		newAPI(kmsg.DeleteRecords, 0, 2, maxRequestBytes, deleteRecordsRule, inTurn((*connection).deleteRecords)),
+		newAPI(kmsg.InitProducerID, 0, 5, maxRequestBytes, initProducerIDRule, inTurn((*connection).initProducerID)),
+		newAPI(kmsg.OffsetForLeaderEpoch, 2, 4, maxRequestBytes, leaderEpochRule, inTurn((*connection).offsetForLeaderEpoch)),
+		newAPI(kmsg.DescribeConfigs, 1, 4, maxRequestBytes, describeConfigsRule, inTurn((*connection).describeConfigs)),
+		newAPI(kmsg.AlterConfigs, 0, 2, maxRequestBytes, alterConfigsRule, inTurn((*connection).alterConfigs)),
+		newAPI(kmsg.DescribeLogDirs, 1, 5, maxRequestBytes, describeLogDirsRule, inTurn((*connection).describeLogDirs)),
+		newAPI(kmsg.CreatePartitions, 0, 3, maxRequestBytes, createPartitionsRule, inTurn((*connection).createPartitions)),
+		newAPI(kmsg.IncrementalAlterConfigs, 0, 1, maxRequestBytes, incrementalAlterConfigsRule, inTurn((*connection).incrementalAlterConfigs)),
+		newAPI(kmsg.DescribeProducers, 0, 0, maxRequestBytes, describeProducersRule, inTurn((*connection).describeProducers)),
+		newAPI(kmsg.DescribeCluster, 0, 2, maxRequestBytes, describeClusterRule, inTurn((*connection).describeCluster)),
+	}, groupAPIs(), transactionAPIs(), operatorAPIs(), accessAPIs())
 }
 
-func newAPI(key kmsg.Key, minVersion, maxVersion int16, maxBytes int, admit func(*connection, *call) error) api {
-	a := api{key: key, minVersion: minVersion, maxVersion: maxVersion, maxBytes: maxBytes, admit: admit}
+func newAPI(key kmsg.Key, minVersion, maxVersion int16, maxBytes int, rule rule, admit func(*connection, *call) error) api {
+	a := api{key: key, minVersion: minVersion, maxVersion: maxVersion, maxBytes: maxBytes, rule: rule, admit: admit}
 	for request := key.Request(); a.firstFlexible <= maxVersion && !request.IsFlexible(); {
 		a.firstFlexible++
 		request.SetVersion(a.firstFlexible)
@@ -79,7 +80,10 @@ func inTurn[R kmsg.Request](handle func(*connection, R) (kmsg.Response, error)) 
 			return err
 		}
 		return c.enqueueTurn(call, func() error {
-			response, err := handle(c, request.(R))
+			response, err := c.authorize(call, request)
+			if response == nil && err == nil {
+				response, err = handle(c, request.(R))
+			}
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 // any goroutine. They fail as a whole only when ctx ends or the node stops, and
 // the connection is then closed; other failures are reported item by item.
 type Backend interface {
+	AccessBackend
 	GroupBackend
 	TransactionBackend
 	OperatorBackend

@@ -7,6 +7,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/access"
 )
 
 const (
@@ -24,6 +28,7 @@ type connection struct {
 	socket  net.Conn
 	// listener is the one that the client came in on.
 	listener *Listener
+	identity
 	// ctx ends when no response can reach the client any more.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -63,6 +68,12 @@ type call struct {
 
 	// costBytes is the memory in use. What exceeds freeBytes is in the budget.
 	costBytes, freeBytes int
+
+	// authorized is set once the API's rule has seen the call, and amend is what that does to the response.
+	authorized bool
+	amend      func(kmsg.Response)
+	// allowance is nil unless the call counts against a quota.
+	allowance *access.Allowance
 
 	// answer appends the response, if there is one. The writer calls it, once
 	// ready is set and all earlier calls are answered. An error ends the connection.

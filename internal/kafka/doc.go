@@ -13,5 +13,5 @@
 // request ahead of it. Clients thus see the order of a broker that takes one
 // request at a time. An OffsetCommit is pipelined as a produce is.
 //
-// To add an API, write its file and list it in servedAPIs.
+// To add an API, write its file and its rule (see authorize.go), and list them in servedAPIs.
 package kafka

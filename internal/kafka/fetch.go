@@ -29,11 +29,17 @@ func (c *connection) admitFetch(call *call) error {
 	return c.enqueueTurn(call, func() error {
 		fetch := newFetch(request, max(c.server.responses.freeBytes()/fetchShare, allowanceBytes))
 		fetch.Listener = c.listener.Name
-		err := c.fetch(patience, fetch)
-		if err == nil {
-			c.output().appendFetchResponse(call.correlationID, request, fetch)
+		if err := c.holdConsumer(call, fetch); err != nil {
+			return err
 		}
-		return err
+		if _, err := c.authorize(call, fetch); err != nil {
+			return err
+		}
+		if err := c.fetch(patience, fetch); err != nil {
+			return err
+		}
+		c.output().appendFetchResponse(call.correlationID, call.throttleMillis(fetchedBytes(fetch.Reads...)), request, fetch)
+		return nil
 	})
 }
 
@@ -93,7 +99,7 @@ func (c *connection) fetch(patience context.Context, fetch *service.Fetch) error
 		return err
 	}
 	c.responses.settle()
-	again := &service.Fetch{Reads: fetch.Reads, MaxBytes: min(fetch.MaxBytes, bytes), Rack: fetch.Rack, Listener: fetch.Listener, Committed: fetch.Committed}
+	again := &service.Fetch{Reads: fetch.Reads, MaxBytes: min(fetch.MaxBytes, bytes), Rack: fetch.Rack, Listener: fetch.Listener, Committed: fetch.Committed, MayRead: fetch.MayRead}
 	if err := c.backend.Fetch(c.ctx, again); err != nil {
 		return err
 	}

@@ -23,10 +23,10 @@ type fetchEncoder struct {
 	hints   leaderHints
 }
 
-func (o *output) appendFetchResponse(correlationID int32, request *kmsg.FetchRequest, fetch *service.Fetch) {
+func (o *output) appendFetchResponse(correlationID, throttleMillis int32, request *kmsg.FetchRequest, fetch *service.Fetch) {
 	e := fetchEncoder{output: o, request: request, hints: leaderHints{listener: fetch.Listener}}
 	start := o.begin(correlationID, request.IsFlexible())
-	e.int32(0) // Throttle time.
+	e.int32(throttleMillis)
 	if request.Version >= 7 {
 		e.int16(errorCode(fetch.Session.Err))
 		e.int32(fetch.Session.ID)

@@ -41,6 +41,9 @@ func filter(words []string) func(string) bool {
 func (c *connection) describeGroups(request *kmsg.DescribeGroupsRequest) (kmsg.Response, error) {
 	groups, err := askEach(c, c.backend.WithGroups, request.Groups, itself, (*group.Node).Describe)
 	for i := range groups {
+		if request.IncludeAuthorizedOperations && groups[i].ErrorCode == 0 {
+			groups[i].AuthorizedOperations = groupOperations
+		}
 		if request.Version < 6 && groups[i].ErrorCode == kerr.GroupIDNotFound.Code {
 			groups[i].ErrorCode = 0 // Its state, Dead, says so.
 		}
@@ -50,6 +53,11 @@ func (c *connection) describeGroups(request *kmsg.DescribeGroupsRequest) (kmsg.R
 
 func (c *connection) consumerGroupDescribe(request *kmsg.ConsumerGroupDescribeRequest) (kmsg.Response, error) {
 	groups, err := askEach(c, c.backend.WithGroups, request.Groups, itself, (*group.Node).DescribeConsumer)
+	for i := range groups {
+		if request.IncludeAuthorizedOperations && groups[i].ErrorCode == 0 {
+			groups[i].AuthorizedOperations = groupOperations
+		}
+	}
 	return &kmsg.ConsumerGroupDescribeResponse{Groups: groups}, err
 }
 

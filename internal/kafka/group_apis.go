@@ -6,7 +6,6 @@ package kafka
 import (
 	"context"
 	"errors"
-	"net"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -29,19 +28,19 @@ var errNodeStopped = errors.New("the node has stopped")
 
 func groupAPIs() []api {
 	return []api{
-		newAPI(kmsg.OffsetCommit, 2, 10, maxRequestBytes, (*connection).admitOffsetCommit),
-		newAPI(kmsg.OffsetFetch, 1, 10, maxRequestBytes, inTurn((*connection).offsetFetch)),
-		newAPI(kmsg.FindCoordinator, 0, 4, maxRequestBytes, inTurn((*connection).findCoordinator)),
-		newAPI(kmsg.JoinGroup, 0, 9, maxRequestBytes, (*connection).admitJoin),
-		newAPI(kmsg.Heartbeat, 0, 4, maxRequestBytes, toCoordinator((*group.Node).Heartbeat)),
-		newAPI(kmsg.LeaveGroup, 0, 5, maxRequestBytes, toCoordinator((*group.Node).Leave)),
-		newAPI(kmsg.SyncGroup, 0, 5, maxRequestBytes, toCoordinator((*group.Node).Sync)),
-		newAPI(kmsg.DescribeGroups, 0, 6, maxRequestBytes, inTurn((*connection).describeGroups)),
-		newAPI(kmsg.ListGroups, 0, 5, maxRequestBytes, inTurn((*connection).listGroups)),
-		newAPI(kmsg.DeleteGroups, 0, 2, maxRequestBytes, inTurn((*connection).deleteGroups)),
-		newAPI(kmsg.OffsetDelete, 0, 0, maxRequestBytes, toCoordinator((*group.Node).DeleteOffsets)),
-		newAPI(kmsg.ConsumerGroupHeartbeat, 0, 1, maxRequestBytes, (*connection).admitConsumerHeartbeat),
-		newAPI(kmsg.ConsumerGroupDescribe, 0, 1, maxRequestBytes, inTurn((*connection).consumerGroupDescribe)),
+		newAPI(kmsg.OffsetCommit, 2, 10, maxRequestBytes, offsetCommitRule, (*connection).admitOffsetCommit),
+		newAPI(kmsg.OffsetFetch, 1, 10, maxRequestBytes, offsetFetchRule, inTurn((*connection).offsetFetch)),
+		newAPI(kmsg.FindCoordinator, 0, 4, maxRequestBytes, findCoordinatorRule, inTurn((*connection).findCoordinator)),
+		newAPI(kmsg.JoinGroup, 0, 9, maxRequestBytes, joinRule, (*connection).admitJoin),
+		newAPI(kmsg.Heartbeat, 0, 4, maxRequestBytes, heartbeatRule, toCoordinator((*group.Node).Heartbeat)),
+		newAPI(kmsg.LeaveGroup, 0, 5, maxRequestBytes, leaveRule, toCoordinator((*group.Node).Leave)),
+		newAPI(kmsg.SyncGroup, 0, 5, maxRequestBytes, syncRule, toCoordinator((*group.Node).Sync)),
+		newAPI(kmsg.DescribeGroups, 0, 6, maxRequestBytes, describeGroupsRule, inTurn((*connection).describeGroups)),
+		newAPI(kmsg.ListGroups, 0, 5, maxRequestBytes, listGroupsRule, inTurn((*connection).listGroups)),
+		newAPI(kmsg.DeleteGroups, 0, 2, maxRequestBytes, deleteGroupsRule, inTurn((*connection).deleteGroups)),
+		newAPI(kmsg.OffsetDelete, 0, 0, maxRequestBytes, offsetDeleteRule, toCoordinator((*group.Node).DeleteOffsets)),
+		newAPI(kmsg.ConsumerGroupHeartbeat, 0, 1, maxRequestBytes, consumerHeartbeatRule, (*connection).admitConsumerHeartbeat),
+		newAPI(kmsg.ConsumerGroupDescribe, 0, 1, maxRequestBytes, consumerGroupDescribeRule, inTurn((*connection).consumerGroupDescribe)),
 	}
 }
 
@@ -56,8 +55,12 @@ func toCoordinator[Q kmsg.Request, R kmsg.Response](ask func(*group.Node, Q, fun
 func (c *connection) client(call *call) group.Client {
 	header := kbin.Reader{Src: call.frame.bytes}
 	client := group.Client{ID: orEmpty(header.NullableString())}
-	if address, isTCP := c.socket.RemoteAddr().(*net.TCPAddr); isTCP {
-		client.Host = "/" + address.IP.String() // as Kafka has it
+	who := c.caller.Load()
+	if who.Address.IsValid() {
+		client.Host = "/" + who.Address.String() // as Kafka has it
+	}
+	if c.server.secured {
+		client.User = who.User
 	}
 	return client
 }

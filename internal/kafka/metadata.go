@@ -5,19 +5,23 @@ package kafka
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/access"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
-// There are no ACLs, so every client may do all that Kafka defines for a resource.
-const (
-	sharedOperations = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
-		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
-	topicOperations   = sharedOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete
-	clusterOperations = sharedOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
+// Handlers give all that Kafka defines for a resource, and their rules narrow that.
+var (
+	topicOperations   = int32(access.OperationsOn(onTopic))
+	groupOperations   = int32(access.OperationsOn(onGroup))
+	clusterOperations = int32(access.OperationsOn(onCluster))
 )
 
 func (c *connection) metadata(request *kmsg.MetadataRequest) (kmsg.Response, error) {
-	cluster, err := c.backend.Describe(c.ctx, clusterQuery(request))
+	query := clusterQuery(request)
+	if c.server.secured {
+		query.MayCreate = c.caller.Load().mayCreate
+	}
+	cluster, err := c.backend.Describe(c.ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -43,16 +47,16 @@ func clusterQuery(request *kmsg.MetadataRequest) service.ClusterQuery {
 	if request.Topics == nil || request.Version == 0 && len(request.Topics) == 0 {
 		return service.ClusterQuery{AllTopics: true}
 	}
-	refs := make([]service.TopicRef, len(request.Topics))
-	for i, topic := range request.Topics {
-		if request.Version >= 12 && topic.TopicID != [16]byte{} {
-			refs[i].ID = topic.TopicID
-		} else {
-			refs[i].Name = orEmpty(topic.Topic)
-		}
-	}
+	refs := each(request.Topics, func(topic kmsg.MetadataRequestTopic) service.TopicRef { return metadataRef(request, topic) })
 	refs, _ = distinct(refs, func(ref service.TopicRef) service.TopicRef { return ref })
 	return service.ClusterQuery{Topics: refs, AutoCreate: request.AllowAutoTopicCreation || request.Version < 4}
+}
+
+func metadataRef(request *kmsg.MetadataRequest, topic kmsg.MetadataRequestTopic) service.TopicRef {
+	if request.Version >= 12 && topic.TopicID != [16]byte{} {
+		return service.TopicRef{ID: topic.TopicID}
+	}
+	return service.TopicRef{Name: orEmpty(topic.Topic)}
 }
 
 func topicMetadata(request *kmsg.MetadataRequest, topic service.Topic) kmsg.MetadataResponseTopic {

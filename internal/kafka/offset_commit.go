@@ -5,6 +5,8 @@ package kafka
 // As with Produce, a connection's commits are in flight together, and take effect in order.
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/coordinator/group"
@@ -16,9 +18,10 @@ func (c *connection) admitOffsetCommit(call *call) error {
 		return err
 	}
 	var response kmsg.Response
+	var failure error
 	call.answer = func() error {
 		if response == nil {
-			return errNodeStopped
+			return cmp.Or(failure, errNodeStopped)
 		}
 		return c.respond(call, response)
 	}
@@ -28,7 +31,9 @@ func (c *connection) admitOffsetCommit(call *call) error {
 	if err := c.awaitTurns(); err != nil {
 		return err
 	}
-	if !c.backend.WithGroups(func(n *group.Node) {
+	if response, failure = c.authorize(call, request); response != nil || failure != nil {
+		c.markReady(call)
+	} else if !c.backend.WithGroups(func(n *group.Node) {
 		n.Commit(request.(*kmsg.OffsetCommitRequest), func(r *kmsg.OffsetCommitResponse) {
 			response = r
 			c.markReady(call)

@@ -35,12 +35,16 @@ func (c *connection) offsetFetch(request *kmsg.OffsetFetchRequest) (_ kmsg.Respo
 	if response.ErrorCode = answer.ErrorCode; answer.ErrorCode != 0 && request.Version < 2 {
 		// Version 1 has no error for the group as a whole.
 		for _, t := range request.Topics {
-			topic := kmsg.OffsetFetchResponseTopic{Topic: t.Topic}
-			for _, index := range t.Partitions {
-				topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseTopicPartition{Partition: index, Offset: -1, Metadata: new(""), ErrorCode: answer.ErrorCode})
-			}
-			response.Topics = append(response.Topics, topic)
+			response.Topics = append(response.Topics, noOffsets(t, answer.ErrorCode))
 		}
 	}
 	return response, err
+}
+
+func noOffsets(t kmsg.OffsetFetchRequestTopic, code int16) kmsg.OffsetFetchResponseTopic {
+	return kmsg.OffsetFetchResponseTopic{Topic: t.Topic, Partitions: each(t.Partitions, func(index int32) kmsg.OffsetFetchResponseTopicPartition { return noOffset(index, code) })}
+}
+
+func noOffset(index int32, code int16) kmsg.OffsetFetchResponseTopicPartition {
+	return kmsg.OffsetFetchResponseTopicPartition{Partition: index, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: code}
 }

@@ -37,23 +37,23 @@ type OperatorBackend interface {
 
 func operatorAPIs() []api {
 	return []api{
-		newAPI(kmsg.ElectLeaders, 0, 2, maxRequestBytes, inTurn((*connection).electLeaders)),
-		newAPI(kmsg.AlterPartitionAssignments, 0, 1, maxRequestBytes, inTurn((*connection).alterPartitionReassignments)),
-		newAPI(kmsg.ListPartitionReassignments, 0, 0, maxRequestBytes, inTurn((*connection).listPartitionReassignments)),
-		newAPI(kmsg.DescribeQuorum, 0, 2, maxRequestBytes, inTurn((*connection).describeQuorum)),
-		ownAPI(operator.DescribeNodes, maxRequestBytes, timed((*connection).describeNodes)),
-		answered(operator.AlterNode, Backend.AlterNode),
-		answered(operator.UnpinTopic, Backend.UnpinTopic),
-		answered(operator.ExportCatalog, Backend.ExportCatalog),
-		answered(operator.ExportGroups, Backend.ExportGroups),
-		answered(operator.ExportPartition, Backend.ExportPartition),
-		answered(operator.BeginRestore, Backend.BeginRestore),
-		ownAPI(operator.ImportBatches, maxProduceBytes, (*connection).importBatches),
+		newAPI(kmsg.ElectLeaders, 0, 2, maxRequestBytes, electLeadersRule, inTurn((*connection).electLeaders)),
+		newAPI(kmsg.AlterPartitionAssignments, 0, 1, maxRequestBytes, alterReassignmentsRule, inTurn((*connection).alterPartitionReassignments)),
+		newAPI(kmsg.ListPartitionReassignments, 0, 0, maxRequestBytes, listReassignmentsRule, inTurn((*connection).listPartitionReassignments)),
+		newAPI(kmsg.DescribeQuorum, 0, 2, maxRequestBytes, describeQuorumRule, inTurn((*connection).describeQuorum)),
+		ownAPI(operator.DescribeNodes, maxRequestBytes, describeNodesRule, timed((*connection).describeNodes)),
+		answered(operator.AlterNode, alterNodeRule, Backend.AlterNode),
+		answered(operator.UnpinTopic, unpinTopicRule, Backend.UnpinTopic),
+		answered(operator.ExportCatalog, exportCatalogRule, Backend.ExportCatalog),
+		answered(operator.ExportGroups, exportGroupsRule, Backend.ExportGroups),
+		answered(operator.ExportPartition, exportPartitionRule, Backend.ExportPartition),
+		answered(operator.BeginRestore, beginRestoreRule, Backend.BeginRestore),
+		ownAPI(operator.ImportBatches, maxProduceBytes, importBatchesRule, (*connection).importBatches),
 	}
 }
 
-func answered[Q, A any](key operator.API[Q, A], answer func(Backend, context.Context, Q) (A, *kerr.Error)) api {
-	return ownAPI(key, maxRequestBytes, timed(func(c *connection, ctx context.Context, question Q) (A, *kerr.Error) { //nolint:revive // the order of a method expression
+func answered[Q, A any](key operator.API[Q, A], rule ownRule[Q, A], answer func(Backend, context.Context, Q) (A, *kerr.Error)) api {
+	return ownAPI(key, maxRequestBytes, rule, timed(func(c *connection, ctx context.Context, question Q) (A, *kerr.Error) { //nolint:revive // the order of a method expression
 		return answer(c.backend, ctx, question)
 	}))
 }
@@ -67,7 +67,7 @@ func timed[Q, A any](answer func(*connection, context.Context, Q) (A, *kerr.Erro
 	}
 }
 
-func ownAPI[Q, A any](key operator.API[Q, A], maxBytes int, handle func(*connection, *operator.Request, Q) (A, *kerr.Error)) api {
+func ownAPI[Q, A any](key operator.API[Q, A], maxBytes int, rule ownRule[Q, A], handle func(*connection, *operator.Request, Q) (A, *kerr.Error)) api {
 	admit := func(c *connection, call *call) error {
 		request, body := &operator.Request{Header: operator.Header{API: call.api.key}}, call.body()
 		var question Q
@@ -79,15 +79,18 @@ func ownAPI[Q, A any](key operator.API[Q, A], maxBytes int, handle func(*connect
 			return call.malformed(err)
 		}
 		return c.enqueueTurn(call, func() error {
-			answer, refusal := handle(c, request, question)
-			encoded, err := json.Marshal(answer)
+			response, err := c.authorize(call, question)
 			if err != nil {
 				return err
 			}
-			return c.respond(call, &operator.Response{Header: request.Header, ErrorCode: errorCode(refusal), ErrorMessage: errorMessage(refusal), Answer: encoded})
+			if response == nil {
+				answer, refusal := handle(c, request, question)
+				response = &ownResponse[A]{answer: answer, refusal: refusal}
+			}
+			return c.respond(call, response)
 		})
 	}
-	return api{key: kmsg.Key(key), firstFlexible: math.MaxInt16, maxBytes: maxBytes, admit: admit}
+	return api{key: kmsg.Key(key), firstFlexible: math.MaxInt16, maxBytes: maxBytes, rule: rule.rule(), admit: admit}
 }
 
 func (c *connection) importBatches(request *operator.Request, asked operator.Import) (operator.None, *kerr.Error) {

@@ -42,6 +42,9 @@ func (c *connection) admitProduce(call *call) error {
 	if err := c.decodeProduce(call, p); err != nil {
 		return err
 	}
+	if _, err := c.authorize(call, p); err != nil {
+		return err
+	}
 	if err := p.validate(c.server.ctx, call.version); err != nil {
 		return err
 	}
@@ -142,7 +145,7 @@ func (p *produce) validate(ctx context.Context, version int16) error {
 		}
 		if write := &p.all[i]; p.acks < -1 || p.acks > 1 {
 			write.Err = kafkaerr.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1")
-		} else {
+		} else if write.Err == nil {
 			write.Summary, write.Err = batch.Inspect(write.Batch, version)
 		}
 	}
@@ -178,6 +181,7 @@ func (c *connection) answerProduce(call *call, p *produce) error {
 		return nil
 	}
 	response := kmsg.NewPtrProduceResponse()
+	response.ThrottleMillis = call.throttleMillis(0)
 	partitions := make([]kmsg.ProduceResponseTopicPartition, len(writes))
 	hints := leaderHints{listener: c.listener.Name}
 	first := 0

@@ -47,7 +47,13 @@ func (c *connection) read() {
 }
 
 func (c *connection) readCall() error {
+	if c.readInstead != nil {
+		return c.readInstead()
+	}
 	call, size, err := c.readPrefix()
+	if err == nil {
+		err = c.screen(call, size)
+	}
 	if err != nil {
 		return err
 	}

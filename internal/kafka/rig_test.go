@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/access"
 	"github.com/quorlog/quorlog/internal/kafka"
 	"github.com/quorlog/quorlog/internal/service"
 )
@@ -94,6 +95,8 @@ func (r *rig) record(change func()) {
 	defer r.mutex.Unlock()
 	change()
 }
+
+func (*rig) Guard() *access.Guard { return access.NewGuard(access.NewPolicy(), nil) }
 
 func (r *rig) Produce(produce *service.Produce) { r.produces <- produce }
 

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/quorlog/quorlog/internal/access"
 )
 
 const (
@@ -38,6 +40,7 @@ type Server struct {
 	listeners []Listener
 	// secured is set if any listener authenticates. ACLs then hold on all of them.
 	secured bool
+	guard   *access.Guard
 	backend Backend
 	logger  *slog.Logger
 	apis    []api
@@ -64,6 +67,7 @@ func serve(listeners []Listener, backend Backend, logger *slog.Logger, sizes bud
 	s := &Server{
 		listeners:   listeners,
 		secured:     slices.ContainsFunc(listeners, func(l Listener) bool { return l.Security.Authenticates() }),
+		guard:       backend.Guard(),
 		backend:     backend,
 		logger:      logger,
 		apis:        servedAPIs(),
@@ -138,6 +142,7 @@ func (s *Server) open(listener *Listener, socket net.Conn) {
 	}
 	c := newConnection(s, socket)
 	c.listener = listener
+	c.identify()
 	s.connections[c] = struct{}{}
 	s.goroutines.Go(c.read)
 	s.goroutines.Go(func() {
@@ -172,6 +177,8 @@ func (s *Server) watch() {
 			stalled := max(c.receiving.seconds(now), c.sending.seconds(now))
 			inTheWay := arrivalsShort && c.arrivals.holds() || requestsShort && c.requests.holds() || responsesShort && c.responses.holds()
 			switch {
+			case c.outstayed(now):
+				c.abort()
 			case inTheWay && stalled > stallSeconds:
 				s.logger.Info("closed a Kafka connection that stalled while memory was short", "client", c.socket.RemoteAddr())
 				c.abort()

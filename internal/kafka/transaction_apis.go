@@ -20,13 +20,13 @@ type TransactionBackend interface {
 
 func transactionAPIs() []api {
 	return []api{
-		newAPI(kmsg.AddPartitionsToTxn, 0, 3, maxRequestBytes, toTransactions((*txn.Node).AddPartitions)),
-		newAPI(kmsg.AddOffsetsToTxn, 0, 4, maxRequestBytes, toTransactions((*txn.Node).AddOffsets)),
-		newAPI(kmsg.EndTxn, 0, 5, maxRequestBytes, toTransactions((*txn.Node).End)),
-		newAPI(kmsg.WriteTxnMarkers, 1, 2, maxRequestBytes, inTurn((*connection).writeTxnMarkers)),
-		newAPI(kmsg.TxnOffsetCommit, 0, 5, maxRequestBytes, toTransactions((*txn.Node).CommitOffsets)),
-		newAPI(kmsg.DescribeTransactions, 0, 0, maxRequestBytes, inTurn((*connection).describeTransactions)),
-		newAPI(kmsg.ListTransactions, 0, 2, maxRequestBytes, inTurn((*connection).listTransactions)),
+		newAPI(kmsg.AddPartitionsToTxn, 0, 3, maxRequestBytes, addPartitionsRule, toTransactions((*txn.Node).AddPartitions)),
+		newAPI(kmsg.AddOffsetsToTxn, 0, 4, maxRequestBytes, addOffsetsRule, toTransactions((*txn.Node).AddOffsets)),
+		newAPI(kmsg.EndTxn, 0, 5, maxRequestBytes, endTxnRule, toTransactions((*txn.Node).End)),
+		newAPI(kmsg.WriteTxnMarkers, 1, 2, maxRequestBytes, writeTxnMarkersRule, inTurn((*connection).writeTxnMarkers)),
+		newAPI(kmsg.TxnOffsetCommit, 0, 5, maxRequestBytes, txnOffsetCommitRule, toTransactions((*txn.Node).CommitOffsets)),
+		newAPI(kmsg.DescribeTransactions, 0, 0, maxRequestBytes, describeTransactionsRule, inTurn((*connection).describeTransactions)),
+		newAPI(kmsg.ListTransactions, 0, 2, maxRequestBytes, listTransactionsRule, inTurn((*connection).listTransactions)),
 	}
 }
 

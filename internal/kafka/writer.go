@@ -100,6 +100,9 @@ func (c *connection) send(pieces net.Buffers) error {
 
 // respond appends a response in the call's version.
 func (c *connection) respond(call *call, response kmsg.Response) error {
+	if err := c.release(call, response); err != nil {
+		return err
+	}
 	response.SetVersion(call.version)
 	out := c.output()
 	// A client must read ApiVersions before it knows which headers the broker has.

@@ -64,8 +64,12 @@ func (s *Service) lookUp(query ClusterQuery, done func(failures map[TopicRef]*ke
 			continue
 		}
 		failures[ref], missing = unknownTopic(ref), append(missing, ref)
-		if byName && query.AutoCreate {
+		switch {
+		case !byName || !query.AutoCreate:
+		case query.MayCreate == nil || query.MayCreate(ref.Name):
 			create = append(create, NewTopic{Name: ref.Name, Partitions: -1, Replicas: -1, auto: true})
+		case s.controller.AutoCreates():
+			failures[ref] = kerr.TopicAuthorizationFailed
 		}
 	}
 	switch {

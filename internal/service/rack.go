@@ -11,6 +11,9 @@ import (
 
 // source finds the replica that serves a read: the leader, or else a follower in the client's rack.
 func (f *fetching) source(r *Read) (*partition.Partition, *kerr.Error) {
+	if err := f.refuseUnreadable(r.Topic); err != nil {
+		return nil, err
+	}
 	s := f.service
 	p, err := s.lead(r.PartitionRef, r.LeaderEpoch)
 	if err != kerr.NotLeaderForPartition || f.Rack == "" || f.Rack != s.rack {

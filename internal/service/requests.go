@@ -38,6 +38,8 @@ type ClusterQuery struct {
 	AllTopics  bool
 	Topics     []TopicRef
 	AutoCreate bool
+	// MayCreate, if set, limits AutoCreate. It must not block.
+	MayCreate func(topic string) bool
 }
 
 // A Cluster describes the brokers that may be up and the topics that were asked
@@ -136,6 +138,8 @@ type Fetch struct {
 	Committed bool
 	// Session is nil for a fetch that stands alone.
 	Session *Session
+	// MayRead, if set, is asked before each read. It must not block.
+	MayRead func(topic string) bool
 
 	// Rest is how long the consumer should wait before it fetches again, to leave the disk to writers.
 	Rest time.Duration
@@ -155,6 +159,8 @@ type Session struct {
 	ID int32
 	// Epoch counts the session's fetches.
 	Epoch int32
+	// Owner is the user. To any other, the session does not exist.
+	Owner string
 	// ByTopicID says how the reads name topics, which must not change in a session.
 	ByTopicID bool
 	// Forgotten are the partitions that are no longer to be read.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/quorlog/quorlog/internal/access"
 	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/host"
@@ -20,7 +21,8 @@ import (
 
 // A Service is one running broker, less its listeners for clients.
 type Service struct {
-	host *host.Host
+	host  *host.Host
+	guard *access.Guard
 	// dir and rack are this node's.
 	dir, rack string
 
@@ -55,6 +57,7 @@ func start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 		_, up := s.engine.Node(node)
 		return up
 	})
+	s.guard = access.NewGuard(s.controller.Policy(), s.confirmDirectory)
 	s.controller.Configured = func(group raft.GroupID, settings partition.Settings) {
 		if p := s.partitions[group]; p != nil {
 			p.Configure(settings)

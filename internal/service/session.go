@@ -30,6 +30,7 @@ type session struct {
 	committed bool
 
 	id, nextEpoch int32
+	owner         string
 	byTopicID     bool
 	cursors       map[PartitionRef]*cursor
 	bytes         int
@@ -51,6 +52,9 @@ func (t *sessions) enter(request *Fetch) (_ *session, resumed bool, _ *kerr.Erro
 		return passingSession(request), false, nil
 	}
 	s := t.byID[named.ID]
+	if s != nil && s.owner != named.Owner {
+		s = nil
+	}
 	if named.Epoch != OpeningEpoch && named.Epoch != ClosingEpoch {
 		return s, true, t.resume(s, request)
 	}
@@ -60,7 +64,7 @@ func (t *sessions) enter(request *Fetch) (_ *session, resumed bool, _ *kerr.Erro
 	if named.Epoch == ClosingEpoch || len(request.Reads) == 0 || !t.makeRoom(cursorCost(request.Reads...)) {
 		return passingSession(request), false, nil
 	}
-	s = &session{nextEpoch: 1, committed: request.Committed, byTopicID: named.ByTopicID, cursors: map[PartitionRef]*cursor{}, openedAt: t.engine.Now()}
+	s = &session{nextEpoch: 1, owner: named.Owner, committed: request.Committed, byTopicID: named.ByTopicID, cursors: map[PartitionRef]*cursor{}, openedAt: t.engine.Now()}
 	for s.id == 0 || t.byID[s.id] != nil {
 		s.id = t.engine.Rand().Int32()
 	}

@@ -200,7 +200,7 @@ func (g *live) update(m *member, b *beat) (*member, *kerr.Error) {
 	} else if p.id, p.instance = b.MemberID, orEmpty(b.InstanceID); p.id == "" {
 		p.id = g.newMemberID(b.client.shortID())
 	}
-	p.clientID, p.host, p.timeout = b.client.shortID(), b.client.Host, g.coordinator.node.options.Session
+	p.clientID, p.host, p.user, p.timeout = b.client.shortID(), b.client.Host, b.client.User, g.coordinator.node.options.Session
 	if b.RebalanceTimeoutMillis >= 0 {
 		p.rebalance = millis(b.RebalanceTimeoutMillis)
 	}

@@ -136,7 +136,7 @@ func readHeader(r *wire.Reader) header {
 }
 
 func appendProfile(b []byte, p *profile) []byte {
-	b = appendStrings(append(b, recordProfile), p.id, p.instance, p.clientID, p.host, p.pattern, p.assignor, p.rack)
+	b = appendStrings(append(b, recordProfile), p.id, p.instance, p.clientID, p.host, p.pattern, p.assignor, p.rack, p.user)
 	b = wire.AppendInt(wire.AppendInt(b, p.timeout), p.rebalance)
 	b = wire.AppendList(b, p.protocols, func(b []byte, p protocol) []byte { return appendStrings(b, p.name, p.metadata) })
 	return wire.AppendList(b, p.topics, wire.AppendBytes)
@@ -145,7 +145,7 @@ func appendProfile(b []byte, p *profile) []byte {
 func readProfile(r *wire.Reader) profile {
 	return profile{
 		id: readString(r), instance: readString(r), clientID: readString(r), host: readString(r),
-		pattern: readString(r), assignor: readString(r), rack: readString(r),
+		pattern: readString(r), assignor: readString(r), rack: readString(r), user: readString(r),
 		timeout: wire.Int[time.Duration](r), rebalance: wire.Int[time.Duration](r),
 		protocols: wire.List(r, func(r *wire.Reader) protocol { return protocol{readString(r), readString(r)} }),
 		topics:    wire.List(r, readString),

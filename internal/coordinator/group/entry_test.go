@@ -13,7 +13,7 @@ func fullEntry() (*group, []byte) {
 	a, b := partition{uuid.UUID{1}, 3}, partition{uuid.UUID{2}, 0}
 	g := &group{offsets: map[uuid.UUID]map[int32]offset{}}
 	g.header = header{consumer, stable, 9, "type", "protocol", "leader", 1234, 8, 1 << 63}
-	m := g.putProfile(profile{"id", "instance", "client", "host", 1, 2, []protocol{{"name", "metadata"}}, []string{"topic"}, "pattern", "assignor", "rack"})
+	m := g.putProfile(profile{"id", "instance", "client", "host", 1, 2, []protocol{{"name", "metadata"}}, []string{"topic"}, "pattern", "assignor", "rack", "user"})
 	g.putStanding(m, standing{"assignment", away, 7, []partition{a, b}, []grant{{a, 5, true}, {b, 6, false}}})
 	g.putOffset(a, offset{1 << 40, -1, "note", lifetime{99, 0}})
 	g.putOffset(b, offset{-1, 4, "", lifetime{undated, 5}})

@@ -72,7 +72,11 @@ type session struct {
 }
 
 // A Client says where a request came from.
-type Client struct{ ID, Host string }
+type Client struct {
+	ID, Host string
+	// User is empty unless ACLs apply.
+	User string
+}
 
 func (c Client) shortID() string {
 	return strings.ToValidUTF8(c.ID[:min(len(c.ID), maxClientIDBytes)], "?")

@@ -105,6 +105,8 @@ type profile struct {
 	// The rest is for a consumer group. The topics are sorted.
 	topics                  []string
 	pattern, assignor, rack string
+	// user, if set, limits the pattern to the topics that it may describe from the host.
+	user string
 }
 
 type protocol struct{ name, metadata string }
@@ -175,12 +177,13 @@ func (s *standing) size() int {
 
 func (p *profile) equal(other *profile) bool {
 	return p.id == other.id && p.instance == other.instance && p.clientID == other.clientID && p.host == other.host &&
-		p.timeout == other.timeout && p.rebalance == other.rebalance && p.rack == other.rack &&
+		p.timeout == other.timeout && p.rebalance == other.rebalance && p.rack == other.rack && p.user == other.user &&
 		slices.Equal(p.protocols, other.protocols) && p.subscribesAs(other)
 }
 
 func (p *profile) subscribesAs(other *profile) bool {
-	return p.pattern == other.pattern && p.assignor == other.assignor && slices.Equal(p.topics, other.topics)
+	return p.assignor == other.assignor && slices.Equal(p.topics, other.topics) &&
+		p.search() == other.search()
 }
 
 func (p *profile) metadata(name string) (string, bool) {
@@ -193,7 +196,7 @@ func (p *profile) metadata(name string) (string, bool) {
 }
 
 func (p *profile) size() int {
-	size := memberCostBytes + len(p.id) + len(p.instance) + len(p.clientID) + len(p.pattern) + len(p.rack)
+	size := memberCostBytes + len(p.id) + len(p.instance) + len(p.clientID) + len(p.pattern) + len(p.rack) + len(p.user)
 	for _, offered := range p.protocols {
 		size += itemCostBytes + len(offered.name) + len(offered.metadata)
 	}

@@ -64,7 +64,7 @@ func (g *live) retarget() {
 
 // subscriptions returns the topics that members want and that exist, in order of id.
 func subscriptions(members []*member, known *controller.Controller) []*subscription {
-	byID, byPattern := map[uuid.UUID]*subscription{}, map[string][]*controller.Topic{"": nil}
+	byID, found := map[uuid.UUID]*subscription{}, map[search][]*controller.Topic{{}: nil}
 	want := func(topic *controller.Topic, member int) {
 		s := byID[topic.ID]
 		if s == nil {
@@ -81,11 +81,10 @@ func subscriptions(members []*member, known *controller.Controller) []*subscript
 				want(topic, i)
 			}
 		}
-		if _, matched := byPattern[m.pattern]; !matched {
-			expression, err := compilePattern(m.pattern)
-			byPattern[m.pattern] = slices.DeleteFunc(known.Topics(), func(t *controller.Topic) bool { return err != nil || !matches(expression, t.Name) })
+		if _, done := found[m.search()]; !done {
+			found[m.search()] = m.search().find(known)
 		}
-		for _, topic := range byPattern[m.pattern] {
+		for _, topic := range found[m.search()] {
 			want(topic, i)
 		}
 	}
@@ -95,7 +94,8 @@ func subscriptions(members []*member, known *controller.Controller) []*subscript
 func hashTopics(topics []*subscription) uint64 {
 	hash := fnv.New64a()
 	for _, s := range topics {
-		hash.Write(wire.AppendInt(s.topic[:], len(s.owners)))
+		// An ACL can change who a topic is for, and nothing else.
+		hash.Write(wire.AppendList(wire.AppendInt(s.topic[:], len(s.owners)), s.members, wire.AppendInt))
 	}
 	return hash.Sum64()
 }
