@@ -20,6 +20,8 @@ const groupTopic = "grouped"
 type groupWork struct {
 	partitions int
 	measure    measurement
+	// warmCells, if set, are the cells to warm up with, in place of the chosen ones.
+	warmCells []string
 }
 
 // system has a cluster to itself, since Kafka's coordinators are set up when it starts and stay for good.
@@ -56,6 +58,9 @@ func (c *coordinators) warm(ctx context.Context, cells []string, total time.Dura
 	}
 	if err := createCoordinators(ctx, c.Brokers); err != nil {
 		return err
+	}
+	if c.warmCells != nil {
+		cells = c.warmCells
 	}
 	for i, end := 0, time.Now().Add(total); time.Now().Before(end); i++ {
 		if _, err := c.measure(&c.brokers, ctx, cells[i%len(cells)]); err != nil {

@@ -29,8 +29,11 @@ var transactionShapes = []transactionShape{{1, 1}, {1, transactedPartitions}, {3
 
 // transactionsRow compares how many small transactions are committed in a second, and how long each commit takes.
 func transactionsRow() row {
-	w := groupWork{partitions: 1, measure: (*brokers).transact}
-	r := row{name: "transactions", systems: []system{w.system(ours), w.system(kafka, "log.flush.interval.messages=1", "min.insync.replicas=2")}}
+	// The busiest cells give the JVMs the most to compile from.
+	w := groupWork{partitions: 1, measure: (*brokers).transact, warmCells: []string{"1p/32c", "4p/32c"}}
+	// A write that meets the last transaction's markers is otherwise put off for 20 ms at a time.
+	const briefPause = "add.partitions.to.txn.retry.backoff.ms=1"
+	r := row{name: "transactions", systems: []system{w.system(ours), w.system(kafka, briefPause, "log.flush.interval.messages=1", "min.insync.replicas=2")}}
 	for _, shape := range transactionShapes {
 		r.cells = append(r.cells, cell{shape.String(), "transactions/s", target{{{against: kafka, times: 2}, {against: kafka, figure: "p50_ms", less: true, times: 2}}}})
 	}

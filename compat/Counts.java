@@ -16,9 +16,8 @@ public final class Counts {
         settings.put("processing.guarantee", "exactly_once_v2");
         // With no cache every count is written, so one that is skipped or repeated shows.
         settings.put("statestore.cache.max.bytes", "0");
-        // A restart waits for the killed run's session to end.
-        settings.put("session.timeout.ms", "6000");
-        settings.put("heartbeat.interval.ms", "1000");
+        // Otherwise a restart waits for the killed run's session to end, and every failover starts that afresh.
+        settings.put("group.instance.id", "only");
 
         StreamsBuilder builder = new StreamsBuilder();
         builder.stream("words", Consumed.with(Serdes.String(), Serdes.String()))

@@ -17,7 +17,8 @@ import (
 const (
 	distinctWords = 50
 	// wordsPerRun is how many the application counts before it is killed, and again afterwards.
-	wordsPerRun = 3000
+	wordsPerRun  = 3000
+	longestStall = 45 * time.Second
 )
 
 // checkCounts feeds Counts.java while nodes are killed, and kills it too. Each word's counts must be 1, 2, 3 and so on, to exactly as many as were written.
@@ -41,7 +42,12 @@ func checkCounts(ctx context.Context, brokers *cluster.Cluster, command []string
 			kill()
 		}()
 		for running.Err() == nil && !enough() {
-			counted.Add(int64(client.PollFetches(running).NumRecords()))
+			patient, cancel := context.WithTimeout(running, longestStall)
+			fetches := client.PollFetches(patient)
+			if counted.Add(int64(fetches.NumRecords())); patient.Err() != nil {
+				kill()
+			}
+			cancel()
 		}
 		kill()
 		if err := <-ended; !enough() {
@@ -49,7 +55,7 @@ func checkCounts(ctx context.Context, brokers *cluster.Cluster, command []string
 		}
 		return nil
 	}
-	kills, err := whileKilling(ctx, brokers, func(ctx context.Context) error {
+	kills, err := whileKilling(ctx, brokers, uptime, func(ctx context.Context) error {
 		work, ctx := errgroup.WithContext(ctx)
 		var total atomic.Int64
 		work.Go(func() error {

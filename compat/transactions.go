@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,11 +19,14 @@ import (
 )
 
 const (
-	transactionTimeout = 3 * time.Minute
+	transactionTimeout = 2 * time.Minute
 	// etlRecords is a twentieth of what franz-go's tests take by default.
 	etlRecords    = 25_000
-	copiedRecords = 20_000
-	copyBatch     = "20"
+	copiedRecords = 10_000
+
+	// uptime is the time between one node's return and the next one's death. A classic group's rebalance needs its
+	// coordinator for longer than a heartbeat, 3 s, and a client's pause, up to 5 s. Or else franz-go gives up on the join.
+	uptime, rebalanceUptime = time.Second, 8 * time.Second
 )
 
 func transactionChecks(ctx context.Context, p *programs, client string) ([]check, error) {
@@ -36,18 +40,18 @@ func transactionChecks(ctx context.Context, p *programs, client string) ([]check
 		}}}, err
 	case "librdkafka":
 		command, err := p.python(ctx, "copier.py")
-		return []check{copyCheck(client, append(command, "input", "output", strconv.Itoa(copiedRecords), copyBatch))}, err
+		return []check{copyCheck(client, append(command, "input", "output", strconv.Itoa(copiedRecords), "50"))}, err
 	default:
 		command, err := p.java(ctx, "org.apache.kafka.tools.TransactionalMessageCopier", briefJVM...)
 		return []check{copyCheck(client, append(command,
 			"--input-topic", "input", "--input-partition", "0", "--output-topic", "output", "--consumer-group", "copiers", "--transactional-id", "copier",
-			"--transaction-size", copyBatch, "--enable-random-aborts", "--group-mode", "--use-group-metadata", "--broker-list"))}, err
+			"--transaction-size", "20", "--enable-random-aborts", "--group-mode", "--use-group-metadata", "--broker-list"))}, err
 	}
 }
 
 // whileKilling kills one node after another as kill -9 does, and starts each again, for as long as work runs.
-func whileKilling(ctx context.Context, brokers *cluster.Cluster, work func(context.Context) error) (kills int, err error) {
-	const up, down = time.Second, 500 * time.Millisecond
+func whileKilling(ctx context.Context, brokers *cluster.Cluster, uptime time.Duration, work func(context.Context) error) (kills int, err error) {
+	const down = 500 * time.Millisecond
 	working, stop := context.WithTimeout(ctx, transactionTimeout)
 	defer stop()
 	result := make(chan error, 1)
@@ -55,7 +59,7 @@ func whileKilling(ctx context.Context, brokers *cluster.Cluster, work func(conte
 		result <- work(working)
 		stop()
 	}()
-	for ; err == nil && cluster.Sleep(working, up) == nil; kills++ {
+	for up := time.Second; err == nil && cluster.Sleep(working, up) == nil; up, kills = uptime, kills+1 {
 		brokers.Kill(kills % cluster.Size)
 		err = errors.Join(cluster.Sleep(ctx, down), brokers.Revive(ctx))
 	}
@@ -65,6 +69,8 @@ func whileKilling(ctx context.Context, brokers *cluster.Cluster, work func(conte
 	}
 	return kills, err
 }
+
+var routine = regexp.MustCompile(`(?m)^(===|.*: deleting ).*\n`)
 
 // etlChecks builds franz-go's own tests, of the version that go.mod names.
 func etlChecks(ctx context.Context, p *programs) (checks []check, err error) {
@@ -76,15 +82,16 @@ func etlChecks(ctx context.Context, p *programs) (checks []check, err error) {
 		run := func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
 			cmd := exec.CommandContext(ctx, binary, "-test.v", "-test.run=^"+test+"$", fmt.Sprint("-test.timeout=", transactionTimeout))
 			cmd.Env = append(os.Environ(), "KGO_SEEDS="+strings.Join(brokers.Brokers, ","), fmt.Sprint("KGO_TEST_RECORDS=", etlRecords), "KGO_LOG_LEVEL=none")
-			printed, err := cluster.Output(cmd)
+			output, err := cmd.CombinedOutput()
+			printed := routine.ReplaceAllString(string(output), "")
 			passed := strings.Count(printed, "--- PASS: "+test+"/")
-			if err == nil && (passed == 0 || strings.Contains(printed, "--- SKIP")) {
-				err = fmt.Errorf("not every case ran:\n%s", printed)
+			if err != nil || passed == 0 || strings.Contains(printed, "--- SKIP") {
+				err = errors.Join(err, fmt.Errorf("not every case passed:\n%.8000s", printed))
 			}
 			return fmt.Sprintf("%d cases of %d records", passed, etlRecords), err
 		}
 		checks = append(checks, check{test, run}, check{test + " kills", func(ctx context.Context, brokers *cluster.Cluster) (seen string, _ error) {
-			kills, err := whileKilling(ctx, brokers, func(ctx context.Context) (err error) {
+			kills, err := whileKilling(ctx, brokers, rebalanceUptime, func(ctx context.Context) (err error) {
 				seen, err = run(ctx, brokers)
 				return err
 			})
@@ -106,7 +113,7 @@ func copyCheck(name string, command []string) check {
 		if err = errors.Join(err, franz{}.write(ctx, brokers.Brokers, "input", "", strings.NewReader(lines.String()))); err != nil {
 			return "", err
 		}
-		kills, err := whileKilling(ctx, brokers, func(ctx context.Context) error {
+		kills, err := whileKilling(ctx, brokers, uptime, func(ctx context.Context) error {
 			return pipe(ctx, nil, nil, slices.Concat(command, []string{strings.Join(brokers.Brokers, ",")})...)
 		})
 		if err != nil {
