@@ -242,6 +242,21 @@ func TestOperatorAbortsAWholeTransactionAndCommitsNone(t *testing.T) {
 	c.wantCommitted(x.topic, 2)
 }
 
+func TestEveryReplicaDescribesAnOpenTransaction(t *testing.T) {
+	c := startCluster(t, 3)
+	topic := c.dial(1).createTopic(1)
+	client := c.client(kgo.TransactionalID(transactionalID), kgo.DefaultProduceTopic(topic.Name))
+	wantEqual(t, "begin", client.BeginTransaction(), nil)
+	wantEqual(t, "write", client.ProduceSync(bounded(t), kgo.StringRecord("open")).FirstErr(), nil)
+	for node := range int32(3) {
+		w := c.dial(node + 1)
+		eventually(t, "the topic", func() bool { return w.describe(topic).ErrorCode == 0 })
+		described := ask[*kmsg.DescribeProducersResponse](w, &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: topic.Name, Partitions: []int32{0}}}}).Topics[0].Partitions[0]
+		wantCode(t, "DescribeProducers", described.ErrorCode, nil)
+		wantEqual(t, "where it starts", described.ActiveProducers[0].CurrentTxnStartOffset, 0)
+	}
+}
+
 func TestDescribeAndListTransactions(t *testing.T) {
 	_, x := startTransactor(t, 3)
 	wantCode(t, "AddPartitionsToTxn", x.add(3, 2, 0), nil)

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -105,14 +106,19 @@ type ProducersQuery struct {
 	Producers []partition.Producer
 }
 
-// DescribeProducers fills in each query's outcome.
+// DescribeProducers fills in each query's outcome. Any replica answers, since Kafka's tools ask one node about all that it holds.
 func (s *Service) DescribeProducers(_ context.Context, queries []ProducersQuery) error {
 	return s.call(func(finish func()) {
 		forEach(len(queries), func(i int, done func()) {
 			q := &queries[i]
-			s.withConfirmedLeader(q.PartitionRef, -1, func(p *partition.Partition, err *kerr.Error) {
-				if q.Err = err; err == nil {
-					q.Producers = p.Producers()
+			found, refusal := s.locate(q.PartitionRef)
+			if q.Err = cmp.Or(refusal, kerr.NotLeaderForPartition); found.replica == nil {
+				done()
+				return
+			}
+			found.replica.Replica().Barrier(2*s.engine.Timing().Election, func(err error) {
+				if err == nil {
+					q.Err, q.Producers = nil, found.replica.Producers()
 				}
 				done()
 			})

@@ -91,9 +91,9 @@ func (n *Node) revoke(q question, done reply) {
 			case ending && t.marker.commit:
 				return kerr.InvalidTxnState
 			case ending:
-				serial = t.serial
+				serial = t.marker.serial
 			case t.verify(q.producer, q.participant) == nil:
-				serial = t.serial + 1
+				serial = t.serial
 				return t.revoke()
 			}
 			return nil

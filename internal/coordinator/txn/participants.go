@@ -94,10 +94,12 @@ func (n *Node) answer(q question, done reply) {
 	switch q.kind {
 	case askVerify, askEnlist:
 		n.serve(&request{id: q.id, readOnly: q.kind == askVerify, afterMarkers: true, answer: answer, decide: func(t *live) *kerr.Error {
-			if serial = t.serial + 1; q.kind == askVerify {
-				return t.verify(q.producer, q.participant)
+			refusal := t.verify(q.producer, q.participant)
+			if q.kind == askEnlist {
+				refusal = t.enlist(q.producer, []participant{q.participant})
 			}
-			return t.enlist(q.producer, []participant{q.participant})
+			serial = t.serial
+			return refusal
 		}})
 	case askMark:
 		n.mark(q.participant, q.marker, answer)

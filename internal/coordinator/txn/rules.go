@@ -50,6 +50,8 @@ func (t *live) enlist(p Producer, participants []participant) *kerr.Error {
 			continue
 		}
 		if t.change(); len(t.open) == 0 {
+			// The term keeps serials rising even if a recovery has cost the log its end.
+			t.serial = max(t.serial+1, int64(c.replica.Leading())<<32)
 			t.previous, t.started, t.deadline = nobody, c.replica.StampMilli(), t.now()+t.timeout
 		}
 		t.add(each)
@@ -123,7 +125,7 @@ func (t *live) end(how outcome, raise bool) *kerr.Error {
 	}
 	t.change()
 	if t.producer, t.outcome = next, how; len(t.open) > 0 {
-		t.serial, t.decided = t.serial+1, undecided
+		t.decided = undecided
 		t.account.end(marker{producer: fence, serial: t.serial, commit: how == committed, raised: raise})
 		t.overlay.records = appendMarker(append(t.overlay.records, recordEnd), t.marker)
 	}

@@ -47,7 +47,7 @@ type head struct {
 	// previous is what the producer was before its epoch was last raised, for as
 	// long as it may not have heard of that. It is nobody if that one was fenced.
 	previous Producer
-	// outcome is the last transaction's, and serial counts those that have ended.
+	// outcome is the last transaction's, and serial the number of the open one, or else of the last.
 	outcome outcome
 	serial  int64
 	timeout time.Duration
