@@ -17,13 +17,22 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 
-/** Carries lines between the standard streams and a topic: "write BROKERS TOPIC CODEC" or "read BROKERS TOPIC". */
+/**
+ * Carries lines between the standard streams and a topic: "write BROKERS TOPIC CODEC" or "read BROKERS TOPIC", and
+ * then any settings as KEY=VALUE.
+ */
 public final class Lines {
     public static void main(String[] args) throws Exception {
         // The logger prints to System.out, which must carry only records.
         System.setOut(System.err);
         Properties settings = new Properties();
         settings.put("bootstrap.servers", args[1]);
+        for (String arg : args) {
+            String[] setting = arg.split("=", 2);
+            if (setting.length == 2) {
+                settings.put(setting[0], setting[1]);
+            }
+        }
         if (args[0].equals("read")) {
             read(settings, new TopicPartition(args[2], 0));
             return;

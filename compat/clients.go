@@ -38,7 +38,7 @@ func newClient(ctx context.Context, name string, p *programs) (client, []string,
 		return kcat{}, codecs[1:], nil
 	case "java":
 		command, err := p.java(ctx, "Lines")
-		return java{command}, codecs[1:], err
+		return java{command: command}, codecs[1:], err
 	}
 	return nil, nil, fmt.Errorf("no client is called %q: choose from kcat, franz-go, java", name)
 }
@@ -50,33 +50,42 @@ func pipe(ctx context.Context, in io.Reader, out io.Writer, command ...string) e
 	return err
 }
 
-type kcat struct{}
+// kcat and java take settings of the form KEY=VALUE.
+type kcat struct{ settings []string }
 
-func (kcat) write(ctx context.Context, brokers []string, topic, codec string, lines io.Reader) error {
-	args := []string{"kcat", "-P", "-b", strings.Join(brokers, ","), "-t", topic}
+func (k kcat) command(brokers []string, topic string, more ...string) []string {
+	args := append([]string{"kcat", "-b", strings.Join(brokers, ","), "-t", topic}, more...)
+	for _, setting := range k.settings {
+		args = append(args, "-X", setting)
+	}
+	return args
+}
+
+func (k kcat) write(ctx context.Context, brokers []string, topic, codec string, lines io.Reader) error {
+	args := k.command(brokers, topic, "-P")
 	if codec != "" {
 		args = append(args, "-X", "compression.codec="+codec)
 	}
 	return pipe(ctx, lines, nil, args...)
 }
 
-func (kcat) read(ctx context.Context, brokers []string, topic string, lines io.Writer) error {
-	return pipe(ctx, nil, lines, "kcat", "-C", "-b", strings.Join(brokers, ","), "-t", topic, "-p", "0", "-o", "beginning", "-e")
+func (k kcat) read(ctx context.Context, brokers []string, topic string, lines io.Writer) error {
+	return pipe(ctx, nil, lines, k.command(brokers, topic, "-C", "-p", "0", "-o", "beginning", "-e")...)
 }
 
-type java struct{ command []string }
+type java struct{ command, settings []string }
 
 func (j java) write(ctx context.Context, brokers []string, topic, codec string, lines io.Reader) error {
-	return pipe(ctx, lines, nil, slices.Concat(j.command, []string{"write", strings.Join(brokers, ","), topic, codec})...)
+	return pipe(ctx, lines, nil, slices.Concat(j.command, []string{"write", strings.Join(brokers, ","), topic, codec}, j.settings)...)
 }
 
 func (j java) read(ctx context.Context, brokers []string, topic string, lines io.Writer) error {
-	return pipe(ctx, nil, lines, slices.Concat(j.command, []string{"read", strings.Join(brokers, ","), topic})...)
+	return pipe(ctx, nil, lines, slices.Concat(j.command, []string{"read", strings.Join(brokers, ","), topic}, j.settings)...)
 }
 
-type franz struct{}
+type franz struct{ options []kgo.Opt }
 
-func (franz) write(ctx context.Context, brokers []string, topic, codec string, lines io.Reader) error {
+func (f franz) write(ctx context.Context, brokers []string, topic, codec string, lines io.Reader) error {
 	if codec != "" {
 		return fmt.Errorf("franz-go is checked with its default codec only, not %s", codec)
 	}
@@ -84,7 +93,7 @@ func (franz) write(ctx context.Context, brokers []string, topic, codec string, l
 	if err != nil {
 		return err
 	}
-	producer, err := kgo.NewClient(kgo.SeedBrokers(brokers...))
+	producer, err := kgo.NewClient(slices.Concat(f.options, []kgo.Opt{kgo.SeedBrokers(brokers...)})...)
 	if err != nil {
 		return err
 	}
@@ -99,13 +108,13 @@ func (franz) write(ctx context.Context, brokers []string, topic, codec string, l
 	return outcome.Err()
 }
 
-func (franz) read(ctx context.Context, brokers []string, topic string, lines io.Writer) error {
-	return consume(ctx, brokers, topic, lines)
+func (f franz) read(ctx context.Context, brokers []string, topic string, lines io.Writer) error {
+	return consume(ctx, brokers, topic, lines, f.options...)
 }
 
-func consume(ctx context.Context, brokers []string, topic string, lines io.Writer, hooks ...kgo.Hook) error {
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.WithHooks(hooks...),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().AtStart()}}))
+func consume(ctx context.Context, brokers []string, topic string, lines io.Writer, options ...kgo.Opt) error {
+	consumer, err := kgo.NewClient(slices.Concat(options, []kgo.Opt{kgo.SeedBrokers(brokers...),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().AtStart()}})})...)
 	if err != nil {
 		return err
 	}

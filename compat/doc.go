@@ -1,6 +1,6 @@
 // Command compat checks Quorlog with real Kafka clients and tools. Each check has a new cluster of three processes.
 //
-//	go -C compat run . [-scenarios roundtrip,group,transactions,tools] [-clients NAME,...] [-parallel N] [-broker kafka]
+//	go -C compat run . [-scenarios roundtrip,group,transactions,tools,security] [-clients NAME,...] [-parallel N] [-broker kafka]
 //
 // # roundtrip
 //
@@ -34,6 +34,12 @@
 //
 // Kafka's own command-line tools must print what the transcripts in tools/ say. To add a tool, add a transcript:
 // transcript.go has the format.
+//
+// # security
+//
+// Each of java, kcat (which is librdkafka) and franz-go writes and reads over TLS, with a client certificate and with
+// each SASL mechanism. A wrong password and a user with no ACL must be refused for that reason. Kafka's AclCommand and
+// ConfigCommand play the transcripts in tools/secured/. It does not run against Kafka.
 //
 // # What it needs
 //

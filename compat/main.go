@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	scenarioNames = flag.String("scenarios", "", "the scenarios to run, of roundtrip, group, transactions and tools (default all)")
+	scenarioNames = flag.String("scenarios", "", "the scenarios to run, of roundtrip, group, transactions, tools and security (default all)")
 	clientNames   = flag.String("clients", "", "the clients to run them with (default all that each has)")
 	filePath      = flag.String("file", "", "in the round trip, write the text file at `PATH`, less its empty lines (default Go's own source tree)")
 	brokerName    = flag.String("broker", "quorlog", "the broker to run: quorlog or kafka")
@@ -36,12 +36,15 @@ var scenarios = []scenario{
 	{"group", memberClients, groupChecks},
 	{"transactions", []string{"franz-go", "streams", "java", "librdkafka"}, transactionChecks},
 	{"tools", []string{"java"}, toolChecks},
+	{"security", []string{"java", "kcat", "franz-go"}, securityChecks},
 }
 
 // check passes or fails by itself. It has the cluster to itself while it runs, and returns a line on what it saw.
 type check struct {
 	name string
 	run  func(context.Context, *cluster.Cluster) (string, error)
+	// flags are for each Quorlog node.
+	flags []string
 }
 
 func main() {
@@ -115,7 +118,8 @@ func prepare(ctx context.Context, workspace *cluster.Workspace, chosen []scenari
 				return nil, err
 			}
 			for _, c := range checks {
-				all = append(all, check{name: s.name + " " + c.name, run: c.run})
+				c.name = s.name + " " + c.name
+				all = append(all, c)
 			}
 		}
 	}
@@ -123,21 +127,21 @@ func prepare(ctx context.Context, workspace *cluster.Workspace, chosen []scenari
 }
 
 // starter returns the way to start a cluster of the chosen broker.
-func starter(ctx context.Context, workspace *cluster.Workspace) (func() (*cluster.Cluster, error), error) {
+func starter(ctx context.Context, workspace *cluster.Workspace) (func(flags []string) (*cluster.Cluster, error), error) {
 	switch *brokerName {
 	case "kafka":
-		return func() (*cluster.Cluster, error) { return workspace.StartKafka(ctx, cluster.KafkaOptions{}) }, nil
+		return func([]string) (*cluster.Cluster, error) { return workspace.StartKafka(ctx, cluster.KafkaOptions{}) }, nil
 	case "quorlog":
 		binary, err := workspace.BuildQuorlog(ctx)
-		return func() (*cluster.Cluster, error) {
-			return workspace.StartQuorlog(ctx, cluster.QuorlogOptions{Binary: binary})
+		return func(flags []string) (*cluster.Cluster, error) {
+			return workspace.StartQuorlog(ctx, cluster.QuorlogOptions{Binary: binary, Flags: flags})
 		}, err
 	}
 	return nil, fmt.Errorf("no broker is called %q: choose quorlog or kafka", *brokerName)
 }
 
 // runChecks gives each check a new cluster, since one that fails may leave a node down.
-func runChecks(ctx context.Context, checks []check, start func() (*cluster.Cluster, error)) error {
+func runChecks(ctx context.Context, checks []check, start func(flags []string) (*cluster.Cluster, error)) error {
 	var running errgroup.Group
 	running.SetLimit(*parallel)
 	var starting sync.Mutex // Clusters that start together might choose the same ports.
@@ -148,7 +152,7 @@ func runChecks(ctx context.Context, checks []check, start func() (*cluster.Clust
 				return ctx.Err()
 			}
 			starting.Lock()
-			brokers, err := start()
+			brokers, err := start(c.flags)
 			starting.Unlock()
 			if err != nil {
 				return err

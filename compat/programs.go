@@ -26,6 +26,7 @@ type programs struct {
 	mu        sync.Mutex
 	classpath string
 	installed bool
+	certsDir  string
 }
 
 func newPrograms(workspace *cluster.Workspace) (*programs, error) {
@@ -52,6 +53,20 @@ func (p *programs) java(ctx context.Context, class string, options ...string) ([
 		p.classpath = p.sourceDir + string(os.PathListSeparator) + jars
 	}
 	return slices.Concat([]string{"java", "-Dlog4j2.level=WARN", "-cp", p.classpath}, options, []string{class}), nil
+}
+
+// certs returns a directory that `quorlog certs` has filled, for the nodes and for admin, alice and bob.
+func (p *programs) certs(ctx context.Context) (string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.certsDir != "" {
+		return p.certsDir, nil
+	}
+	binary, err := p.workspace.BuildQuorlog(ctx)
+	if err == nil {
+		p.certsDir, err = p.workspace.MakeCerts(ctx, binary, "alice", "bob")
+	}
+	return p.certsDir, err
 }
 
 // python returns the command that runs one of our scripts, in an environment that is kept in target/venv.

@@ -69,7 +69,7 @@ func (t roundTrip) run(ctx context.Context, brokers *cluster.Cluster) (string, e
 	}
 
 	var stored storedBatches
-	if err := consume(ctx, brokers.Brokers, t.name, io.Discard, &stored); err != nil {
+	if err := consume(ctx, brokers.Brokers, t.name, io.Discard, kgo.WithHooks(&stored)); err != nil {
 		return "", fmt.Errorf("inspect the batches: %w", err)
 	}
 	return fmt.Sprintf("%s, stored in %d bytes", seen, stored.storedBytes), stored.compressedWith(t.codec)

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -21,7 +23,7 @@ import (
 	"github.com/quorlog/quorlog/bench/cluster"
 )
 
-//go:embed tools/*.txt
+//go:embed tools/*.txt tools/secured/*.txt
 var transcripts embed.FS
 
 const transcriptTimeout = 3 * time.Minute
@@ -30,28 +32,38 @@ const transcriptTimeout = 3 * time.Minute
 var firstTimestamp = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func toolChecks(ctx context.Context, p *programs, _ string) ([]check, error) {
+	return transcriptChecks(ctx, p, "tools", nil)
+}
+
+// transcriptChecks plays each transcript in a directory. It starts with the given files, by name.
+func transcriptChecks(ctx context.Context, p *programs, from string, given map[string]string) ([]check, error) {
 	command, err := p.java(ctx, "Tools", slices.Concat(briefJVM, []string{"-Dlog4j2.level=OFF"})...)
 	if err != nil {
 		return nil, err
 	}
-	files, err := transcripts.ReadDir("tools")
+	files, err := fs.Glob(transcripts, from+"/*.txt")
 	if err != nil {
 		return nil, err
 	}
 	var checks []check
 	for _, file := range files {
-		text, err := transcripts.ReadFile("tools/" + file.Name())
+		text, err := transcripts.ReadFile(file)
 		if err != nil {
 			return nil, err
 		}
 		exchanges, err := parseTranscript(string(text))
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", file.Name(), err)
+			return nil, fmt.Errorf("%s: %w", file, err)
 		}
-		checks = append(checks, check{name: file.Name(), run: func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
+		checks = append(checks, check{name: path.Base(file), run: func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
 			dir, err := os.MkdirTemp(p.sourceDir, "transcript")
 			if err != nil {
 				return "", err
+			}
+			for name, content := range given {
+				if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+					return "", err
+				}
 			}
 			session := toolSession{programs: p, brokers: brokers, dir: dir, written: map[string][]int64{}, producers: map[string]*kgo.Client{}}
 			return fmt.Sprintf("%d commands", len(exchanges)), session.run(ctx, command, exchanges)

@@ -35,7 +35,7 @@ func transactionChecks(ctx context.Context, p *programs, client string) ([]check
 		return etlChecks(ctx, p)
 	case "streams":
 		command, err := p.java(ctx, "Counts", briefJVM...)
-		return []check{{client, func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
+		return []check{{name: client, run: func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
 			return checkCounts(ctx, brokers, append(command, strings.Join(brokers.Brokers, ","), filepath.Join(p.sourceDir, "state")))
 		}}}, err
 	case "librdkafka":
@@ -90,7 +90,7 @@ func etlChecks(ctx context.Context, p *programs) (checks []check, err error) {
 			}
 			return fmt.Sprintf("%d cases of %d records", passed, etlRecords), err
 		}
-		checks = append(checks, check{test, run}, check{test + " kills", func(ctx context.Context, brokers *cluster.Cluster) (seen string, _ error) {
+		checks = append(checks, check{name: test, run: run}, check{name: test + " kills", run: func(ctx context.Context, brokers *cluster.Cluster) (seen string, _ error) {
 			kills, err := whileKilling(ctx, brokers, rebalanceUptime, func(ctx context.Context) (err error) {
 				seen, err = run(ctx, brokers)
 				return err
@@ -104,7 +104,7 @@ func etlChecks(ctx context.Context, p *programs) (checks []check, err error) {
 // copyCheck runs a program that copies the topic input to output in transactions, of which it aborts some.
 // Its last argument is the brokers.
 func copyCheck(name string, command []string) check {
-	return check{name, func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
+	return check{name: name, run: func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
 		var lines strings.Builder
 		for i := range copiedRecords {
 			fmt.Fprintln(&lines, i)
