@@ -44,9 +44,6 @@ func (a Admin) check() error {
 }
 
 func (b *Broker) appoint(admin Admin, listeners []Listener, logger *slog.Logger) error {
-	if !slices.ContainsFunc(listeners, func(l Listener) bool { return l.Security.Authenticates() }) {
-		return nil
-	}
 	wasDue, err := b.service.Appoint(admin.name(), admin.Password, admin.Reset)
 	switch present := b.service.Guard().Administrator(); {
 	case err != nil:

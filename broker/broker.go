@@ -36,9 +36,10 @@ type Config struct {
 	// Advertise is the address that clients are told. The default is Listen or,
 	// if that is all addresses, its port on the host that peers are told.
 	Advertise string
-	// Security is that of Listen. The default is SecurityTLS with Certs, and else SecurityNone.
+	// Security is that of Listen. The default is SecurityTLS with Certs, SecuritySASL
+	// with only an administrator's password, and else SecurityNone.
 	Security Security
-	// Admin is the first administrator. It matters only if a listener authenticates.
+	// Admin is the first administrator. It matters only with Certs, or if a listener authenticates.
 	Admin Admin
 	// Listeners are more ports for Kafka clients, as for those outside a container network.
 	Listeners []Listener
@@ -165,7 +166,11 @@ func (b *Broker) serve(ports *sockets, credentials *secure.Credentials, config C
 	node := b.service.Host()
 	var web *console.Server
 	if ports.http != nil {
-		web = console.Serve(ports.http, console.Config{Node: node, Credentials: credentials, Logger: config.Logger})
+		pages := console.Config{Node: node, Credentials: credentials, Logger: config.Logger}
+		if config.hasUsers(ports.listeners) {
+			pages.Guard = b.service.Guard()
+		}
+		web = console.Serve(ports.http, pages)
 	}
 	var watching sync.WaitGroup
 	if credentials != nil {
@@ -173,7 +178,7 @@ func (b *Broker) serve(ports *sockets, credentials *secure.Credentials, config C
 	}
 	served := make(chan error, 1)
 	go func() {
-		if b.Ready(context.Background()) != nil || b.appoint(config.Admin, ports.listeners, config.Logger) != nil {
+		if b.Ready(context.Background()) != nil || config.hasUsers(ports.listeners) && b.appoint(config.Admin, ports.listeners, config.Logger) != nil {
 			(&sockets{kafka: ports.kafka}).close()
 			served <- nil
 			return

@@ -100,10 +100,18 @@ func (c Config) kafkaListeners() ([]Listener, error) {
 // defaultSecurity goes by what the node was given, and not by the address. So
 // no port of a secured node is open unless it was asked to be.
 func (c Config) defaultSecurity() Security {
-	if c.Certs != "" {
+	switch {
+	case c.Certs != "":
 		return SecurityTLS
+	case c.Admin.Password != "":
+		return SecuritySASL
 	}
 	return SecurityNone
+}
+
+// hasUsers reports whether any of the node's ports asks clients who they are.
+func (c Config) hasUsers(listeners []Listener) bool {
+	return c.Certs != "" && c.HTTP != "" || slices.ContainsFunc(listeners, func(l Listener) bool { return l.Security.Authenticates() })
 }
 
 // sockets are a node's open ports. Those that it does not need are nil.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/quorlog/quorlog/broker"
 	"github.com/quorlog/quorlog/internal/host"
 	"github.com/quorlog/quorlog/internal/secure"
 )
@@ -85,7 +86,7 @@ func (o *certsOptions) run(cmd *cobra.Command) error {
 		if !slices.ContainsFunc(wanted, func(h secure.Holder) bool { return h.Node != 0 }) {
 			wanted = append(wanted, secure.Holder{Node: 1}, secure.Holder{Node: 2}, secure.Holder{Node: 3})
 		}
-		reports[0].Action, wanted = "made", append(wanted, secure.Holder{User: defaultAdmin})
+		reports[0].Action, wanted = "made", append(wanted, secure.Holder{User: broker.DefaultAdmin})
 	}
 	for i, h := range merge(present, wanted) {
 		report := certificateReport{File: filepath.Join(o.dir, h.File()), Action: "kept", Expires: h.Expiry, Hosts: h.Hosts}

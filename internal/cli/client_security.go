@@ -18,11 +18,9 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/quorlog/quorlog/broker"
 	"github.com/quorlog/quorlog/internal/secure"
 )
-
-// defaultAdmin is the user that 'quorlog certs' makes a certificate for, and that a node appoints.
-const defaultAdmin = "admin"
 
 // clientSecurity is how a command protects its connections and says who it is.
 type clientSecurity struct {
@@ -42,7 +40,7 @@ func (s *clientSecurity) register(f *pflag.FlagSet) {
 	f.StringVar(&s.authorities, "tls-ca", "", "use TLS, trusting the authorities in `FILE`")
 	f.StringVar(&s.certificate, "tls-cert", "", "use TLS, with the client certificate in `FILE`")
 	f.StringVar(&s.key, "tls-key", "", "the certificate's key is in `FILE` (default: --tls-cert)")
-	f.StringVar(&s.user, "user", "", "act as the user `NAME` (default: "+defaultAdmin+", with --certs)")
+	f.StringVar(&s.user, "user", "", "act as the user `NAME` (default: "+broker.DefaultAdmin+", with --certs)")
 	f.StringVar(&s.passwordFile, "password-file", "", "the user's password is in `FILE` (default: the variable QUORLOG_PASSWORD)")
 	f.StringVar(&s.mechanism, "sasl-mechanism", "scram-sha-256", "send the password by `NAME`: scram-sha-256, scram-sha-512 or plain")
 }
@@ -74,7 +72,7 @@ func (s *clientSecurity) load() error {
 func (s *clientSecurity) loadTLS(hasPassword bool) (err error) {
 	if s.certs != "" {
 		s.authorities = cmp.Or(s.authorities, filepath.Join(s.certs, secure.AuthorityFile))
-		if user := cmp.Or(s.user, defaultAdmin); !hasPassword && s.certificate == "" {
+		if user := cmp.Or(s.user, broker.DefaultAdmin); !hasPassword && s.certificate == "" {
 			s.certificate = filepath.Join(s.certs, secure.ClientFile(user))
 			if _, err := os.Stat(s.certificate); err != nil {
 				return fmt.Errorf("user %q has no password or certificate (%w): give --user and --password-file, or run 'quorlog certs --client %s'", user, err, user)
@@ -125,30 +123,30 @@ func (s *clientSecurity) options() (options []kgo.Opt) {
 }
 
 // explain words a failure to connect that is due to security, or returns nil.
-func (s *clientSecurity) explain(broker string, cause error) error {
+func (s *clientSecurity) explain(seed string, cause error) error {
 	op, _ := errors.AsType[*net.OpError](cause)
 	unverified, _ := errors.AsType[*tls.CertificateVerificationError](cause)
 	switch {
 	case unverified != nil && errors.As(cause, new(x509.UnknownAuthorityError)):
-		return fmt.Errorf("the certificate of %s is not from an authority that is trusted here: name its authority with --certs or --tls-ca", broker)
+		return fmt.Errorf("the certificate of %s is not from an authority that is trusted here: name its authority with --certs or --tls-ca", seed)
 	case unverified != nil && errors.As(cause, new(x509.HostnameError)):
-		return fmt.Errorf("%s: %w: dial one of those, or add this host with 'quorlog certs --node ID=HOST'", broker, unverified.Err)
+		return fmt.Errorf("%s: %w: dial one of those, or add this host with 'quorlog certs --node ID=HOST'", seed, unverified.Err)
 	case unverified != nil:
-		return fmt.Errorf("the certificate of %s is not valid: %w", broker, unverified.Err)
+		return fmt.Errorf("the certificate of %s is not valid: %w", seed, unverified.Err)
 	case secure.IsPlain(cause):
-		return fmt.Errorf("%s does not use TLS: leave out --certs and the --tls flags, and their QUORLOG_ variables", broker)
+		return fmt.Errorf("%s does not use TLS: leave out --certs and the --tls flags, and their QUORLOG_ variables", seed)
 	case s.tls == nil && strings.Contains(cause.Error(), "tls alert"): // franz-go has no type for this
-		return fmt.Errorf("%s takes only TLS: give --certs, --tls-ca or --tls", broker)
+		return fmt.Errorf("%s takes only TLS: give --certs, --tls-ca or --tls", seed)
 	case op != nil && op.Op == "remote error" && s.certificate == "":
-		return fmt.Errorf("%s refused the connection (%w): it may take only client certificates, so give --tls-cert, or --certs with no password", broker, op.Err)
+		return fmt.Errorf("%s refused the connection (%w): it may take only client certificates, so give --tls-cert, or --certs with no password", seed, op.Err)
 	case op != nil && op.Op == "remote error":
-		return fmt.Errorf("%s refused the certificate in %s (%w): it must be current, and from an authority that the node trusts", broker, s.certificate, op.Err)
+		return fmt.Errorf("%s refused the certificate in %s (%w): it must be current, and from an authority that the node trusts", seed, s.certificate, op.Err)
 	case errors.Is(cause, kerr.SaslAuthenticationFailed):
-		return fmt.Errorf("%s did not accept user %q: check the name and the password, and that the user has one for %s", broker, s.user, s.sasl.Name())
+		return fmt.Errorf("%s did not accept user %q: check the name and the password, and that the user has one for %s", seed, s.user, s.sasl.Name())
 	case errors.Is(cause, kerr.UnsupportedSaslMechanism), errors.Is(cause, kerr.IllegalSaslState):
-		return fmt.Errorf("%s takes no password by %s: leave the password out, or use another listener", broker, s.sasl.Name())
+		return fmt.Errorf("%s takes no password by %s: leave the password out, or use another listener", seed, s.sasl.Name())
 	case s.sasl == nil && errors.As(cause, new(*kgo.ErrFirstReadEOF)):
-		return fmt.Errorf("%s hung up, as it does on a client that has not said who it is: give --user and --password-file, or a certificate if it takes those", broker)
+		return fmt.Errorf("%s hung up, as it does on a client that has not said who it is: give --user and --password-file, or a certificate if it takes those", seed)
 	}
 	return nil
 }

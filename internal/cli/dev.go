@@ -20,6 +20,7 @@ const maxDevNodes = 32
 
 type devOptions struct {
 	serverOptions
+	admin  adminOptions
 	memory bool
 	certs  string
 	nodes  int
@@ -46,6 +47,7 @@ It prints a line once it accepts clients.`,
 func (o *devOptions) register(cmd *cobra.Command) {
 	o.serverOptions.register(cmd, "./quorlog-dev", slog.LevelWarn)
 	f := cmd.Flags()
+	o.admin.register(f)
 	f.BoolVar(&o.memory, "memory", false, "keep data in memory, and lose it on exit")
 	f.StringVar(&o.certs, "certs", "", "secure every port with the certificates in `DIR`, from 'quorlog certs'")
 	f.IntVar(&o.nodes, "nodes", 3, "run `N` nodes")
@@ -83,6 +85,9 @@ func (o *devOptions) config(flags *pflag.FlagSet) (cfg broker.ClusterConfig, err
 		cfg.Dir = o.dir
 	case flags.Changed("data"):
 		return cfg, errors.New("--memory and --data (or QUORLOG_DATA) are both set: choose one")
+	}
+	if cfg.Admin, err = o.admin.load(); err != nil {
+		return cfg, err
 	}
 	cfg.Nodes, cfg.Certs = o.nodes, o.certs
 	if len(o.ports) > 1 && !flags.Changed("nodes") {

@@ -25,6 +25,7 @@ const (
 
 type serveOptions struct {
 	serverOptions
+	admin            adminOptions
 	node             broker.Config
 	peers, listeners []string
 }
@@ -54,6 +55,7 @@ A port that other machines can reach needs --certs, or else --insecure.`,
 func (o *serveOptions) register(cmd *cobra.Command) {
 	o.serverOptions.register(cmd, "./quorlog-data", slog.LevelInfo)
 	f := cmd.Flags()
+	o.admin.register(f)
 	f.IntVar(&o.node.ID, "id", 1, "this node's `ID`; required with --peers")
 	f.StringVar(&o.node.Listen, "listen", defaultKafkaAddress, "accept Kafka clients on `HOST:PORT`")
 	f.StringVar(&o.node.Advertise, "advertise", "", "tell clients to dial `HOST:PORT` (default: --listen)")
@@ -143,6 +145,9 @@ func (o *serveOptions) config(flags *pflag.FlagSet) (broker.Config, error) {
 		return cfg, fmt.Errorf("--security: %w", err)
 	}
 	var err error
+	if cfg.Admin, err = o.admin.load(); err != nil {
+		return cfg, err
+	}
 	if cfg.Listeners, err = parseListeners(o.listeners); err != nil {
 		return cfg, err
 	}

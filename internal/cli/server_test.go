@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/quorlog/quorlog/broker"
+	"github.com/quorlog/quorlog/internal/secure/securetest"
 )
 
 // These tests stop short of opening listeners, so they can use the default
@@ -124,5 +125,29 @@ func TestDevRefusesMistakes(t *testing.T) {
 		if _, err := devConfig(t, strings.Fields(flags)...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", flags, err, want)
 		}
+	}
+}
+
+func TestServeNamesTheFlagsThatSecureAPort(t *testing.T) {
+	t.Parallel()
+	// Each is refused before its port is opened.
+	for flags, want := range map[string][]string{
+		"--listen :0":                            {"Kafka address :0", "--certs DIR", "give --listen a loopback", "--insecure"},
+		"--listener out=[::]:0,security=sasl":    {"--certs DIR", "--listener out", "--insecure"},
+		"--http 0.0.0.0:0":                       {"HTTP address", "--certs DIR", "--insecure"},
+		"--id 1 --peers 1=203.0.113.254:1":       {"peer address", "--certs DIR", "--insecure"},
+		"--listen :0 --security none --certs .":  {"leave out --security", "--insecure"},
+		"--security tls":                         {"is to have TLS", "--certs DIR"},
+		"--security SSL":                         {"--security", "tls-sasl"},
+		"--listener 127.0.0.1:0":                 {"is not NAME=HOST:PORT"},
+		"--listener a=127.0.0.1:0,b=127.0.0.1:0": {"repeat the flag"},
+		"--listener a=[::1]:0;a=[::1]:0":         {`already has a listener named "a"`},
+		"--admin-password-file missing":          {"--admin-password-file", "no such file"},
+	} {
+		args := strings.Fields("serve --listen 127.0.0.1:0 " + flags)
+		if last := len(args) - 1; args[last] == "." {
+			args[last] = securetest.Dir(t, 1)
+		}
+		invoke(t.Context(), t, nil, append(args, "--data", t.TempDir())...).fails(want...)
 	}
 }

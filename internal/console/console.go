@@ -16,7 +16,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/access"
 	"github.com/quorlog/quorlog/internal/host"
 	"github.com/quorlog/quorlog/internal/secure"
 )
@@ -37,7 +39,9 @@ type Config struct {
 	Node *host.Host
 	// Credentials, if set, make it HTTPS.
 	Credentials *secure.Credentials
-	Logger      *slog.Logger
+	// Guard, if set, closes all but the probes to users without an ACL.
+	Guard  *access.Guard
+	Logger *slog.Logger
 }
 
 // A Server is a running console.
@@ -57,9 +61,10 @@ func Serve(listener net.Listener, config Config) *Server {
 		}
 		return nil
 	}))
-	if config.Credentials == nil {
-		mux.Handle("/", privatePages(config))
-	} else {
+	// Any other page is guarded without a thought. A profile shows more, and costs the node more.
+	mux.Handle("/", guarded(config.Guard, kmsg.ACLOperationDescribe, pages(config)))
+	mux.Handle("/debug/", guarded(config.Guard, kmsg.ACLOperationAlter, profiles()))
+	if config.Credentials != nil {
 		listener = secure.Listen(listener, secure.ListenerConfig{
 			TLS: func() *tls.Config { return config.Credentials.Clients(secure.TLS) }, PlainAnswer: plainAnswer, Logger: config.Logger,
 		})
@@ -76,8 +81,7 @@ func Serve(listener net.Listener, config Config) *Server {
 	return s
 }
 
-// privatePages are all but the probes, so that a new page is guarded without a thought.
-func privatePages(config Config) http.Handler {
+func pages(config Config) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(config.Node.Collector(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if config.Credentials != nil {
@@ -87,6 +91,11 @@ func privatePages(config Config) http.Handler {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	return mux
+}
+
+func profiles() http.Handler {
+	mux := http.NewServeMux()
 	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
