@@ -116,17 +116,30 @@ func (o *clientOptions) connect(ctx context.Context) (winner *kgo.Client, err er
 	return nil, cmp.Or(refusal, o.unreachable(err))
 }
 
-// withAdmin connects and runs do, within the timeout.
+// withAdmin is withRequests for an admin client.
 func (o *clientOptions) withAdmin(ctx context.Context, do func(context.Context, *kadm.Client) error) error {
+	return o.withRequests(ctx, func(ctx context.Context, client *kgo.Client) error {
+		admin := kadm.NewClient(client)
+		// The broker's own timeout comes first, since its answer says more.
+		admin.SetTimeoutMillis(int32(min(o.timeout.Milliseconds()*9/10, math.MaxInt32)))
+		return do(ctx, admin)
+	})
+}
+
+func (o *clientOptions) clientCommand(do func(context.Context, *kgo.Client, *cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return o.withRequests(cmd.Context(), func(ctx context.Context, client *kgo.Client) error { return do(ctx, client, cmd, args) })
+	}
+}
+
+// withRequests connects and runs do, within the timeout.
+func (o *clientOptions) withRequests(ctx context.Context, do func(context.Context, *kgo.Client) error) error {
 	client, err := o.connect(ctx)
 	if err == nil {
 		defer client.Close()
 		bounded, cancel := context.WithTimeout(ctx, o.timeout)
 		defer cancel()
-		admin := kadm.NewClient(client)
-		// The broker's own timeout comes first, since its answer says more.
-		admin.SetTimeoutMillis(int32(min(o.timeout.Milliseconds()*9/10, math.MaxInt32)))
-		err = do(bounded, admin)
+		err = do(bounded, client)
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -157,6 +170,18 @@ func (o *clientOptions) print(cmd *cobra.Command, value any, format string, args
 	}
 	_, err := fmt.Fprintln(cmd.OutOrStdout(), printable(fmt.Sprintf(format, args...)))
 	return err
+}
+
+// printList prints items with --json, and otherwise a table of their rows.
+func printList[T any](o *clientOptions, cmd *cobra.Command, items []T, heading []any, row func(T) []any) error {
+	if o.asJSON {
+		return printJSON(cmd.OutOrStdout(), items)
+	}
+	rows := [][]any{heading}
+	for _, item := range items {
+		rows = append(rows, row(item))
+	}
+	return printTable(cmd.OutOrStdout(), rows)
 }
 
 // missingTopicError is the error for a topic that does not exist.

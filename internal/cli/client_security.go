@@ -112,6 +112,15 @@ func (s *clientSecurity) loadSASL(password string) error {
 	return nil
 }
 
+// self returns the user that the command acts as, if any.
+func (s *clientSecurity) self() string {
+	if s.user != "" || s.certificate == "" {
+		return s.user
+	}
+	own, _ := s.tls.GetClientCertificate(nil)
+	return own.Leaf.Subject.CommonName
+}
+
 func (s *clientSecurity) options() (options []kgo.Opt) {
 	if s.tls != nil {
 		options = append(options, kgo.DialTLSConfig(s.tls))

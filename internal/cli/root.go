@@ -50,7 +50,8 @@ A flag wins over its variable.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServe(), newDev(), newTopic(), newProduce(), newConsume(), newGroupCommand(), newNode(), newBackup(), newCerts(), newVersion())
+	root.AddCommand(newServe(), newDev(), newTopic(), newProduce(), newConsume(), newGroupCommand(), newNode(), newBackup(), newCerts(),
+		newUserCommand(), newACLCommand(), newQuotaCommand(), newVersion())
 	return root
 }
 

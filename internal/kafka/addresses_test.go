@@ -58,7 +58,9 @@ func TestEveryAnswerNamesBrokersOnTheClientsListener(t *testing.T) {
 		return newWire(t, conn)
 	}
 	w := dial(inside)
-	eventually(t, "three brokers", func() bool { return len(ask[*kmsg.MetadataResponse](w, &kmsg.MetadataRequest{Version: 9}).Brokers) == 3 })
+	eventually(t, "three brokers", func() bool {
+		return len(ask[*kmsg.MetadataResponse](w, &kmsg.MetadataRequest{Version: 9}).Brokers) == 3
+	})
 	create := createRequest(7, "t", -1, -1)
 	create.Topics[0].ReplicaAssignment = []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Partition: 0, Replicas: []int32{2}}, {Partition: 1, Replicas: []int32{3}}}
 	topic := service.TopicRef{Name: "t", ID: ask[*kmsg.CreateTopicsResponse](w, create).Topics[0].TopicID}

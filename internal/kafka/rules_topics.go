@@ -146,7 +146,7 @@ var createTopicsRule = checked(func(who *caller, q *kmsg.CreateTopicsRequest) ve
 		for i := range r.Topics {
 			t := &r.Topics[i]
 			if t.ErrorCode == 0 && !who.may(opDescribeConfigs, onTopic, t.Topic) {
-				t.ConfigErrorCode, t.Configs, t.NumPartitions, t.ReplicationFactor = kerr.TopicAuthorizationFailed.Code, nil, -1, -1
+				t.ConfigErrorCode, t.Configs = kerr.TopicAuthorizationFailed.Code, nil
 			}
 			if t.ErrorCode == kerr.InvalidTopicException.Code && strings.Contains(orEmpty(t.ErrorMessage), "collides") {
 				t.ErrorMessage = new("the name collides with another topic's: '.' and '_' count as one character")

@@ -23,11 +23,14 @@ func (s *Service) TopicName(id [16]byte) (name string, exists bool) { return s.c
 
 func (s *Service) confirmDirectory(timeout time.Duration, done func(confirmed bool)) {
 	if !s.host.Post(func() {
-		if s.engine.Ready() {
-			s.engine.Replica(engine.DirectoryGroup).Barrier(timeout, func(err error) { done(err == nil) })
-		} else {
-			done(false)
-		}
+		deadline := s.engine.Now() + timeout
+		s.when(s.engine.Ready, timeout, func() {
+			if s.engine.Ready() {
+				s.engine.Replica(engine.DirectoryGroup).Barrier(deadline-s.engine.Now(), func(err error) { done(err == nil) })
+			} else {
+				done(false)
+			}
+		})
 	}) {
 		done(false)
 	}

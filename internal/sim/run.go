@@ -169,6 +169,7 @@ func (r *run) begin() {
 	r.beginGroups()
 	r.beginRemovals()
 	r.beginTending()
+	r.beginAccess()
 	for _, n := range r.nodes {
 		r.After(r.between(time.Millisecond, 200*time.Millisecond), n.Start)
 	}

@@ -18,7 +18,7 @@ func TestSeedsPassAndReachEachRarePath(t *testing.T) {
 		"older disk put back", "progress with a node down",
 		"records expired", "compaction", "tombstones removed", "wall clock stepped",
 		"node fenced", "node lost", "lost node replaced", "move redirected", "leaders balanced", "replica balanced", "drain ordered", "move cancelled",
-		"offset committed", "coordinator failed over", "group protocols mixed",
+		"offset committed", "coordinator failed over", "group protocols mixed", "access change repeated",
 		"transaction committed in protocol 1", "transaction committed in protocol 2", "transaction aborted", "transaction abandoned", "zombie fenced",
 		"aborted batch passed over", "page of aborted transactions", "offset held back by a transaction", "idle producers forgotten",
 	}
