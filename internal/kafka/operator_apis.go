@@ -53,7 +53,7 @@ func operatorAPIs() []api {
 }
 
 func answered[Q, A any](key operator.API[Q, A], rule ownRule[Q, A], answer func(Backend, context.Context, Q) (A, *kerr.Error)) api {
-	return ownAPI(key, maxRequestBytes, rule, timed(func(c *connection, ctx context.Context, question Q) (A, *kerr.Error) { //nolint:revive // the order of a method expression
+	return ownAPI(key, maxRequestBytes, rule, timed(func(c *connection, ctx context.Context, question Q) (A, *kerr.Error) {
 		return answer(c.backend, ctx, question)
 	}))
 }
