@@ -31,9 +31,9 @@ var transactionShapes = []transactionShape{{1, 1}, {1, transactedPartitions}, {3
 func transactionsRow() row {
 	// The busiest cells give the JVMs the most to compile from.
 	w := groupWork{partitions: 1, measure: (*brokers).transact, warmCells: []string{"1p/32c", "4p/32c"}}
-	// A write that meets the last transaction's markers is otherwise put off for 20 ms at a time.
-	const briefPause = "add.partitions.to.txn.retry.backoff.ms=1"
-	r := row{name: "transactions", systems: []system{w.system(ours), w.system(kafka, briefPause, "log.flush.interval.messages=1", "min.insync.replicas=2")}}
+	// A write that meets the last transaction's markers is otherwise put off for 20 ms at a time, and after 100 ms sent back to the client.
+	tuned := w.system(kafka, "log.flush.interval.messages=1", "min.insync.replicas=2", "add.partitions.to.txn.retry.backoff.ms=5", "add.partitions.to.txn.retry.backoff.max.ms=5000")
+	r := row{name: "transactions", systems: []system{w.system(ours), tuned}}
 	for _, shape := range transactionShapes {
 		r.cells = append(r.cells, cell{shape.String(), "transactions/s", target{{{against: kafka, times: 2}, {against: kafka, figure: "p50_ms", less: true, times: 2}}}})
 	}
@@ -81,15 +81,17 @@ type transactors []*transactor
 
 // startTransactors commits one transaction of each, so that all have found their brokers.
 func startTransactors(ctx context.Context, brokers []string, topic string, shape transactionShape) (all transactors, err error) {
+	const pause = 5 * time.Millisecond
 	var starting errgroup.Group
 	for i := range shape.producers {
 		t := &transactor{number: i}
 		for j := range shape.partitions {
 			t.partitions = append(t.partitions, int32((i+j)%transactedPartitions))
 		}
-		// Kafka answers CONCURRENT_TRANSACTIONS while it writes markers, and the client's own pause is 20 ms.
+		// Kafka answers CONCURRENT_TRANSACTIONS while it writes markers, and the client's own pauses are from 20 ms to 5 s.
 		t.client, err = connect.Kafka(kgo.SeedBrokers(brokers...), kgo.TransactionalID(fmt.Sprint(topic, "-", i)), kgo.DefaultProduceTopic(topic),
-			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ConcurrentTransactionsBackoff(time.Millisecond))
+			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()),
+			kgo.ConcurrentTransactionsBackoff(pause), kgo.RetryBackoffFn(func(int) time.Duration { return pause }), kgo.MetadataMinAge(2*pause))
 		if err != nil {
 			break
 		}
