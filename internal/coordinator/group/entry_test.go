@@ -17,6 +17,8 @@ func fullEntry() (*group, []byte) {
 	g.putStanding(m, standing{"assignment", away, 7, []partition{a, b}, []grant{{a, 5, true}, {b, 6, false}}})
 	g.putOffset(a, offset{1 << 40, -1, "note", lifetime{99, 0}})
 	g.putOffset(b, offset{-1, 4, "", lifetime{undated, 5}})
+	g.commit(a, offset{7, 1, "first", lifetime{100, 0}}, transaction{9, 2})
+	g.commit(a, offset{8, 1, "second", lifetime{101, 0}}, transaction{0, 1})
 	return g, g.appendRecords(beginEntry(nil, "group", 42))
 }
 

@@ -103,6 +103,9 @@ func (n *Node) CommitPending(r *kmsg.OffsetCommitRequest, producerID int64, chec
 				if g.overlay != o || waiting.ended >= serial {
 					return kerr.CoordinatorNotAvailable // The retry's check says what has become of the transaction.
 				}
+				if g.coordinator.bytes >= 2*n.options.MaxBytes {
+					return kerr.CoordinatorNotAvailable // until some transactions have ended
+				}
 				return g.mayCommitPending(r)
 			}, finish)
 		})

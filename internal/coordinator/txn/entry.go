@@ -56,7 +56,7 @@ func (s *state) apply(entry []byte) error {
 func (a *account) apply(r *wire.Reader) {
 	a.head = head{
 		producer: readProducer(r), previous: readProducer(r), outcome: wire.Int[outcome](r), serial: wire.Int[int64](r),
-		timeout: wire.Int[time.Duration](r) * time.Millisecond, started: wire.Int[int64](r), updated: wire.Int[int64](r),
+		timeout: time.Duration(wire.Int[int32](r)) * time.Millisecond, started: wire.Int[int64](r), updated: wire.Int[int64](r),
 	}
 	for rest := r.Rest(); len(rest) > 0 && rest[0] != recordHead && rest[0] != recordTrim; rest = r.Rest() {
 		switch wire.Int[uint8](r) {

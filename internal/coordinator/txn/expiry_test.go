@@ -30,6 +30,18 @@ func TestLeaderWithAWrongClockExpiresNothing(t *testing.T) {
 	s.want("the id", s.state(id), "Empty")
 }
 
+func TestOpenTransactionsAreBounded(t *testing.T) {
+	s := newStage(t, txn.Options{MaxBytes: 600})
+	ids := neighbours(3)
+	first := s.newProducer(ids[0], 4)
+	first.write(1)
+	s.newProducer(ids[1], 4).write(2)
+	last := s.newProducer(ids[2], 4)
+	s.want("one too many", []error{last.addOffsets(), first.end(true)}, []error{kerr.CoordinatorNotAvailable, nil})
+	s.RunFor(time.Second)
+	last.write(3)
+}
+
 func TestOldestIdleIDsMakeRoomForNewOnes(t *testing.T) {
 	s := newStage(t, txn.Options{MaxBytes: 2 << 10})
 	open, ids := s.newProducer(id, 5), neighbours(30)
