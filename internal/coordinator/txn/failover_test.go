@@ -32,7 +32,9 @@ func TestNextTransactionIsHeldUntilTheMarkersArrive(t *testing.T) {
 	s.CutOneWay(s.leader().ID, s.AwaitLeader(s.group).ID)
 	s.want("commit", p.end(true), nil)
 	s.After(200*time.Millisecond, s.Heal)
-	s.want("AddOffsetsToTxn, and the offset by then", []any{p.addOffsets(), s.offset((*group.Node).FetchStable)}, []any{nil, 5})
+	began := s.Now()
+	s.want("AddOffsetsToTxn", p.addOffsets(), nil)
+	s.want("it was held, and the offset by then", []any{s.Now()-began >= 200*time.Millisecond, s.offset((*group.Node).FetchStable)}, []any{true, 5})
 }
 
 // The log does not yet say that the first transaction's marker has arrived, so the new leader sends it again.
