@@ -75,7 +75,9 @@ type Config struct {
 type Broker struct {
 	self    service.Broker
 	service *service.Service
-	close   func() error
+	// wasSecured is judged once, when the node has joined, so that every caller of Ready hears the same.
+	wasSecured func() bool
+	close      func() error
 }
 
 // Open starts a node. It does not wait for its peers: see [Broker.Ready].
@@ -129,6 +131,9 @@ func open(config Config, fs vfs.FS, ports *sockets) (_ *Broker, err error) {
 	if b.service, err = service.Start(node, b.self, config.ReplaceAfter); err != nil {
 		return nil, err
 	}
+	b.wasSecured = sync.OnceValue(func() bool {
+		return config.openByDefault(ports.listeners) && b.service.Guard().Administrator().Appointed
+	})
 	b.serve(ports, credentials, config)
 	return b, nil
 }
@@ -198,7 +203,13 @@ func (b *Broker) serve(ports *sockets, credentials *secure.Credentials, config C
 
 // Ready waits until the node has joined its cluster and takes clients. A new
 // cluster needs all of its listed peers for that, and a restarted node none.
-func (b *Broker) Ready(ctx context.Context) error { return b.service.Ready(ctx, 1) }
+func (b *Broker) Ready(ctx context.Context) error {
+	err := b.service.Ready(ctx, 1)
+	if err == nil && b.wasSecured() {
+		return ErrWasSecured
+	}
+	return err
+}
 
 // Addr returns the address at which Kafka clients reach the node.
 func (b *Broker) Addr() string { return b.ListenerAddr(DefaultListener) }

@@ -131,7 +131,7 @@ func (c *Cluster) start(config ClusterConfig) error {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	for _, m := range c.members {
-		if err := m.broker.service.Ready(ctx, config.Nodes); err != nil {
+		if err := cmp.Or(m.broker.service.Ready(ctx, config.Nodes), m.broker.Ready(ctx)); err != nil {
 			return fmt.Errorf("node %d did not become ready: %w", m.config.ID, err)
 		}
 	}

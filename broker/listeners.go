@@ -55,6 +55,9 @@ var (
 		"set Config.Certs and use TLS, or use a loopback address such as 127.0.0.1, or set Config.Insecure for a private test network")
 	// ErrNoCerts refuses a listener that has TLS on a node with no certificates.
 	ErrNoCerts = errors.New("it has TLS, which needs Config.Certs")
+	// ErrWasSecured is Ready's refusal to serve a cluster that has had users to everyone, merely because a setting was forgotten.
+	ErrWasSecured = errors.New("this cluster has been secured, and the node would now let anyone in: " +
+		"set Config.Certs or each listener's Security, which may be SecurityNone")
 	// ErrNotAdvertised refuses a listener on all addresses, when nothing says which one others should dial.
 	ErrNotAdvertised = errors.New("it stands for all addresses, so others need one to dial: advertise it")
 )
@@ -107,6 +110,12 @@ func (c Config) defaultSecurity() Security {
 		return SecuritySASL
 	}
 	return SecurityNone
+}
+
+// openByDefault reports whether a listener lets anyone in only because nothing was said.
+func (c Config) openByDefault(listeners []Listener) bool {
+	unsaid := c.Security == "" || slices.ContainsFunc(c.Listeners, func(l Listener) bool { return l.Security == "" })
+	return unsaid && !c.Insecure && !c.hasUsers(listeners) && c.Certs == ""
 }
 
 // hasUsers reports whether any of the node's ports asks clients who they are.

@@ -20,12 +20,12 @@ const maxDevNodes = 32
 
 type devOptions struct {
 	serverOptions
-	admin  adminOptions
-	memory bool
-	certs  string
-	nodes  int
-	ports  []int
-	topics []string
+	admin           adminOptions
+	memory          bool
+	certs, security string
+	nodes           int
+	ports           []int
+	topics          []string
 }
 
 func newDev() *cobra.Command {
@@ -50,6 +50,7 @@ func (o *devOptions) register(cmd *cobra.Command) {
 	o.admin.register(f)
 	f.BoolVar(&o.memory, "memory", false, "keep data in memory, and lose it on exit")
 	f.StringVar(&o.certs, "certs", "", "secure every port with the certificates in `DIR`, from 'quorlog certs'")
+	f.StringVar(&o.security, "security", "", "the `KIND` of security on the Kafka ports, as for 'serve'")
 	f.IntVar(&o.nodes, "nodes", 3, "run `N` nodes")
 	f.IntSliceVar(&o.ports, "ports", []int{9092}, "Kafka `PORTS`: one for each node, the first of a run, or 0 for free ones")
 	f.StringSliceVar(&o.topics, "topic", nil, "create `NAME[:PARTITIONS]` unless it exists; may be repeated")
@@ -89,7 +90,7 @@ func (o *devOptions) config(flags *pflag.FlagSet) (cfg broker.ClusterConfig, err
 	if cfg.Admin, err = o.admin.load(); err != nil {
 		return cfg, err
 	}
-	cfg.Nodes, cfg.Certs = o.nodes, o.certs
+	cfg.Nodes, cfg.Certs, cfg.Security = o.nodes, o.certs, broker.Security(o.security)
 	if len(o.ports) > 1 && !flags.Changed("nodes") {
 		cfg.Nodes = len(o.ports)
 	}

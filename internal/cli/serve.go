@@ -100,6 +100,9 @@ func serveUntilStopped(cmd *cobra.Command, node *broker.Broker, cfg broker.Confi
 	if ctx.Err() != nil {
 		return nil
 	}
+	if errors.Is(err, broker.ErrWasSecured) {
+		return errWasSecured
+	}
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,9 @@ func parseListener(spec string) (l broker.Listener, err error) {
 	return l, nil
 }
 
+var errWasSecured = errors.New("this cluster has been secured, and would now let anyone in: " +
+	"give --certs or --security sasl as before, or --security none if that is meant")
+
 // listenFlags say what moves a listener, gives its address to others, and secures it.
 type listenFlags struct{ listen, advertise, security string }
 
@@ -70,6 +73,9 @@ func serveFlags(cfg broker.Config, listen *broker.ListenError) listenFlags {
 
 // explainListen says, in flags, what to do about a port that cannot be opened.
 func explainListen(err error, hasCerts bool, flagsOf func(*broker.ListenError) listenFlags) error {
+	if errors.Is(err, broker.ErrWasSecured) {
+		return errWasSecured
+	}
 	listen, ok := errors.AsType[*broker.ListenError](err)
 	if !ok {
 		return err

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"maps"
 	"reflect"
 	"strings"
@@ -150,4 +152,32 @@ func TestServeNamesTheFlagsThatSecureAPort(t *testing.T) {
 		}
 		invoke(t.Context(), t, nil, append(args, "--data", t.TempDir())...).fails(want...)
 	}
+}
+
+func TestAForgottenFlagDoesNotOpenASecuredNode(t *testing.T) {
+	t.Parallel()
+	data := t.TempDir()
+	// serve stops the node once it has answered or refused a client, by when any administrator is appointed.
+	serve := func(flags ...string) outcome {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		var stderr bytes.Buffer
+		args := append([]string{"serve", "--listen", "127.0.0.1:0", "--log-level", "error", "--data", data}, flags...)
+		status := run(ctx, args, nil, writerFunc(func(ready []byte) {
+			invoke(ctx, t, nil, "topic", "list", "--brokers", strings.TrimSuffix(strings.Fields(string(ready))[6], ","))
+			stop()
+		}), &stderr)
+		return outcome{t: t, status: status, stderr: stderr.String()}
+	}
+	serve().succeeds()
+	serve("--certs", securetest.Dir(t, 1)).succeeds()
+	serve().fails("has been secured", "--certs", "--security none")
+	serve("--security", "none").succeeds()
+}
+
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(b []byte) (int, error) {
+	f(b)
+	return len(b), nil
 }
