@@ -139,7 +139,7 @@ func (s *clientSecurity) explain(seed string, cause error) error {
 	case unverified != nil && errors.As(cause, new(x509.UnknownAuthorityError)):
 		return fmt.Errorf("the certificate of %s is not from an authority that is trusted here: name its authority with --certs or --tls-ca", seed)
 	case unverified != nil && errors.As(cause, new(x509.HostnameError)):
-		return fmt.Errorf("%s: %w: dial one of those, or add this host with 'quorlog certs --node ID=HOST'", seed, unverified.Err)
+		return fmt.Errorf("%s: %w: dial a host that the certificate names, or add this one with 'quorlog certs --node ID=HOST'", seed, unverified.Err)
 	case unverified != nil:
 		return fmt.Errorf("the certificate of %s is not valid: %w", seed, unverified.Err)
 	case secure.IsPlain(cause):

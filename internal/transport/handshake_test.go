@@ -3,6 +3,7 @@ package transport
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -177,7 +178,7 @@ func TestSilentCallersDoNotKeepAPeerOut(t *testing.T) {
 		first = cmp.Or(first, conn)
 	}
 	connect(a, b)
-	if _, err := first.Read(make([]byte, 1)); err != io.EOF || strings.Contains(b.logged(), "timeout") {
+	if _, err := first.Read(make([]byte, 1)); !errors.Is(err, io.EOF) || strings.Contains(b.logged(), "timeout") {
 		t.Errorf("the oldest caller read %v, and should have made way before its time was up:\n%s", err, b.logged())
 	}
 }
