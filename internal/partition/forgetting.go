@@ -64,7 +64,7 @@ func (p *Partition) forgettingDue() int64 {
 	return after(o.idlest, expiry+expiry/sweepsPerExpiry)
 }
 
-// idlest returns the time since which a producer that could be forgotten has been idle at most.
+// idlest returns the earliest time at which a producer that could be forgotten last wrote.
 func (p *Partition) idlest() int64 {
 	since := p.appended
 	for _, known := range p.producers.byID {
@@ -78,7 +78,7 @@ func (p *Partition) idlest() int64 {
 func (p *Partition) weighForgetting(now int64, done func(*Order)) {
 	var before Offset
 	for _, known := range p.producers.byID {
-		if !known.open && after(known.lastAt, p.limits.ProducerExpiryMs) <= now {
+		if !known.open && after(p.appendedBy(age{appended: known.lastAt}), p.limits.ProducerExpiryMs) <= now {
 			before = max(before, known.last+1)
 		}
 	}

@@ -96,7 +96,7 @@ func (w *transactionWrite) landed(h *recordHistory) *transaction {
 
 // beginTransactions comes first, since it slows the other clients down to leave the run's steps to its own.
 func (r *run) beginTransactions() {
-	if r.rand.IntN(3) > 0 {
+	if r.workload != nil || r.rand.IntN(3) > 0 {
 		return
 	}
 	r.pace = max(r.pace, 200*time.Millisecond)
