@@ -21,7 +21,7 @@ func FuzzBatches(f *testing.F) {
 		codec.apply(&fields)
 		f.Add([]byte(batchtest.Encode(fields)))
 	}
-	f.Add([]byte(batch.NewMarker(1, 2, true, 3, 1000)))
+	f.Add([]byte(batch.NewMarker(1, 2, true, 1000)))
 	f.Add([]byte(batch.Empty(7, 1, 2, 3, 4)))
 	f.Add([]byte(batchtest.Encode(kmsg.RecordBatch{Magic: 2, NumRecords: 1, Records: batchtest.EncodeRecords(kmsg.Record{})})))
 	decompressor := kgo.DefaultDecompressor()

@@ -141,7 +141,7 @@ func FuzzMachines(f *testing.F) {
 			f.Fatal("the library's log is refused")
 		}
 		for entry := range s.log.All() {
-			f.Add(uint8(i), snapshotOf(f, m), []byte(entry.Payload()))
+			f.Add(uint8(i), snapshotOf(f, m), entry.Payload())
 		}
 	}
 	f.Add(uint8(len(samples)), partition.CompactedSample(batchtest.New(-1, -1, -1, 1000, nil)), []byte{1})
