@@ -85,8 +85,8 @@ func TestIndexAgreesWithKafkasRuleThroughChangesAndSnapshots(t *testing.T) {
 		}
 		restored := NewPolicy()
 		do(restored, Request{Items: Items{AddACLs: removed}})
-		if restored.Restore(throughJSON(p.Snapshot())); !maps.Equal(restored.acls, model) || !reflect.DeepEqual(restored.Snapshot(), p.Snapshot()) {
-			t.Fatalf("a snapshot gave %v", restored.Snapshot())
+		if restored.Restore(throughJSON(p.Snapshot()())); !maps.Equal(restored.acls, model) || !reflect.DeepEqual(restored.Snapshot()(), p.Snapshot()()) {
+			t.Fatalf("a snapshot gave %v", restored.Snapshot()())
 		}
 		for _, address := range []string{"10.0.0.1", "10.0.0.2", "::1"} {
 			client, writes := Client{"ann", netip.MustParseAddr(address)}, false
@@ -242,7 +242,7 @@ func TestUnknownUserLooksLikeAKnownOne(t *testing.T) {
 		do(s.Policy, Request{Items: Items{Credentials: credentialsOf("ann", "right", SHA512), DecoyKey: []byte("key")}})
 		do(s.Policy, Request{Items: Items{DecoyKey: []byte("too late")}})
 		elsewhere := NewPolicy()
-		elsewhere.Restore(throughJSON(s.Snapshot()))
+		elsewhere.Restore(throughJSON(s.Snapshot()()))
 		genuine, decoy := s.credentialOrDecoy("ann", SHA512), s.credentialOrDecoy("bob", SHA512)
 		if decoy.shape() != genuine.shape() || !reflect.DeepEqual(decoy, elsewhere.credentialOrDecoy("bob", SHA512)) ||
 			reflect.DeepEqual(decoy.Verifier, s.credentialOrDecoy("eve", SHA512).Verifier) || string(elsewhere.decoyKey) != "key" {

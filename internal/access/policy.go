@@ -130,21 +130,28 @@ func (s *state) apply(change *Change) {
 	s.outcomes = s.outcomes[max(len(s.outcomes)-rememberedOutcomes, 0):]
 }
 
-// Snapshot returns equal Changes for equal policies, and nil for one that was never changed.
-func (p *Policy) Snapshot() *Change {
+// Snapshot only copies, and leaves the sorting to its result, since many ACLs would hold up the engine.
+// That gives equal Changes for equal policies, and nil for one that was never changed.
+func (p *Policy) Snapshot() func() *Change {
 	p.mutex.RLock()
 	defer p.mutex.RUnlock()
 	if p.revision == 0 {
-		return nil
+		return func() *Change { return nil }
 	}
-	credentials := slices.SortedFunc(maps.Values(p.credentials), func(a, b Credential) int {
-		return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Mechanism, b.Mechanism))
-	})
-	return &Change{
+	snapshot := &Change{
 		Items: Items{
-			AddACLs: slices.SortedFunc(maps.Keys(p.acls), ACL.Compare), Credentials: credentials, Quotas: p.sortedQuotas(), DecoyKey: p.decoyKey,
+			AddACLs:     slices.AppendSeq(make([]ACL, 0, len(p.acls)), maps.Keys(p.acls)),
+			Credentials: slices.Collect(maps.Values(p.credentials)), Quotas: p.listQuotas(), DecoyKey: p.decoyKey,
 		},
 		Administrator: new(p.administrator), Revision: p.revision, Outcomes: slices.Clone(p.outcomes),
+	}
+	return func() *Change {
+		slices.SortFunc(snapshot.AddACLs, ACL.Compare)
+		slices.SortFunc(snapshot.Credentials, func(a, b Credential) int {
+			return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Mechanism, b.Mechanism))
+		})
+		slices.SortFunc(snapshot.Quotas, Quota.compare)
+		return snapshot
 	}
 }
 

@@ -109,19 +109,22 @@ func (q Quota) Check(removing bool) *kerr.Error {
 // Quotas returns them all, with those of an entity together.
 func (p *Policy) Quotas() []Quota {
 	p.mutex.RLock()
-	defer p.mutex.RUnlock()
-	return p.sortedQuotas()
+	quotas := p.listQuotas()
+	p.mutex.RUnlock()
+	slices.SortFunc(quotas, Quota.compare)
+	return quotas
 }
 
-func (s *state) sortedQuotas() (quotas []Quota) {
+func (s *state) listQuotas() (quotas []Quota) {
 	for key, rate := range s.quotas {
 		quotas = append(quotas, Quota{key.Entity, key.flow, rate})
 	}
-	byPart := func(a, b Part) int { return cmp.Or(cmp.Compare(a.Match, b.Match), cmp.Compare(a.Name, b.Name)) }
-	slices.SortFunc(quotas, func(a, b Quota) int {
-		return cmp.Or(byPart(a.User, b.User), byPart(a.ClientID, b.ClientID), cmp.Compare(a.Flow, b.Flow))
-	})
 	return quotas
+}
+
+func (q Quota) compare(other Quota) int {
+	byPart := func(a, b Part) int { return cmp.Or(cmp.Compare(a.Match, b.Match), cmp.Compare(a.Name, b.Name)) }
+	return cmp.Or(byPart(q.User, other.User), byPart(q.ClientID, other.ClientID), cmp.Compare(q.Flow, other.Flow))
 }
 
 // Metered reports whether there is any quota.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +16,21 @@ import (
 // pollPause is how long records are waited for before it is asked whether any are left.
 const pollPause = 200 * time.Millisecond
 
+// A throttleWatch knows until when a quota holds a client back.
+type throttleWatch struct{ until atomic.Pointer[time.Time] }
+
+// OnBrokerThrottle implements kgo.HookBrokerThrottle.
+func (w *throttleWatch) OnBrokerThrottle(_ kgo.BrokerMetadata, wait time.Duration, _ bool) {
+	w.until.Store(new(time.Now().Add(wait + pollPause)))
+}
+
+func (w *throttleWatch) holds() bool {
+	until := w.until.Load()
+	return until != nil && time.Now().Before(*until)
+}
+
 type consumeOptions struct {
+	throttle throttleWatch
 	clientOptions
 	separator   string
 	partition   int32
@@ -121,7 +136,7 @@ func (o *consumeOptions) read(ctx context.Context, topic string, wanted map[int3
 	client, err := o.newClient(
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: offsets}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()), // fail rather than skip or repeat
-		kgo.FetchIsolationLevel(o.isolation()),
+		kgo.FetchIsolationLevel(o.isolation()), kgo.WithHooks(&o.throttle),
 		kgo.KeepControlRecords(),    // a partition may end in one
 		kgo.FetchMaxWait(pollPause), // dropEmptied waits behind it
 	)
@@ -173,6 +188,9 @@ func (o *consumeOptions) read(ctx context.Context, topic string, wanted map[int3
 // dropEmptied removes spans whose last records were aborted or compacted away, and reports
 // whether there were any. A poll would pass over those in silence.
 func (o *consumeOptions) dropEmptied(ctx context.Context, client *kgo.Client, topic string, spans map[int32]span) (dropped bool) {
+	if o.throttle.holds() { // That explains the silence, and to look would use up the quota.
+		return false
+	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	detail, err := lookUpTopic(ctx, kadm.NewClient(client), topic)

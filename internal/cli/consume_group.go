@@ -34,7 +34,7 @@ func (o *consumeOptions) readInGroup(ctx context.Context, topic string, spans ma
 		kgo.ConsumerGroup(o.group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
 		kgo.SessionTimeout(groupSession), kgo.HeartbeatInterval(time.Second), kgo.FetchMaxWait(pollPause),
 		kgo.Balancers(kgo.CooperativeStickyBalancer(), kgo.RangeBalancer(), kgo.RoundRobinBalancer()),
-		kgo.FetchIsolationLevel(o.isolation()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+		kgo.FetchIsolationLevel(o.isolation()), kgo.WithHooks(&o.throttle), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.AdjustFetchOffsetsFn(func(_ context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
 			for partition, offset := range offsets[topic] {
 				if s, known := spans[partition]; known && offset.EpochOffset().Offset < 0 {

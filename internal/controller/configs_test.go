@@ -113,7 +113,7 @@ func TestEachSettingReachesEveryPartition(t *testing.T) {
 	}
 	want("by its own", own)
 
-	snapshot, _ := c.Snapshot()
+	snapshot := c.Snapshot()()
 	edit = c.topicEdit()
 	edit.Replace = true
 	c.mustEdit(edit)
@@ -233,13 +233,13 @@ func TestLateRepeatOfAnEditUndoesNothing(t *testing.T) {
 	for later := range 2 * rememberedEdits {
 		c.mustEdit(c.topicEdit(sets("retention.ms=-1")...))
 		c.mustEdit(c.brokerEdit(WholeCluster, sets("log.retention.bytes=-1")...))
-		before, _ := c.Snapshot()
+		before := c.Snapshot()()
 		for _, repeat := range []Edit{short, shortDefault, grow} {
 			if outcome := c.edit(repeat); outcome.Err != nil || later < rememberedEdits-2 && outcome.Stale {
 				t.Fatalf("after %d edits, a repeat got %+v", later, outcome)
 			}
 		}
-		if after, _ := c.Snapshot(); !reflect.DeepEqual(before, after) || len(c.directory.Groups) != 3 {
+		if after := c.Snapshot()(); !reflect.DeepEqual(before, after) || len(c.directory.Groups) != 3 {
 			t.Fatalf("after %d edits, repeats changed\n%s into\n%s", later, before, after)
 		}
 	}

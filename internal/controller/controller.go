@@ -171,8 +171,10 @@ type change struct {
 	Access         *access.Change `json:"access,omitempty"`
 }
 
-func (ch change) encode() json.RawMessage {
-	encoded, err := json.Marshal(ch)
+func (ch change) encode() json.RawMessage { return encode(ch) }
+
+func encode(value any) json.RawMessage {
+	encoded, err := json.Marshal(value)
 	if err != nil {
 		panic(err)
 	}
@@ -234,8 +236,10 @@ func (c *Controller) configure(topic *Topic) {
 }
 
 // Snapshot implements engine.Extension.
-func (c *Controller) Snapshot() (json.RawMessage, error) {
-	return change{PutTopics: c.Topics(), PutBrokers: sortedBrokers(c.brokers), NextProducerID: c.nextProducerID, Access: c.policy.Snapshot()}.encode(), nil
+func (c *Controller) Snapshot() func() json.RawMessage {
+	topics := change{PutTopics: c.Topics(), PutBrokers: sortedBrokers(c.brokers), NextProducerID: c.nextProducerID}.encode()
+	policy := c.policy.Snapshot()
+	return func() json.RawMessage { return engine.WithField(topics, "access", encode(policy())) }
 }
 
 // Restore implements engine.Extension.

@@ -168,8 +168,7 @@ func TestSnapshotKeepsTopicsAndNeverRepeatsAProducerID(t *testing.T) {
 	c.create(NewTopic{Name: "t", ID: uuid.New(), Partitions: 2, Replicas: -1, Configs: map[string]string{"max.message.bytes": "99"}})
 	before := c.ask(Request{ProducerIDs: true}).FirstProducerID
 	restored.create(topic("replaced", 1, 1))
-	snapshot, err := c.Snapshot()
-	if err != nil || restored.Restore(snapshot) != nil || !reflect.DeepEqual(restored.Topics(), c.Topics()) {
+	if err := restored.Restore(c.Snapshot()()); err != nil || !reflect.DeepEqual(restored.Topics(), c.Topics()) {
 		t.Fatalf("restored %+v: %v", restored.Topics(), err)
 	}
 	if after := restored.ask(Request{ProducerIDs: true}).FirstProducerID; after != before+ProducerIDBlock {

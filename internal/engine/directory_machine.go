@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/quorlog/quorlog/internal/raft"
 )
@@ -22,7 +23,8 @@ type Extension interface {
 	// called about once a heartbeat if Options.Tended is set.
 	Tend() Change
 	Apply(change json.RawMessage) error
-	Snapshot() (json.RawMessage, error)
+	// Snapshot captures the state. Its result encodes that, on any goroutine.
+	Snapshot() func() json.RawMessage
 	Restore(snapshot json.RawMessage) error
 }
 
@@ -150,14 +152,19 @@ func (d *directoryMachine) checkFormat(version int, extension json.RawMessage, d
 }
 
 func (d *directoryMachine) Snapshot() (func(io.Writer) error, error) {
-	snapshot := directorySnapshot{Directory: d.Directory}
-	if extension := d.engine.options.Extension; extension != nil {
-		var err error
-		if snapshot.Extension, err = extension.Snapshot(); err != nil {
-			return nil, err
-		}
+	directory := mustMarshal(d.Directory)
+	if d.engine.options.Extension == nil {
+		return WriteBytes(directory), nil
 	}
-	return WriteBytes(mustMarshal(snapshot)), nil
+	extension := d.engine.options.Extension.Snapshot()
+	return func(w io.Writer) error { return WriteBytes(WithField(directory, "extension", extension()))(w) }, nil
+}
+
+// WithField returns a JSON object with one more field, so that the two can be encoded at different times.
+func WithField(object json.RawMessage, name string, value json.RawMessage) json.RawMessage {
+	open := object[:len(object)-1]
+	comma := []byte(",")[:min(len(open)-1, 1)]
+	return slices.Concat(open, comma, mustMarshal(name), []byte(":"), value, []byte("}"))
 }
 
 func (d *directoryMachine) Restore(_ raft.Position, r io.Reader) (func() error, error) {

@@ -10,7 +10,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/access"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
+
+// maxAccessItems keeps one change from holding up the engine of every node.
+const maxAccessItems = 10_000
 
 // An AccessBackend is the part of a Backend that keeps users, ACLs and quotas.
 type AccessBackend interface {
@@ -47,8 +51,11 @@ func withDeadline[Q kmsg.Request](handle func(*connection, context.Context, Q) k
 }
 
 func (c *connection) alterAccess(ctx context.Context, items access.Items) *kerr.Error {
-	if len(items.AddACLs)+len(items.RemoveACLs)+len(items.Credentials)+len(items.Quotas) == 0 {
+	switch count := len(items.AddACLs) + len(items.RemoveACLs) + len(items.Credentials) + len(items.Quotas); {
+	case count == 0:
 		return nil
+	case count > maxAccessItems:
+		return kafkaerr.New(kerr.PolicyViolation, "one request sets at most %d ACLs, credentials or quotas", maxAccessItems)
 	}
 	err := c.backend.AlterAccess(ctx, items)
 	if err == nil {

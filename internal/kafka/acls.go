@@ -15,9 +15,6 @@ import (
 	"github.com/quorlog/quorlog/internal/access"
 )
 
-// aclsPerEntry keeps a deletion of very many within the size of an entry.
-const aclsPerEntry = 10_000
-
 func (c *connection) describeACLs(ctx context.Context, q *kmsg.DescribeACLsRequest) kmsg.Response {
 	filter := access.Filter{
 		ResourceType: q.ResourceType, ResourceName: q.ResourceName, ResourcePatternType: q.ResourcePatternType,
@@ -79,7 +76,7 @@ func (c *connection) deleteACLs(ctx context.Context, q *kmsg.DeleteACLsRequest) 
 			})
 		}
 	}
-	for some := range slices.Chunk(doomed, aclsPerEntry) {
+	for some := range slices.Chunk(doomed, maxAccessItems) {
 		if whole == nil {
 			whole = c.alterAccess(ctx, access.Items{RemoveACLs: some})
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -179,6 +180,8 @@ func TestACLsAreCheckedFilteredAndDeleted(t *testing.T) {
 		spoil(&creation)
 		wantCode(t, what, ask[*kmsg.CreateACLsResponse](w, &kmsg.CreateACLsRequest{Version: 1, Creations: []kmsg.CreateACLsRequestCreation{creation}}).Results[0].ErrorCode, kerr.InvalidRequest)
 	}
+	tooMany := &kmsg.CreateACLsRequest{Version: 3, Creations: slices.Repeat([]kmsg.CreateACLsRequestCreation{aclOf(t, "eve deny read topic a")}, 10_001)}
+	wantCode(t, "too many at once", ask[*kmsg.CreateACLsResponse](w, tooMany).Results[0].ErrorCode, kerr.PolicyViolation)
 	count := func(name string, pattern kmsg.ACLResourcePatternType) (acls int) {
 		for _, r := range ask[*kmsg.DescribeACLsResponse](w, &kmsg.DescribeACLsRequest{
 			Version: 2, ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: &name, ResourcePatternType: pattern, Operation: 1, PermissionType: 1,
