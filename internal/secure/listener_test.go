@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -80,11 +81,13 @@ func TestAPlainCallerIsToldAndALongHandshakeIsCut(t *testing.T) {
 			t.Errorf("the answer is %q", answer)
 		}
 
-		// It claims to be a certificate, the one message that crypto/tls lets be 256 KiB long.
-		long, record := sockets.dial(), append([]byte{0x16, 3, 1, 0x40, 0, 11, 3, 0xff, 0xff}, make([]byte, 16<<10-4)...)
-		if sent, _ := long.Write(bytes.Repeat(record, 15)); sent > 128<<10 {
-			t.Errorf("it took %d bytes", sent)
-		}
+		// crypto/tls by itself would take a chain of 256 KiB.
+		dir := securetest.Dir(t, 1, "alice")
+		client := securetest.Client(t, dir, "alice")
+		own, _ := client.GetClientCertificate(nil)
+		own.Certificate = slices.Repeat(own.Certificate, 300)
+		_, err := userSeenBy(load(t, dir, quiet).Clients(secure.TLS), client)
+		wantError(t, err, "over 64 KiB")
 	})
 }
 
