@@ -8,14 +8,13 @@ import (
 	"time"
 )
 
-// budgetBytes bounds a node's proposals that have not ended.
-const budgetBytes = 64 << 20
-
 // A budget is a node's back-pressure. A group may take more only while it holds
 // no more than is left free, so one that is stuck leaves room for the rest.
 type budget struct {
-	usedBytes atomic.Int64
-	waiting   atomic.Int32
+	// limitBytes bounds the proposals that have not ended.
+	limitBytes int64
+	usedBytes  atomic.Int64
+	waiting    atomic.Int32
 
 	mu    sync.Mutex
 	freed chan struct{}
@@ -24,7 +23,7 @@ type budget struct {
 func (b *budget) tryAcquire(held *atomic.Int64, bytes int64) bool {
 	for {
 		used := b.usedBytes.Load()
-		if free := budgetBytes - used; bytes > free || held.Load() > free {
+		if free := b.limitBytes - used; bytes > free || held.Load() > free {
 			return false
 		}
 		if b.usedBytes.CompareAndSwap(used, used+bytes) {

@@ -56,6 +56,11 @@ type Config struct {
 	// The default is a second, and the least is 10 ms. It should be the same on
 	// every node, and well above the time of a round trip and a sync.
 	ElectionTimeout time.Duration
+	// MemoryBytes is the budget for the node's caches and queues, beside its state
+	// machines and about 16 KiB for each group. The default is a quarter of the
+	// container's limit or three sixteenths of the machine's memory, and the least is 64 MiB.
+	// Above 512 MiB it makes no difference.
+	MemoryBytes int64
 	// Logger is nil for no log.
 	Logger *slog.Logger
 	// Registerer, if set, has the node's metrics until Close.

@@ -1,6 +1,7 @@
 package quorlog
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/quorlog/quorlog/internal/command"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/host"
+	"github.com/quorlog/quorlog/internal/memory"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store/vfs"
 )
@@ -60,6 +62,10 @@ func (c Config) closeListener() error {
 }
 
 func open(config Config, fs vfs.FS) (*Node, error) {
+	plan, err := memory.ForLibrary(config.MemoryBytes)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("Config.MemoryBytes: %w", err), config.closeListener())
+	}
 	options, err := config.engineOptions(fs)
 	var peerTLS func() *tls.Config
 	if err == nil {
@@ -73,7 +79,7 @@ func open(config Config, fs vfs.FS) (*Node, error) {
 	}
 	var n *Node
 	if err == nil {
-		n, err = start(host.Config{Engine: options, Listener: config.Listener, Dial: config.Dial, TLS: peerTLS})
+		n, err = start(host.Config{Engine: options, Memory: plan, Listener: config.Listener, Dial: config.Dial, TLS: peerTLS})
 	}
 	if err != nil {
 		return nil, errors.Join(err, config.closeListener())
@@ -93,6 +99,7 @@ func open(config Config, fs vfs.FS) (*Node, error) {
 
 func start(config host.Config) (_ *Node, err error) {
 	n := &Node{stopping: make(chan struct{}), open: map[string]*Group{}, replicas: map[raft.GroupID]*command.Replica{}}
+	n.budget.limitBytes = int64(cmp.Or(config.Memory, memory.Ample()).Proposals)
 	config.Engine.App, n.waiters.New = (*app)(n), n.newWaiter
 	if n.host, err = host.Open(config); err != nil {
 		return nil, err

@@ -18,6 +18,7 @@ import (
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/host"
 	"github.com/quorlog/quorlog/internal/kafka"
+	"github.com/quorlog/quorlog/internal/memory"
 	"github.com/quorlog/quorlog/internal/secure"
 	"github.com/quorlog/quorlog/internal/service"
 	"github.com/quorlog/quorlog/internal/store"
@@ -67,6 +68,10 @@ type Config struct {
 	// elsewhere. The default is five minutes, and less than three seconds counts as
 	// three. Give every node the same: that of the controller's leader holds.
 	ReplaceAfter time.Duration
+	// MemoryBytes is the budget from which all the node's buffers and limits follow: at least 256 MiB.
+	// The default is the container's limit, or three quarters of the machine's memory if that is
+	// less. Data that is kept in memory is outside it, and Go's own memory limit is left alone.
+	MemoryBytes int64
 	// Logger is nil for no log.
 	Logger *slog.Logger
 }
@@ -162,7 +167,11 @@ func hostConfig(config *Config, fs vfs.FS) (host.Config, error) {
 	case len(peers) > 0 && config.PeerListen == "":
 		return host.Config{}, fmt.Errorf("node %d is not among the peers: correct its id, or give it a peer address if it is joining", id)
 	}
-	return host.Config{Engine: engine.Options{Store: store.Options{FS: fs, Node: id}, Peers: peers, Logger: config.Logger}}, nil
+	plan, err := memory.ForBroker(config.MemoryBytes)
+	if err != nil {
+		return host.Config{}, err
+	}
+	return host.Config{Memory: plan, Engine: engine.Options{Store: store.Options{FS: fs, Node: id}, Peers: peers, Logger: config.Logger}}, nil
 }
 
 // serve lets clients in only once the node has joined its cluster. Until then
@@ -188,7 +197,7 @@ func (b *Broker) serve(ports *sockets, credentials *secure.Credentials, config C
 			served <- nil
 			return
 		}
-		server := kafka.Serve(ports.forKafka(credentials, config), b.service, config.Logger)
+		server := kafka.Serve(ports.forKafka(credentials, config), b.service, b.service.Memory(), config.Logger)
 		<-node.Done()
 		served <- server.Close()
 	}()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/quorlog/quorlog/internal/memory"
 	"github.com/quorlog/quorlog/internal/service"
 	"github.com/quorlog/quorlog/internal/store/vfs"
 )
@@ -44,6 +45,8 @@ type ClusterConfig struct {
 	Admin Admin
 	// Topics are created if they do not exist.
 	Topics []Topic
+	// MemoryBytes is each node's. By default they share what one node would have: see [Config].
+	MemoryBytes int64
 	// Logger is nil for no log.
 	Logger *slog.Logger
 }
@@ -94,6 +97,7 @@ func Start(config ClusterConfig) (*Cluster, error) {
 			return nil, fmt.Errorf("%s holds more than %d nodes: start them all, or choose another directory", config.Dir, config.Nodes)
 		}
 	}
+	config.MemoryBytes = cmp.Or(config.MemoryBytes, memory.Default(config.Nodes))
 	c := &Cluster{failed: make(chan struct{})}
 	if err := c.start(config); err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -139,7 +143,7 @@ func (c *Cluster) start(config ClusterConfig) error {
 }
 
 func newMember(cluster ClusterConfig, id int) *member {
-	config := Config{ID: id, Listen: anyPort, Certs: cluster.Certs, Admin: cluster.Admin, Security: cluster.Security}
+	config := Config{ID: id, Listen: anyPort, MemoryBytes: cluster.MemoryBytes, Certs: cluster.Certs, Admin: cluster.Admin, Security: cluster.Security}
 	if len(cluster.Ports) > 0 {
 		config.Listen = net.JoinHostPort("127.0.0.1", strconv.Itoa(cluster.Ports[id-1]))
 	}

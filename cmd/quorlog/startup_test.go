@@ -144,7 +144,7 @@ func TestStartUpErrorsAreOneLine(t *testing.T) {
 	sh.start("serve --data a --listen %s", taken).refuses(taken+" is in use", "--listen")
 	sh.start(serve+" --data b --http %s", taken).refuses(taken+" is in use", "--http")
 	sh.start(serve+" --data c --id 1 --peers 1=%s,2=%s", taken, free[1]).refuses(taken+" is in use", "--peers")
-	sh.start("dev --memory --nodes 1 --ports %s", takenPort).refuses(taken+" is in use", "--ports")
+	sh.start("dev --in-memory --nodes 1 --ports %s", takenPort).refuses(taken+" is in use", "--ports")
 	sh.start(serve+" --id 1 --peers 1=%s,2:%s", free[1], taken).refuses("is not ID=HOST:PORT")
 	sh.start(serve + " --data .").refuses("choose an empty or new directory")
 	sh.start(serve).refuses("quorlog-data", "another process")

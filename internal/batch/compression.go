@@ -6,27 +6,27 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
-	"slices"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/quorlog/quorlog/internal/memory"
 )
 
 // MaxDecompressedBytes bounds the records of a compressed batch.
 const MaxDecompressedBytes = 64 << 20
 
 const (
-	// maxIdleBytes is the largest output buffer that is kept for another batch.
-	maxIdleBytes = 8 << 20
+	firstOutputBytes, zstdBlockBytes = 512 << 10, 128 << 10
 	// maxZstdWindowBytes is what zstd's highest level asks for, and the most that
 	// consumers' decoders accept. Only the output is allocated, never the window.
 	maxZstdWindowBytes = 128 << 20
-	// No snappy element yields more than 64 bytes from 3.
-	maxSnappyRatio = 22
+	// A batch in the large lane is decoded as a stream, which does allocate the window. RFC 8878 recommends this bound.
+	maxStreamWindowBytes = 8 << 20
+	// No snappy element yields more than 64 bytes from 3, and no zstd block more than 128 KiB from 4.
+	maxSnappyRatio, maxZstdRatio = 22, zstdBlockBytes / 4
 	// Java frames snappy blocks after a magic string and two version numbers.
 	snappyJavaMagic       = "\x82SNAPPY\x00"
 	snappyJavaHeaderBytes = 16
@@ -42,70 +42,57 @@ const (
 	codecZstd
 )
 
-var errInflatesTooFar = fmt.Errorf("the records decompress to more than %d MiB", MaxDecompressedBytes>>20)
+var (
+	errInflatesTooFar = fmt.Errorf("the records decompress to more than %d MiB", MaxDecompressedBytes>>20)
+	errWindowTooLarge = fmt.Errorf("%w, or to more than %d MiB with a zstd window above %d MiB",
+		errInflatesTooFar, memory.InflaterBytes>>20, maxStreamWindowBytes>>20)
+)
 
 // An inflater holds the decoders and the output buffer for one batch at a time.
 type inflater struct {
-	source bytes.Reader
-	output []byte
-	gzip   gzip.Reader
-	lz4    *lz4.Reader
-	zstd   *zstd.Decoder
+	source     bytes.Reader
+	output     []byte
+	limitBytes int
+	gzip       gzip.Reader
+	lz4        *lz4.Reader
+	zstd       *zstd.Decoder
 }
 
-var (
-	inflaters = sync.Pool{New: func() any { return new(inflater) }}
-	// inflating bounds memory. The work is all CPU, so more at once gains nothing.
-	inflating = make(chan struct{}, max(2, runtime.GOMAXPROCS(0)))
-)
-
-func acquireInflater() *inflater {
-	inflating <- struct{}{}
-	return inflaters.Get().(*inflater)
-}
-
-func (f *inflater) release() {
-	f.source.Reset(nil)
-	if cap(f.output) > maxIdleBytes {
-		f.output = nil
-	}
-	inflaters.Put(f)
-	<-inflating
-}
-
-// inflate returns the decompressed bytes, which are valid until release.
-func (f *inflater) inflate(codec codec, compressed []byte) ([]byte, error) {
+func (f *inflater) inflate(codec codec, compressed []byte) error {
 	f.source.Reset(compressed)
 	f.output = f.output[:0]
-	var err error
 	switch codec {
 	case codecGzip:
-		if err = f.gzip.Reset(&f.source); err == nil {
-			err = f.drain(&f.gzip)
+		if err := f.gzip.Reset(&f.source); err != nil {
+			return err
 		}
+		return f.drain(&f.gzip)
 	case codecSnappy:
-		err = f.inflateSnappy(compressed)
+		return f.inflateSnappy(compressed)
 	case codecLz4:
-		err = f.inflateLz4(compressed)
+		return f.inflateLz4(compressed)
 	case codecZstd:
-		err = f.inflateZstd(compressed)
+		return f.inflateZstd(compressed)
 	default:
-		err = fmt.Errorf("compression codec %d is unknown", codec)
+		return fmt.Errorf("compression codec %d is unknown", codec)
 	}
-	return f.output, err
+}
+
+// reserve makes room for output of this size, or for one byte past the limit, which is enough to see it passed.
+func (f *inflater) reserve(size int) {
+	if size > cap(f.output) && cap(f.output) <= f.limitBytes {
+		size = min(max(size, 4*cap(f.output), firstOutputBytes), f.limitBytes+1)
+		f.output = append(make([]byte, 0, size), f.output...)
+	}
 }
 
 func (f *inflater) drain(decoder io.Reader) error {
 	for {
-		if len(f.output) == cap(f.output) {
-			// Doubling ends one byte past the limit, which is enough to see it passed.
-			size := min(max(2*len(f.output), 64<<10), MaxDecompressedBytes+1)
-			f.output = append(make([]byte, 0, size), f.output...)
-		}
+		f.reserve(len(f.output) + 1)
 		n, err := decoder.Read(f.output[len(f.output):cap(f.output)])
 		f.output = f.output[:len(f.output)+n]
 		switch {
-		case len(f.output) > MaxDecompressedBytes:
+		case len(f.output) > f.limitBytes:
 			return errInflatesTooFar
 		case errors.Is(err, io.EOF):
 			return nil
@@ -150,16 +137,41 @@ func isOneLz4Frame(frame []byte) bool {
 }
 
 func (f *inflater) inflateZstd(compressed []byte) (err error) {
+	if f.limitBytes == MaxDecompressedBytes {
+		return f.streamZstd()
+	}
 	if f.zstd == nil {
 		f.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1),
-			zstd.WithDecoderMaxMemory(maxZstdWindowBytes))
+			zstd.WithDecoderMaxMemory(maxZstdWindowBytes), zstd.WithDecodeAllCapLimit(true))
 		if err != nil {
 			return err
 		}
 	}
-	f.output, err = f.zstd.DecodeAll(compressed, f.output)
-	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || len(f.output) > MaxDecompressedBytes {
-		return errInflatesTooFar
+	for f.reserve(1); ; f.reserve(cap(f.output) + 1) {
+		output, err := f.zstd.DecodeAll(compressed, f.output)
+		switch {
+		case err == nil:
+			f.output = output
+			return nil
+		// A block that does not fit may give any error.
+		case !errors.Is(err, zstd.ErrDecoderSizeExceeded) && len(output)+2*zstdBlockBytes < cap(f.output),
+			cap(f.output)/maxZstdRatio > len(compressed):
+			return err
+		case cap(f.output) > f.limitBytes:
+			return errInflatesTooFar
+		}
+	}
+}
+
+// streamZstd is slower than DecodeAll, which copies its whole output to a larger buffer before it sees that it has passed a limit.
+func (f *inflater) streamZstd() error {
+	decoder, err := zstd.NewReader(&f.source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxStreamWindowBytes))
+	if err != nil {
+		return err
+	}
+	defer decoder.Close()
+	if err = f.drain(decoder); errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return errWindowTooLarge
 	}
 	return err
 }
@@ -189,10 +201,11 @@ func (f *inflater) inflateSnappyBlock(block []byte) error {
 		return err
 	case size/maxSnappyRatio > len(block):
 		return snappy.ErrCorrupt
-	case size > MaxDecompressedBytes-start:
+	case size > f.limitBytes-start:
 		return errInflatesTooFar
 	}
-	f.output = slices.Grow(f.output, size)[:start+size]
+	f.reserve(start + size)
+	f.output = f.output[:start+size]
 	// Plain Decode also takes S2's extensions, which consumers cannot read.
 	_, err = snappy.DecodeStrict(f.output[start:], block)
 	return err

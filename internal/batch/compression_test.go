@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"runtime"
+	"runtime/debug"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/klauspost/compress/gzip"
@@ -149,6 +152,42 @@ func TestAClaimedSizeIsNotAllocated(t *testing.T) {
 		b := batchtest.Encode(fields)
 		if got := allocatedBytes(func() { wantRefusal(t, name, b, kerr.InvalidRecord) }); got > 4<<20 {
 			t.Errorf("%s: %d bytes were allocated for a batch of %d", name, got, len(b))
+		}
+	}
+}
+
+func TestLargeBatchesAreReadInTheMemoryOfOne(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	value := make([]byte, 9<<20)
+	for _, name := range []string{"gzip", "raw snappy", "lz4", "zstd"} {
+		fields := fieldsWith(t, value)
+		codecs[name].apply(&fields)
+		b := batchtest.Encode(fields)
+		if got := batchtest.Values(b); len(got) != 1 || !bytes.Equal(got[0], value) {
+			t.Fatalf("%s: the record was not read back", name)
+		}
+		if got := allocatedBytes(func() { _ = validate(b) }); got > batch.MaxDecompressedBytes/2 {
+			t.Errorf("%s: %d bytes were allocated for a second one", name, got)
+		}
+	}
+}
+
+func TestALargeBatchHoldsUpNoSmallOne(t *testing.T) {
+	large, small := fieldsWith(t, make([]byte, 9<<20)), sampleFields()
+	codecs["zstd"].apply(&large)
+	codecs["zstd"].apply(&small)
+	b := batchtest.Encode(large)
+	var queued sync.WaitGroup
+	defer queued.Wait()
+	for range b.Records() {
+		for range runtime.GOMAXPROCS(0) + 1 {
+			queued.Go(func() { _ = validate(b) })
+		}
+		for range 100 {
+			if err := validate(batchtest.Encode(small)); err != nil {
+				t.Fatal(err)
+			}
+			runtime.Gosched()
 		}
 	}
 }

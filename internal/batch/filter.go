@@ -11,6 +11,8 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/quorlog/quorlog/internal/memory"
 )
 
 // Filter returns the batch with only the records that keep accepts, or b itself
@@ -54,7 +56,7 @@ type deflater struct {
 var deflaters = sync.Pool{New: func() any { return new(deflater) }}
 
 func (d *deflater) release() {
-	if d.records = d.records[:0]; cap(d.records) > maxIdleBytes {
+	if d.records = d.records[:0]; cap(d.records) > memory.InflaterBytes {
 		d.records = nil
 	}
 	deflaters.Put(d)

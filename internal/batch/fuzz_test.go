@@ -39,7 +39,7 @@ func FuzzBatches(f *testing.F) {
 			b.Seal() // Or the checksum would stop nearly every input.
 		}
 		var produced bool
-		fuzztest.WantAllocationBelow(t, batch.MaxDecompressedBytes*2+32<<20, func() { produced = validate(b) == nil })
+		fuzztest.WantAllocationBelow(t, batch.MaxDecompressedBytes+64<<20, func() { produced = validate(b) == nil })
 		stored, err := batch.InspectStored(b)
 		if produced && (err != nil || len(stored) != 1) {
 			t.Fatalf("a producer's batch could not be restored from a backup: %v", err)

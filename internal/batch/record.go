@@ -27,15 +27,13 @@ const (
 
 // walk decompresses and parses the records until visit returns false.
 func (b Batch) walk(visit func(record Record, encoded []byte) bool) error {
-	rest := []byte(b[HeaderBytes:])
-	if b.codec() != codecNone {
-		inflater := acquireInflater()
-		defer inflater.release()
-		var err error
-		if rest, err = inflater.inflate(b.codec(), rest); err != nil {
-			return err
-		}
+	if b.codec() == codecNone {
+		return b.parse(b[HeaderBytes:], visit)
 	}
+	return decompress(b.codec(), b[HeaderBytes:], func(records []byte) error { return b.parse(records, visit) })
+}
+
+func (b Batch) parse(rest []byte, visit func(record Record, encoded []byte) bool) error {
 	baseOffset, firstTimestamp := b.BaseOffset(), b.int64At(firstTimestampAt)
 	appendTime := b.AppendTime() != NoTimestamp
 	for records := (cursor{bytes: rest}); records.left() > 0; {

@@ -16,8 +16,8 @@ type Scenario struct {
 	// The first founders of the nodes are in --peers.
 	nodes, founders int
 	proxied         bool
-	// replaceAfter is the nodes' flag, if it is not to be the default.
-	replaceAfter string
+	// replaceAfter and memory are the nodes' flags, if they are not to be the defaults.
+	replaceAfter, memory string
 	// play starts the nodes and the workload.
 	play func(*stage, context.Context) error
 }
@@ -35,6 +35,7 @@ var Scenarios = []Scenario{
 	{Name: "recover-moved", About: "one survivor has missed its replicas' move, and has never heard of the other", nodes: 5, founders: 3, replaceAfter: "3s", play: loseAfterAMove([]int{1, 4}, []int{2, 3, 5})},
 	{Name: "recover-joined", About: "all the founders are lost, and two nodes that joined later are recovered", nodes: 5, founders: 3, replaceAfter: "3s", play: loseAfterAMove([]int{4, 5}, []int{1, 2, 3})},
 	{Name: "backup", About: "three nodes are backed up while one dies, and restored as one", nodes: 3, founders: 3, play: (*stage).backUpAndRestore},
+	{Name: "overload", About: "timed: nodes stay within 512 MiB, and serve, under five kinds of abuse (needs Linux)", nodes: 3, founders: 3, memory: overloadMemory, play: (*stage).overload},
 	{Name: "rolling-restart", About: "timed: no produce fails, or waits over 250 ms", nodes: 3, founders: 3, play: (*stage).restartInTurn},
 	{Name: "repair", About: "timed: clients keep 70% of their throughput while a node is replaced", nodes: 4, founders: 4, replaceAfter: "3s", play: (*stage).repairUnderLoad},
 }
@@ -52,6 +53,9 @@ func (s Scenario) Run(ctx context.Context, cfg Config) (err error) {
 	var flags []string
 	if s.replaceAfter != "" {
 		flags = []string{"--replace-after", s.replaceAfter}
+	}
+	if s.memory != "" {
+		flags = append(flags, "--memory", s.memory)
 	}
 	cluster, err := localcluster.New(localcluster.Config{
 		Program: cfg.Program, Dir: cfg.Dir, Hosts: slices.Repeat([]string{"127.0.0.1"}, s.nodes), Founders: s.founders, Flags: flags, Proxied: s.proxied,

@@ -21,7 +21,7 @@ const maxDevNodes = 32
 type devOptions struct {
 	serverOptions
 	admin           adminOptions
-	memory          bool
+	inMemory        bool
 	certs, security string
 	nodes           int
 	ports           []int
@@ -36,7 +36,7 @@ func newDev() *cobra.Command {
 		Long: `Run a cluster in this process, for development, until it is interrupted.
 It prints a line once it accepts clients.`,
 		Example: `  quorlog dev
-  quorlog dev --memory --ports 19092 --topic orders:6 --topic audit`,
+  quorlog dev --in-memory --ports 19092 --topic orders:6 --topic audit`,
 		Args: expect(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
@@ -46,9 +46,10 @@ It prints a line once it accepts clients.`,
 
 func (o *devOptions) register(cmd *cobra.Command) {
 	o.serverOptions.register(cmd, "./quorlog-dev", slog.LevelWarn)
+	o.registerMemory(cmd)
 	f := cmd.Flags()
 	o.admin.register(f)
-	f.BoolVar(&o.memory, "memory", false, "keep data in memory, and lose it on exit")
+	f.BoolVar(&o.inMemory, "in-memory", false, "keep data in memory, and lose it on exit")
 	f.StringVar(&o.certs, "certs", "", "secure every port with the certificates in `DIR`, from 'quorlog certs'")
 	f.StringVar(&o.security, "security", "", "the `KIND` of security on the Kafka ports, as for 'serve'")
 	f.IntVar(&o.nodes, "nodes", 3, "run `N` nodes")
@@ -62,7 +63,9 @@ func (o *devOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	cfg.Logger = o.logger(cmd)
-	paceCollector()
+	if cfg.MemoryBytes, err = o.limitMemory(cfg.Nodes); err != nil {
+		return err
+	}
 	cluster, err := broker.Start(cfg)
 	if err != nil {
 		return explainListen(err, o.certs != "", func(*broker.ListenError) listenFlags { return listenFlags{listen: "--ports"} })
@@ -79,13 +82,13 @@ func (o *devOptions) run(cmd *cobra.Command) error {
 
 func (o *devOptions) config(flags *pflag.FlagSet) (cfg broker.ClusterConfig, err error) {
 	switch {
-	case !o.memory:
+	case !o.inMemory:
 		if err := o.checkDir(); err != nil {
 			return cfg, err
 		}
 		cfg.Dir = o.dir
 	case flags.Changed("data"):
-		return cfg, errors.New("--memory and --data (or QUORLOG_DATA) are both set: choose one")
+		return cfg, errors.New("--in-memory and --data (or QUORLOG_DATA) are both set: choose one")
 	}
 	if cfg.Admin, err = o.admin.load(); err != nil {
 		return cfg, err

@@ -54,6 +54,7 @@ A port that other machines can reach needs --certs, or else --insecure.`,
 
 func (o *serveOptions) register(cmd *cobra.Command) {
 	o.serverOptions.register(cmd, "./quorlog-data", slog.LevelInfo)
+	o.registerMemory(cmd)
 	f := cmd.Flags()
 	o.admin.register(f)
 	f.IntVar(&o.node.ID, "id", 1, "this node's `ID`; required with --peers")
@@ -77,7 +78,9 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	cfg.Logger = o.logger(cmd)
-	paceCollector()
+	if cfg.MemoryBytes, err = o.limitMemory(1); err != nil {
+		return err
+	}
 	node, err := broker.Open(cfg)
 	if err != nil {
 		return explainListen(err, cfg.Certs != "", func(listen *broker.ListenError) listenFlags { return serveFlags(cfg, listen) })

@@ -11,6 +11,7 @@ import (
 type serverOptions struct {
 	dir      string
 	logLevel slog.Level
+	memory   byteSize
 }
 
 func (o *serverOptions) register(cmd *cobra.Command, dir string, level slog.Level) {

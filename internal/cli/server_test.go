@@ -99,10 +99,10 @@ func TestServeRefusesMistakes(t *testing.T) {
 func TestDevDefaults(t *testing.T) {
 	const dir = "./quorlog-dev"
 	for flags, want := range map[string]broker.ClusterConfig{
-		"":                   {Nodes: 3, Dir: dir, Ports: []int{9092, 9093, 9094}},
-		"--nodes 1 --memory": {Nodes: 1, Ports: []int{9092}},
-		"--ports 7000":       {Nodes: 3, Dir: dir, Ports: []int{7000, 7001, 7002}},
-		"--ports 9,7":        {Nodes: 2, Dir: dir, Ports: []int{9, 7}},
+		"":                      {Nodes: 3, Dir: dir, Ports: []int{9092, 9093, 9094}},
+		"--nodes 1 --in-memory": {Nodes: 1, Ports: []int{9092}},
+		"--ports 7000":          {Nodes: 3, Dir: dir, Ports: []int{7000, 7001, 7002}},
+		"--ports 9,7":           {Nodes: 2, Dir: dir, Ports: []int{9, 7}},
 		"--ports 0 --topic a:6 --topic b": {
 			Nodes: 3, Dir: dir, Topics: []broker.Topic{{Name: "a", Partitions: 6}, {Name: "b", Partitions: 1}},
 		},
@@ -115,7 +115,7 @@ func TestDevDefaults(t *testing.T) {
 
 func TestDevRefusesMistakes(t *testing.T) {
 	for flags, want := range map[string]string{
-		"--memory --data d":     "choose one",
+		"--in-memory --data d":  "choose one",
 		"--data=":               "--data is empty",
 		"--nodes 0":             "--nodes must be",
 		"--nodes 3 --ports 1,2": "got 2 ports for 3 nodes",

@@ -54,6 +54,8 @@ type Controller struct {
 	// changed, while the entry is applied. So a replica that has passed a barrier
 	// on the directory has the settings that are in force.
 	Configured func(raft.GroupID, partition.Settings)
+	// ReplicasPerNode, if set, is how many a node has memory for. That of the controller's leader holds for all.
+	ReplicasPerNode int
 
 	up           func(raft.NodeID) bool
 	engine       *engine.Engine

@@ -175,3 +175,24 @@ func TestSnapshotKeepsTopicsAndNeverRepeatsAProducerID(t *testing.T) {
 		t.Fatalf("blocks start at %d and %d", before, after)
 	}
 }
+
+func TestReplicasAreLimitedToWhatTheNodesHaveMemoryFor(t *testing.T) {
+	c := newCluster(t, 3)
+	c.ReplicasPerNode = 10
+	creation := c.newCreation(&c.directory)
+	for i, step := range []struct {
+		topic   NewTopic
+		refused bool
+	}{
+		{NewTopic{Partitions: 11, Replicas: 3}, true},
+		{NewTopic{Partitions: 9, Replicas: 3}, false},
+		{NewTopic{Partitions: -1, Replicas: -1, Assignment: [][]int32{{1, 2}, {2, 3}}}, true},
+		{NewTopic{Partitions: 3, Replicas: 1}, false},
+		{NewTopic{Partitions: 1, Replicas: 1}, true},
+	} {
+		step.topic.Name = fmt.Sprint("t", i)
+		if err := creation.add(step.topic).Err; (err != nil) != step.refused || err != nil && err.Code != kerr.PolicyViolation.Code {
+			t.Errorf("%+v gives %v", step.topic, err)
+		}
+	}
+}

@@ -70,6 +70,8 @@ type creation struct {
 	taken  map[string]string
 	topics []*Topic
 	change engine.Change
+	// replicas counts those in the directory and in the change.
+	replicas int
 }
 
 // metricName is what Kafka's metrics would call a topic. Two topics may not share one.
@@ -80,7 +82,11 @@ func (c *Controller) newCreation(d *engine.Directory) *creation {
 	for name := range c.byName {
 		taken[metricName(name)] = name
 	}
-	return &creation{Controller: c, directory: d, placer: newPlacer(d, c.up), taken: taken}
+	replicas := 0
+	for _, g := range d.Groups {
+		replicas += len(g.Voters)
+	}
+	return &creation{Controller: c, directory: d, placer: newPlacer(d, c.up), taken: taken, replicas: replicas}
 }
 
 func (c *creation) add(request NewTopic) Created {
@@ -108,7 +114,7 @@ func (c *creation) add(request NewTopic) Created {
 func (c *creation) addPartitions(topic *Topic, plans [][]raft.NodeID, pinned bool) {
 	for _, voters := range plans {
 		group := c.directory.NewGroup(c.change, fmt.Sprintf("%s/%d", topic.Name, len(topic.Groups)), engine.Plan{Voters: voters})
-		group.Pinned = pinned
+		group.Pinned, c.replicas = pinned, c.replicas+len(voters)
 		c.change.PutGroups, topic.Groups = append(c.change.PutGroups, group), append(topic.Groups, group.ID)
 	}
 }
@@ -150,6 +156,9 @@ func (c *creation) plan(request NewTopic) ([][]raft.NodeID, *kerr.Error) {
 
 // place returns the voters of new partitions, which are those of assignment if it is set.
 func (c *creation) place(partitions, replicas int, assignment [][]int32) ([][]raft.NodeID, *kerr.Error) {
+	if len(assignment) > 0 {
+		replicas = min(max(len(assignment[0]), 1), len(c.directory.Nodes)) // checkAssignment explains any other number
+	}
 	switch total, nodes := len(c.change.PutGroups)+partitions, len(c.directory.Nodes); {
 	case partitions < 1:
 		return nil, kafkaerr.New(kerr.InvalidPartitions, "a topic needs at least one partition, not %d", partitions)
@@ -157,6 +166,9 @@ func (c *creation) place(partitions, replicas int, assignment [][]int32) ([][]ra
 		return nil, kafkaerr.New(kerr.InvalidReplicationFactor, "the cluster has %d nodes, so a topic has from 1 to %d replicas, not %d", nodes, nodes, replicas)
 	case total > MaxNewPartitions || total+len(c.directory.Groups) > MaxPartitions:
 		return nil, kafkaerr.New(kerr.PolicyViolation, "one request makes at most %d partitions, and a cluster holds at most %d", MaxNewPartitions, MaxPartitions)
+	case c.ReplicasPerNode > 0 && c.replicas+partitions*replicas > nodes*c.ReplicasPerNode:
+		return nil, kafkaerr.New(kerr.PolicyViolation, "the cluster has %d replicas, and memory for %d on each of its %d nodes: raise --memory, add nodes or delete topics",
+			c.replicas, c.ReplicasPerNode, nodes)
 	case len(assignment) > 0:
 		return c.checkAssignment(assignment)
 	default:

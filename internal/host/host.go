@@ -3,6 +3,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	cryptorand "crypto/rand"
 	"crypto/tls"
@@ -12,12 +13,15 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/memory"
 )
 
 // Config describes a node.
 type Config struct {
 	// Engine's Network and UnixMilli, and its store's Runner and Rand, are set by the host.
 	Engine engine.Options
+	// Memory gives the limits that Engine leaves at zero. The default is memory.Ample.
+	Memory memory.Plan
 	// Listener takes peers' connections. It is nil for a node that is alone.
 	Listener net.Listener
 	Dial     func(ctx context.Context, address string) (net.Conn, error)
@@ -50,6 +54,10 @@ func Open(config Config) (*Host, error) {
 	_, _ = cryptorand.Read(seed[:]) // it never fails
 	options := config.Engine
 	options.Network, options.Store.Runner, options.Store.Rand = h.network, (*runner)(h), rand.New(rand.NewChaCha8(seed))
+	plan, l := cmp.Or(config.Memory, memory.Ample()), &options.Limits
+	l.CacheBytes, l.BacklogBytes = cmp.Or(l.CacheBytes, plan.Cache), cmp.Or(l.BacklogBytes, plan.Backlog)
+	l.WindowBytes, l.RewriteBytes = cmp.Or(l.WindowBytes, plan.Window), cmp.Or(l.RewriteBytes, plan.Rewrite)
+	options.Store.TailBytes, h.inbox.limitBytes = plan.Tails, plan.Inbox
 	options.UnixMilli = func() int64 { return time.Now().UnixMilli() }
 	var err error
 	h.engine, err = engine.Open(options)

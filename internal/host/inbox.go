@@ -6,9 +6,6 @@ import (
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
-// maxInboxBytes bounds the packets that wait for the engine. Past it, peers' connections are not read.
-const maxInboxBytes = 64 << 20
-
 // An event is a function to call, or else a packet.
 type event struct {
 	call func()
@@ -20,6 +17,9 @@ type event struct {
 
 // An inbox hands events to the engine a turn's worth at a time, and says who owns the engine.
 type inbox struct {
+	// limitBytes bounds the packets that wait. Past it, peers' connections are not read.
+	limitBytes int
+
 	mu      sync.Mutex
 	emptied sync.Cond
 	events  []event
@@ -32,7 +32,7 @@ type inbox struct {
 func (b *inbox) put(e event) (queued, owner bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for len(e.packet) > 0 && b.bytes > maxInboxBytes {
+	for len(e.packet) > 0 && b.bytes > b.limitBytes {
 		b.emptied.Wait()
 	}
 	if b.closed {

@@ -80,14 +80,14 @@ func inTurn[R kmsg.Request](handle func(*connection, R) (kmsg.Response, error)) 
 			return err
 		}
 		return c.enqueueTurn(call, func() error {
-			response, err := c.authorize(call, request)
-			if response == nil && err == nil {
-				response, err = handle(c, request.(R))
-			}
+			refusal, err := c.authorize(call, request)
 			if err != nil {
 				return err
 			}
-			return c.respond(call, response)
+			if refusal != nil {
+				return c.respond(call, refusal)
+			}
+			return c.respondWith(call, func() (kmsg.Response, error) { return handle(c, request.(R)) })
 		})
 	}
 }

@@ -3,11 +3,14 @@ package kafka
 import (
 	"context"
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 )
 
-// A budget shares a number of bytes among connections, first come first served.
+// A budget shares a number of bytes among connections. Those that wait are
+// served as if it went to all of them at one rate, so a small need is met before a
+// crowd's large ones, and a large one is still met in the end.
 //
 // A request takes its memory in steps, so requests that are part way could fill
 // the budget and wait for each other for ever. Therefore one account at a time
@@ -19,12 +22,21 @@ type budget struct {
 	mutex     sync.Mutex
 	usedBytes int
 	overdrawn *account
-	waiters   []*waiter
+	// waiters are in order of due, and wantedBytes is their sum.
+	waiters     []*waiter
+	wantedBytes int
+	// shared is how much each waiter would have had by now, had it waited from the start.
+	shared int64
 }
+
+// A mob is at least so many waiters, who would fill the budget four times over.
+const mob = 16
 
 type waiter struct {
 	account *account
 	bytes   int
+	// due is the value of shared at which it would have all its bytes.
+	due     int64
 	granted chan struct{}
 }
 
@@ -38,7 +50,7 @@ type account struct {
 type place bool
 
 const (
-	atBack  place = false
+	inLine  place = false
 	atFront place = true
 )
 
@@ -51,11 +63,12 @@ func (a *account) take(ctx context.Context, bytes int, place place) error {
 		return nil
 	}
 	w := &waiter{account: a, bytes: bytes, granted: make(chan struct{})}
-	if place == atFront {
-		b.waiters = slices.Insert(b.waiters, 0, w)
-	} else {
-		b.waiters = append(b.waiters, w)
+	if place == inLine {
+		w.due = b.shared + int64(bytes)
 	}
+	b.waiters = slices.Insert(b.waiters, sort.Search(len(b.waiters), func(i int) bool { return b.waiters[i].due > w.due }), w)
+	b.wantedBytes += bytes
+	b.grantWaiters()
 	b.mutex.Unlock()
 
 	select {
@@ -69,7 +82,7 @@ func (a *account) take(ctx context.Context, bytes int, place place) error {
 	if i < 0 {
 		return nil // It was granted after all.
 	}
-	b.waiters = slices.Delete(b.waiters, i, i+1)
+	b.waiters, b.wantedBytes = slices.Delete(b.waiters, i, i+1), b.wantedBytes-bytes
 	b.grantWaiters()
 	return ctx.Err()
 }
@@ -124,6 +137,8 @@ func (b *budget) grant(a *account, bytes int) bool {
 
 func (b *budget) grantWaiters() {
 	for len(b.waiters) > 0 && b.grant(b.waiters[0].account, b.waiters[0].bytes) {
+		b.shared += int64(b.waiters[0].bytes/len(b.waiters) + 1)
+		b.wantedBytes -= b.waiters[0].bytes
 		close(b.waiters[0].granted)
 		b.waiters[0] = nil
 		b.waiters = b.waiters[1:]
@@ -136,9 +151,24 @@ func (b *budget) freeBytes() int {
 	return b.limitBytes - b.usedBytes
 }
 
-// contended reports whether anyone is waiting.
-func (b *budget) contended() bool {
+// patience returns for how many seconds a client that holds some of the budget may stall.
+func (b *budget) patience() int64 {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	return len(b.waiters) > 0
+	switch {
+	case len(b.waiters) == 0:
+		return idleSeconds
+	case len(b.waiters) >= mob && b.wantedBytes/4 > b.limitBytes:
+		return mobStallSeconds
+	default:
+		return stallSeconds
+	}
+}
+
+// ifHolding returns the budget's patience if that concerns the account.
+func (a *account) ifHolding(patience int64) int64 {
+	if a.holds() {
+		return patience
+	}
+	return idleSeconds
 }

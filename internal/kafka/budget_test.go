@@ -112,7 +112,6 @@ func TestACrowdOfHalfSentFramesStarvesNoOne(t *testing.T) {
 		established.sendBytes(frame)
 		r.finish(1, time.Millisecond)
 
-		// The crowd fills the budget with small steps before any frame is far along.
 		resume := make(chan struct{})
 		for range crowd {
 			w := r.dial()
@@ -128,15 +127,11 @@ func TestACrowdOfHalfSentFramesStarvesNoOne(t *testing.T) {
 		established.sendInBackground(frame)
 		r.finish(1, time.Millisecond)
 
-		// Each round clears a budget's worth of them. A newcomer may be closed along with them.
-		deadline := time.Now().Add(crowd * 2 / 3 * stallTime)
-		for sent := false; !sent && time.Now().Before(deadline); {
-			w := r.dial()
-			_ = w.SetDeadline(deadline)
-			_, err := w.Write(frame)
-			sent = err == nil
-		}
+		// A newcomer with a smaller frame does not wait for them, and one with as large a frame keeps its place.
+		r.dial().sendInBackground(new(wire).frames(withAcks(0, largeProduce(200_000))))
 		r.finish(1, time.Millisecond)
+		r.dial().sendInBackground(frame)
+		r.finish(1, crowd*2/3*stallTime)
 	})
 }
 

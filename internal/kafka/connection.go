@@ -13,14 +13,6 @@ import (
 	"github.com/quorlog/quorlog/internal/access"
 )
 
-const (
-	maxQueuedCalls  = 1024
-	readBufferBytes = 16 << 10
-	// allowanceBytes is what a lone request, or a response, may use outside the
-	// budgets. So a client with small needs never waits behind the others.
-	allowanceBytes = 32 << 10
-)
-
 // A connection is one client's socket and its calls in flight.
 type connection struct {
 	server  *Server
@@ -28,17 +20,20 @@ type connection struct {
 	socket  net.Conn
 	// listener is the one that the client came in on.
 	listener *Listener
+	berth
 	identity
 	// ctx ends when no response can reach the client any more.
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	arrivals, requests, responses account
+	arrivals, hugeArrivals, requests, responses account
 	// The waits for a new frame, for the rest of one, and for the client to read.
 	listening, receiving, sending stopwatch
 
 	queue      chan *call
 	unanswered atomic.Int32
+	// allowedBytes is how much of the allowance they have.
+	allowedBytes atomic.Int32
 	// wake tells the writer that a call is ready or that the queue has closed.
 	wake chan struct{}
 
@@ -50,11 +45,14 @@ type connection struct {
 	input *bufio.Reader
 	// largestFrameBytes is the largest frame that has arrived whole.
 	largestFrameBytes int
+	// leaveLobby is set until the client has logged in.
+	leaveLobby func()
 	// lastTurn closes when the latest call that runs in turn has run.
 	lastTurn chan struct{}
 
 	// The writer owns these. pending is nil while there is nothing to send.
-	pending *output
+	pending         *output
+	lastOutputBytes int
 	// restUntil is when the next fetch may start.
 	restUntil time.Time
 }
@@ -81,17 +79,20 @@ type call struct {
 	ready  atomic.Bool
 }
 
-func newConnection(s *Server, socket net.Conn) *connection {
+func newConnection(s *Server, listener *Listener, socket net.Conn, berth berth) *connection {
 	c := &connection{
-		server:    s,
-		backend:   s.backend,
-		socket:    socket,
-		arrivals:  account{budget: &s.arrivals},
-		requests:  account{budget: &s.requests},
-		responses: account{budget: &s.responses},
-		queue:     make(chan *call, maxQueuedCalls),
-		wake:      make(chan struct{}, 1),
-		input:     bufio.NewReaderSize(socket, readBufferBytes),
+		server:       s,
+		backend:      s.backend,
+		socket:       socket,
+		listener:     listener,
+		berth:        berth,
+		arrivals:     account{budget: &s.arrivals},
+		hugeArrivals: account{budget: &s.hugeArrivals},
+		requests:     account{budget: &s.requests},
+		responses:    account{budget: &s.responses},
+		queue:        make(chan *call, berth.maxQueuedCalls),
+		wake:         make(chan struct{}, 1),
+		input:        bufio.NewReaderSize(socket, berth.readBufferBytes),
 	}
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	return c
@@ -141,7 +142,7 @@ func (c *connection) hurry() {
 func (c *connection) charge(call *call, bytes int) error {
 	// A call that holds its frame goes first, or such calls would fill the budget
 	// while the backend had nothing to do.
-	place := atBack
+	place := inLine
 	if call.costBytes > 0 {
 		place = atFront
 	}

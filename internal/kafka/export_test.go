@@ -7,24 +7,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/memory"
 	"github.com/quorlog/quorlog/internal/secure"
 )
 
 const (
-	MaxQueuedCalls = maxQueuedCalls
+	MaxQueuedCalls = 1024
 	StallSeconds   = stallSeconds
 	IdleSeconds    = idleSeconds
 )
 
-// ServeWithBudgets is Serve with budgets that a test can fill.
-func ServeWithBudgets(listener net.Listener, backend Backend, eachBytes int) *Server {
-	return serve([]Listener{{Listener: listener, Name: "default", Security: secure.None}}, backend, slog.New(slog.DiscardHandler), budgetBytes{eachBytes, eachBytes, eachBytes})
+// ServeWithin is Serve with limits that a test can reach.
+func ServeWithin(listener net.Listener, security secure.Mode, backend Backend, plan memory.Plan, openFiles int) *Server {
+	return serve([]Listener{{Listener: listener, Name: "default", Security: security}}, backend, plan, openFiles, slog.New(slog.DiscardHandler))
 }
 
 // UsedBytes returns what the budgets have lent.
 func (s *Server) UsedBytes() (arrivals, requests, responses int) {
 	used := func(b *budget) int { return b.limitBytes - b.freeBytes() }
-	return used(&s.arrivals), used(&s.requests), used(&s.responses)
+	return used(&s.arrivals) + used(&s.hugeArrivals), used(&s.requests), used(&s.responses)
 }
 
 // ServedRequests returns an empty request for each version of each API that Kafka defines and the server serves.

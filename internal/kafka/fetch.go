@@ -27,7 +27,7 @@ func (c *connection) admitFetch(call *call) error {
 	}
 	request, patience := decoded.(*kmsg.FetchRequest), c.patient()
 	return c.enqueueTurn(call, func() error {
-		fetch := newFetch(request, max(c.server.responses.freeBytes()/fetchShare, allowanceBytes))
+		fetch := newFetch(request, max(c.server.responses.freeBytes()/fetchShare, c.allowanceBytes))
 		fetch.Listener = c.listener.Name
 		if err := c.holdConsumer(call, fetch); err != nil {
 			return err
@@ -87,7 +87,7 @@ func (c *connection) fetch(patience context.Context, fetch *service.Fetch) error
 	}
 	c.restUntil = time.Now().Add(fetch.Rest)
 	bytes := fetchedBytes(fetch.Reads...)
-	if bytes <= allowanceBytes || c.responses.tryTake(bytes) {
+	if bytes <= c.allowanceBytes || c.responses.tryTake(bytes) {
 		return nil
 	}
 
@@ -95,7 +95,7 @@ func (c *connection) fetch(patience context.Context, fetch *service.Fetch) error
 	for i := range fetch.Reads {
 		fetch.Reads[i].Batches, fetch.Reads[i].Aborted = nil, nil
 	}
-	if err := c.responses.take(c.ctx, bytes, atBack); err != nil {
+	if err := c.responses.take(c.ctx, bytes, inLine); err != nil {
 		return err
 	}
 	c.responses.settle()

@@ -83,11 +83,13 @@ func ownAPI[Q, A any](key operator.API[Q, A], maxBytes int, rule ownRule[Q, A], 
 			if err != nil {
 				return err
 			}
-			if response == nil {
-				answer, refusal := handle(c, request, question)
-				response = &ownResponse[A]{answer: answer, refusal: refusal}
+			if response != nil {
+				return c.respond(call, response)
 			}
-			return c.respond(call, response)
+			return c.respondWith(call, func() (kmsg.Response, error) {
+				answer, refusal := handle(c, request, question)
+				return &ownResponse[A]{answer: answer, refusal: refusal}, nil
+			})
 		})
 	}
 	return api{key: kmsg.Key(key), firstFlexible: math.MaxInt16, maxBytes: maxBytes, rule: rule.rule(), admit: admit}

@@ -27,8 +27,6 @@ const (
 	writeCostBytes = 384
 )
 
-var errTooManyWrites = fmt.Errorf("more than %d partitions", maxWrites)
-
 // A produce is a Produce request in flight.
 type produce struct {
 	service.Produce
@@ -94,8 +92,8 @@ func (c *connection) decodeProduce(call *call, p *produce) error {
 			topic.Name = string(readText(call, &body))
 		}
 		partitions := readCount(call, &body)
-		if len(p.all)+partitions > maxWrites {
-			return call.malformed(errTooManyWrites)
+		if most := min(maxWrites, c.server.maxRequestBytes/itemCostBytes); len(p.all)+partitions > most {
+			return call.malformed(fmt.Errorf("more than %d partitions", most))
 		}
 		if err := c.charge(call, len(topic.Name)+partitions*writeCostBytes); err != nil {
 			return err

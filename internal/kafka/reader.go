@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/secure"
 )
 
 // A request starts with its size, API key, version and correlation id.
@@ -16,17 +20,15 @@ const (
 	prefixBytes = sizeBytes + 2 + 2 + 4
 )
 
-// A frame's buffer is never more than frameGrowth times what the client has
-// sent, of this frame or of an earlier one, or else firstFrameBytes.
 const (
-	firstFrameBytes = 16 << 10
-	frameGrowth     = 4
-)
-
-const (
+	// A frame's buffer is never more than frameGrowth times what the client has
+	// sent, of this frame or of an earlier one, or else its allowance.
+	frameGrowth = 4
 	// itemCostBytes estimates the memory of a topic, partition or other item in a request, with its answer.
 	itemCostBytes = 512
-	maxItems      = 1 << 18
+	// maxStrangerItems is for a client that has yet to log in, whose requests have no arrays.
+	maxStrangerItems = 16
+	maxQueuedTurns   = 8
 )
 
 var errBadRequest = errors.New("bad request")
@@ -36,7 +38,12 @@ var errBadRequest = errors.New("bad request")
 func (c *connection) read() {
 	var err error
 	for err == nil {
-		err = c.readCall()
+		if err = c.readCall(); err == nil {
+			err = c.pause()
+		}
+	}
+	if c.leaveLobby != nil {
+		c.leaveLobby()
 	}
 	if errors.Is(err, errBadRequest) {
 		c.server.logger.Info("closing a Kafka connection", "client", c.socket.RemoteAddr(), "error", err)
@@ -44,6 +51,19 @@ func (c *connection) read() {
 	c.hurry()
 	close(c.queue)
 	c.wakeWriter()
+}
+
+// pause keeps the reader from getting far ahead of calls that run in turn, which would only hold
+// memory. A stranger's are outside the budgets, so it has one at a time.
+func (c *connection) pause() error {
+	if c.leaveLobby != nil && c.authenticated() {
+		c.leaveLobby()
+		c.leaveLobby = nil
+	}
+	if c.leaveLobby != nil || c.unanswered.Load() >= maxQueuedTurns {
+		return c.awaitTurns()
+	}
+	return nil
 }
 
 func (c *connection) readCall() error {
@@ -57,8 +77,8 @@ func (c *connection) readCall() error {
 	if err != nil {
 		return err
 	}
-	if c.unanswered.Load() == 0 {
-		call.freeBytes = allowanceBytes
+	if call.freeBytes = max(0, c.allowanceBytes-int(c.allowedBytes.Load())); c.leaveLobby != nil {
+		call.freeBytes = math.MaxInt32 // Strangers must not be able to fill a budget.
 	}
 	if err = c.readFrame(call, size); err == nil {
 		err = call.api.admit(c, call)
@@ -79,8 +99,11 @@ func (c *connection) readPrefix() (_ *call, restBytes int, _ error) {
 		return nil, 0, err
 	}
 	size := int(int32(binary.BigEndian.Uint32(prefix)))
+	if c.largestFrameBytes == 0 && secure.IsHello(prefix) {
+		return nil, 0, c.refuseTLS()
+	}
 	if size < prefixBytes-sizeBytes || size > maxProduceBytes {
-		return nil, 0, fmt.Errorf("%w: a frame of %d bytes: is this a Kafka client, without TLS?", errBadRequest, size)
+		return nil, 0, fmt.Errorf("%w: a frame of %d bytes: is this a Kafka client?", errBadRequest, size)
 	}
 	if prefix, err = c.input.Peek(prefixBytes); err != nil {
 		return nil, 0, err
@@ -94,23 +117,36 @@ func (c *connection) readPrefix() (_ *call, restBytes int, _ error) {
 	if size > api.maxBytes {
 		return nil, 0, fmt.Errorf("%w: %s takes at most %d bytes, not %d", errBadRequest, key.Name(), api.maxBytes, size)
 	}
+	if most := c.server.maxRequestBytes; size > most {
+		return nil, 0, fmt.Errorf("%w: the node has memory for a request of %d bytes, not %d: send less at a time, or raise --memory", errBadRequest, most, size)
+	}
 	_, err = c.input.Discard(prefixBytes)
 	return &call{api: api, version: version, correlationID: correlationID}, size + sizeBytes - prefixBytes, err
+}
+
+// refuseTLS answers with text, so that the client says that this is no TLS server, and not only that it has gone.
+func (c *connection) refuseTLS() error {
+	c.sending.start(c.server)
+	defer c.sending.stop()
+	_, _ = io.WriteString(c.socket, "This Kafka port does not use TLS.\n")
+	return fmt.Errorf("%w: the client uses TLS, and this port does not", errBadRequest)
 }
 
 // readFrame trusts a size that earlier frames vouch for, so a steady stream is
 // read straight into place.
 func (c *connection) readFrame(call *call, size int) (err error) {
-	if size > max(firstFrameBytes, frameGrowth*c.largestFrameBytes) {
-		defer c.arrivals.empty()
-		if call.frame, err = c.growFrame(size); err == nil {
+	if size > max(c.allowanceBytes, frameGrowth*c.largestFrameBytes) && c.leaveLobby == nil {
+		arrivals := &c.arrivals
+		if size > c.server.arrivals.limitBytes/4 {
+			arrivals = &c.hugeArrivals
+		}
+		defer arrivals.empty()
+		if call.frame, err = c.growFrame(size, arrivals); err == nil {
 			err = c.charge(call, frameCapacity(size))
 		}
 	} else if err = c.charge(call, frameCapacity(size)); err == nil {
 		call.frame = newFrame(size)
-		c.receiving.start(c.server)
-		_, err = io.ReadFull(c.input, call.frame.bytes)
-		c.receiving.stop()
+		err = c.receive(call.frame.bytes)
 	}
 	c.largestFrameBytes = max(c.largestFrameBytes, size)
 	return err
@@ -118,32 +154,35 @@ func (c *connection) readFrame(call *call, size int) (err error) {
 
 // growFrame enlarges a buffer as bytes arrive. Its memory is from a budget of its
 // own, so that new clients that stop half way cannot hold up the established ones.
-func (c *connection) growFrame(size int) (*frame, error) {
-	defer c.arrivals.settle()
-	defer c.receiving.stop()
-	f := newFrame(firstFrameBytes)
-	c.receiving.start(c.server)
-	_, err := io.ReadFull(c.input, f.bytes)
-	c.receiving.stop()
+//
+// It reserves for the whole frame at once. Frames that waited with a part in hand could
+// fill the budget, and nobody could tell which of them had more bytes coming.
+func (c *connection) growFrame(size int, arrivals *account) (*frame, error) {
+	f := newFrame(c.allowanceBytes)
+	err := c.receive(f.bytes)
+	if err == nil {
+		err = arrivals.take(c.ctx, frameCapacity(size), inLine)
+		arrivals.settle()
+	}
 	for err == nil && len(f.bytes) < size {
-		arrived, held := len(f.bytes), c.arrivals.held()
-		step := min(size, frameGrowth*arrived)
-		if err := c.arrivals.take(c.ctx, frameCapacity(step), atBack); err != nil {
-			return nil, err
-		}
-		if held == 0 {
-			// Later waits for the budget count too. Otherwise a crowd that has filled
-			// it would be found out only one at a time, as each came to overdraw.
-			c.receiving.start(c.server)
-		}
-		larger := newFrame(step)
-		copy(larger.bytes, f.bytes)
+		larger := newFrame(min(size, frameGrowth*len(f.bytes)))
+		arrived := copy(larger.bytes, f.bytes)
 		f.recycle()
 		f = larger
-		c.arrivals.adjust(-held)
-		_, err = io.ReadFull(c.input, f.bytes[arrived:])
+		err = c.receive(f.bytes[arrived:])
 	}
 	return f, err
+}
+
+func (c *connection) receive(bytes []byte) error {
+	defer c.receiving.stop()
+	for step := range slices.Chunk(bytes, stepBytes) {
+		c.receiving.start(c.server)
+		if _, err := io.ReadFull(c.input, step); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // chargeForDecoding waits until there is memory to decode and answer the call. It refuses one that lacks what it counts.
@@ -153,8 +192,12 @@ func (c *connection) chargeForDecoding(call *call) error {
 	if err := body.Complete(); err != nil {
 		return call.malformed(err)
 	}
-	if items > maxItems {
-		return call.malformed(fmt.Errorf("it lists %d items, over the limit of %d: ask for fewer at a time", items, maxItems))
+	most := c.server.maxRequestBytes / itemCostBytes
+	if c.leaveLobby != nil {
+		most = maxStrangerItems
+	}
+	if items > most {
+		return call.malformed(fmt.Errorf("it lists %d items, over the limit of %d: ask for fewer at a time", items, most))
 	}
 	// Strings are copied out of the frame, and many come back in the answer.
 	return c.charge(call, 2*len(call.frame.bytes)+items*itemCostBytes)
@@ -164,6 +207,8 @@ func (c *connection) chargeForDecoding(call *call) error {
 func (c *connection) enqueue(call *call) error {
 	c.requests.settle()
 	c.unanswered.Add(1)
+	call.freeBytes = min(call.freeBytes, call.costBytes)
+	c.allowedBytes.Add(int32(call.freeBytes))
 	select {
 	case c.queue <- call:
 		return nil

@@ -10,6 +10,8 @@ import (
 
 	"github.com/quorlog/quorlog/internal/access"
 	"github.com/quorlog/quorlog/internal/kafka"
+	"github.com/quorlog/quorlog/internal/memory"
+	"github.com/quorlog/quorlog/internal/secure"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -32,6 +34,8 @@ type rig struct {
 	creations chan struct{}
 	// read fills in a fetch. While it is nil, there are no records.
 	read func(*service.Fetch)
+	// describe answers Metadata. While it is nil, that fails.
+	describe func() service.Cluster
 
 	accepted chan net.Conn
 	closed   chan struct{}
@@ -43,7 +47,21 @@ type rig struct {
 	parked int
 }
 
-func withRig(t *testing.T, test func(*testing.T, *rig)) {
+type rigLimits struct {
+	memory.Plan
+	openFiles int
+	security  secure.Mode
+}
+
+func usualLimits() rigLimits {
+	l := rigLimits{Plan: memory.Ample(), openFiles: 1 << 20, security: secure.None}
+	l.Arrivals, l.Requests, l.Responses = rigBudgetBytes, rigBudgetBytes, rigBudgetBytes
+	return l
+}
+
+func withRig(t *testing.T, test func(*testing.T, *rig)) { withRigWithin(t, usualLimits(), test) }
+
+func withRigWithin(t *testing.T, limits rigLimits, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{
 			t:         t,
@@ -53,7 +71,7 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 			closed:    make(chan struct{}),
 		}
 		r.close = sync.OnceFunc(func() { close(r.closed) })
-		r.server = kafka.ServeWithBudgets(r, r, rigBudgetBytes)
+		r.server = kafka.ServeWithin(r, limits.security, r, limits.Plan, limits.openFiles)
 		// The bubble fails the test if any goroutine outlives this.
 		defer r.server.Close()
 		test(t, r)
@@ -126,8 +144,11 @@ func (*rig) DeleteTopics(_ context.Context, topics []service.TopicRef) []service
 	return make([]service.DeletedTopic, len(topics))
 }
 
-func (*rig) Describe(context.Context, service.ClusterQuery) (service.Cluster, error) {
-	return service.Cluster{}, net.ErrClosed
+func (r *rig) Describe(context.Context, service.ClusterQuery) (service.Cluster, error) {
+	if r.describe == nil {
+		return service.Cluster{}, net.ErrClosed
+	}
+	return r.describe(), nil
 }
 
 func (*rig) NewProducerID(context.Context) (int64, error)             { return 0, net.ErrClosed }

@@ -12,28 +12,21 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/internal/access"
+	"github.com/quorlog/quorlog/internal/memory"
+	"github.com/quorlog/quorlog/internal/secure"
 )
 
 const (
-	maxConnections = 10_000
-	// stallSeconds is how long a client may keep memory idle that others wait for.
+	// A client that holds memory which others wait for has stallSeconds to send or take each stepBytes.
+	stepBytes    = 512 << 10
 	stallSeconds = 5
+	// mobStallSeconds is for when so many wait that they would otherwise take minutes to clear.
+	mobStallSeconds = 1
 	// idleSeconds is Kafka's default for connections.max.idle.ms.
 	idleSeconds = 600
 
 	acceptRetryDelay = 250 * time.Millisecond
 )
-
-// budgetBytes are the sizes of a server's budgets. Memory is taken in this order
-// and freed by the next stage, so with one budget a full stage would block the rest.
-type budgetBytes struct {
-	// arrivals is for frames much larger than their connection has sent before.
-	arrivals int
-	// requests is for all other frames, and for requests until they are answered.
-	requests int
-	// responses is for what clients have yet to take.
-	responses int
-}
 
 // A Server serves Kafka clients on its listeners.
 type Server struct {
@@ -45,7 +38,15 @@ type Server struct {
 	logger  *slog.Logger
 	apis    []api
 
+	// Memory is taken in this order and freed by the next stage, so with one budget a full stage would block the rest.
+	// arrivals is for frames much larger than their connection has sent before, requests for all other
+	// frames and for requests until they are answered, and responses for what clients have yet to take.
 	arrivals, requests, responses budget
+	// hugeArrivals is for frames that would take much of arrivals. It has no bytes, so it lends to one at a time.
+	hugeArrivals    budget
+	maxRequestBytes int
+	describing      chan struct{}
+	lobby           *secure.Lobby
 	// second counts from 1. Reading it is cheaper than setting a deadline for
 	// each read and write.
 	second atomic.Int64
@@ -56,14 +57,17 @@ type Server struct {
 
 	mutex       sync.Mutex
 	connections map[*connection]struct{}
+	berths      berths
+	// warnAt is the second from which a refused connection is logged.
+	warnAt int64
 }
 
 // Serve starts to serve clients, and returns at once. The server owns the listeners.
-func Serve(listeners []Listener, backend Backend, logger *slog.Logger) *Server {
-	return serve(listeners, backend, logger, budgetBytes{arrivals: 32 << 20, requests: 128 << 20, responses: 128 << 20})
+func Serve(listeners []Listener, backend Backend, plan memory.Plan, logger *slog.Logger) *Server {
+	return serve(listeners, backend, plan, openFileLimit(), logger)
 }
 
-func serve(listeners []Listener, backend Backend, logger *slog.Logger, sizes budgetBytes) *Server {
+func serve(listeners []Listener, backend Backend, plan memory.Plan, openFiles int, logger *slog.Logger) *Server {
 	s := &Server{
 		listeners:   listeners,
 		secured:     slices.ContainsFunc(listeners, func(l Listener) bool { return l.Security.Authenticates() }),
@@ -71,11 +75,14 @@ func serve(listeners []Listener, backend Backend, logger *slog.Logger, sizes bud
 		backend:     backend,
 		logger:      logger,
 		apis:        servedAPIs(),
-		arrivals:    budget{limitBytes: sizes.arrivals},
-		requests:    budget{limitBytes: sizes.requests},
-		responses:   budget{limitBytes: sizes.responses},
+		arrivals:    budget{limitBytes: plan.Arrivals},
+		requests:    budget{limitBytes: plan.Requests},
+		responses:   budget{limitBytes: plan.Responses},
 		connections: make(map[*connection]struct{}),
+		berths:      newBerths(plan, openFiles, len(listeners)),
+		describing:  make(chan struct{}, maxDescribing),
 	}
+	s.maxRequestBytes, s.lobby = plan.Request, secure.NewLobby(s.berths.strangers())
 	s.second.Store(1)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	for i := range listeners {
@@ -129,30 +136,6 @@ func (s *Server) accept(listener *Listener) {
 	}
 }
 
-func (s *Server) open(listener *Listener, socket net.Conn) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	full := len(s.connections) >= maxConnections
-	if full {
-		s.logger.Warn("refused a Kafka connection: too many are open", "client", socket.RemoteAddr(), "limit", maxConnections)
-	}
-	if full || s.ctx.Err() != nil {
-		_ = socket.Close()
-		return
-	}
-	c := newConnection(s, socket)
-	c.listener = listener
-	c.identify()
-	s.connections[c] = struct{}{}
-	s.goroutines.Go(c.read)
-	s.goroutines.Go(func() {
-		c.write()
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		delete(s.connections, c)
-	})
-}
-
 func (s *Server) openConnections() []*connection {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -171,15 +154,19 @@ func (s *Server) watch() {
 			return
 		}
 		now := s.second.Add(1)
-		arrivalsShort, requestsShort := s.arrivals.contended(), s.requests.contended()
-		responsesShort := s.responses.contended() || s.responses.freeBytes() < 0
+		// Many wait for requests whenever the disk is behind, which is no reason for haste.
+		arrivals, huge, requests, responses := s.arrivals.patience(), s.hugeArrivals.patience(), max(s.requests.patience(), stallSeconds), s.responses.patience()
+		if s.responses.freeBytes() < 0 { // Some responses are counted only once they exist.
+			responses = min(responses, stallSeconds)
+		}
 		for _, c := range s.openConnections() {
 			stalled := max(c.receiving.seconds(now), c.sending.seconds(now))
-			inTheWay := arrivalsShort && c.arrivals.holds() || requestsShort && c.requests.holds() || responsesShort && c.responses.holds()
+			patience := min(c.arrivals.ifHolding(arrivals), c.hugeArrivals.ifHolding(huge), c.requests.ifHolding(requests), c.responses.ifHolding(responses))
+			inTheWay := patience < idleSeconds
 			switch {
 			case c.outstayed(now):
 				c.abort()
-			case inTheWay && stalled > stallSeconds:
+			case inTheWay && stalled > patience:
 				s.logger.Info("closed a Kafka connection that stalled while memory was short", "client", c.socket.RemoteAddr())
 				c.abort()
 			case inTheWay:

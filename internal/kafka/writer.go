@@ -15,8 +15,6 @@ import (
 const (
 	// minSpliceBytes is where a piece of its own becomes cheaper than a copy.
 	minSpliceBytes = 2 << 10
-	// sendStepBytes is how much a client must take to show that it has not stalled.
-	sendStepBytes = 512 << 10
 	// maxPooledOutputBytes is the largest output buffer that is used again.
 	maxPooledOutputBytes = 4 << 20
 )
@@ -27,9 +25,14 @@ func (c *connection) write() {
 	defer c.abort()
 	for call := c.nextReady(); call != nil; call = c.nextReady() {
 		err := call.answer()
-		c.refund(call, call.costBytes)
 		c.unanswered.Add(-1)
-		if err != nil || c.responses.holds() || c.pending != nil && c.pending.size() > allowanceBytes {
+		c.allowedBytes.Add(-int32(call.freeBytes))
+		large := c.pending != nil && c.pending.size() > c.allowanceBytes
+		if large && !c.responses.holds() && !c.responses.tryTake(c.pending.size()) {
+			c.flush() // The request goes on paying, or clients that never read could each leave such a response behind.
+		}
+		c.refund(call, call.costBytes)
+		if err != nil || large || c.responses.holds() {
 			c.flush()
 		}
 		if err != nil && c.ctx.Err() == nil {
@@ -68,9 +71,9 @@ func (c *connection) nextReady() *call {
 
 func (c *connection) flush() {
 	if out := c.pending; out != nil {
-		c.pending = nil
-		if len(out.bytes) > allowanceBytes {
-			c.responses.adjust(len(out.bytes))
+		c.pending, c.lastOutputBytes = nil, len(out.bytes)
+		if cap(out.bytes) > c.allowanceBytes {
+			c.responses.adjust(max(0, cap(out.bytes)+out.splicedBytes-c.responses.held()))
 		}
 		if c.ctx.Err() == nil && c.send(out.gather()) != nil {
 			// The socket stays open, for the reader to finish the acks=0 writes in it.
@@ -85,7 +88,7 @@ func (c *connection) send(pieces net.Buffers) error {
 	defer c.sending.stop()
 	for len(pieces) > 0 {
 		count := 0
-		for bytes := 0; count < len(pieces) && bytes < sendStepBytes; count++ {
+		for bytes := 0; count < len(pieces) && bytes < stepBytes; count++ {
 			bytes += len(pieces[count])
 		}
 		step := pieces[:count]
@@ -119,7 +122,10 @@ func (c *connection) respond(call *call, response kmsg.Response) error {
 
 func (c *connection) output() *output {
 	if c.pending == nil {
-		c.pending = outputs.Get().(*output)
+		pool := outputsFor(c.lastOutputBytes)
+		if c.pending, _ = pool.Get().(*output); c.pending == nil {
+			c.pending = new(output)
+		}
 	}
 	return c.pending
 }
@@ -141,7 +147,15 @@ type splice struct {
 // A mark is where a response starts, in an output's own bytes and in all of it.
 type mark struct{ at, size int }
 
-var outputs = sync.Pool{New: func() any { return new(output) }}
+var smallOutputs, largeOutputs sync.Pool
+
+// outputsFor keeps large buffers, which count against the budget, from connections whose responses are small.
+func outputsFor(bytes int) *sync.Pool {
+	if bytes > narrow.allowanceBytes {
+		return &largeOutputs
+	}
+	return &smallOutputs
+}
 
 func (o *output) size() int { return len(o.bytes) + o.splicedBytes }
 
@@ -169,7 +183,7 @@ func (o *output) appendBatch(batch []byte) {
 	o.splicedBytes += len(batch)
 }
 
-// gather returns the output in order, in pieces of at most sendStepBytes.
+// gather returns the output in order, in pieces of at most stepBytes.
 func (o *output) gather() net.Buffers {
 	from := 0
 	for _, splice := range o.splices {
@@ -183,7 +197,7 @@ func (o *output) gather() net.Buffers {
 
 func (o *output) addPieces(bytes []byte) {
 	for len(bytes) > 0 {
-		size := min(len(bytes), sendStepBytes)
+		size := min(len(bytes), stepBytes)
 		o.pieces = append(o.pieces, bytes[:size])
 		bytes = bytes[size:]
 	}
@@ -196,5 +210,5 @@ func (o *output) recycle() {
 	clear(o.splices)
 	clear(o.pieces)
 	*o = output{bytes: o.bytes[:0], splices: o.splices[:0], pieces: o.pieces[:0]}
-	outputs.Put(o)
+	outputsFor(cap(o.bytes)).Put(o)
 }

@@ -29,7 +29,7 @@ type coordinators struct {
 
 func (s *Service) groups() *group.Node {
 	if s.coordinators.groups == nil {
-		s.coordinators.groups = group.NewNode(s.engine, s.controller, group.Options{})
+		s.coordinators.groups = group.NewNode(s.engine, s.controller, group.Options{MaxBytes: s.memory.Groups})
 	}
 	return s.coordinators.groups
 }
@@ -39,7 +39,7 @@ func (s *Service) transactions() *txn.Node {
 		s.coordinators.transactions = txn.NewNode(s.engine, s.controller, txn.Participants{
 			Partition: func(id raft.GroupID) *partition.Partition { return s.partitions[id] },
 			Groups:    func(string) *group.Node { return s.groups() },
-		}, txn.Options{})
+		}, txn.Options{MaxBytes: s.memory.Transactions})
 	}
 	return s.coordinators.transactions
 }

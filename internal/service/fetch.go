@@ -13,13 +13,8 @@ import (
 	"github.com/quorlog/quorlog/internal/store"
 )
 
-const (
-	// maxFetchBytes bounds a response, but for a first batch that is larger.
-	maxFetchBytes = 8 << 20
-	// maxGatheredBytes bounds what all fetches hold while they wait for their
-	// next read. Past it, those that have something answer with that.
-	maxGatheredBytes = 32 << 20
-)
+// maxFetchBytes bounds a response, but for a first batch that is larger.
+const maxFetchBytes = 8 << 20
 
 // A fetching is a Fetch under way. It makes a pass over the cursors that are
 // due, and while that gives too little, waits for more to be and makes another.
@@ -158,7 +153,7 @@ func (f *fetching) read(c *cursor, done func()) {
 		return
 	}
 	room := f.maxBytes() - f.bytes
-	if f.full = f.full || f.bytes > 0 && s.gatheredBytes > maxGatheredBytes; f.full {
+	if f.full = f.full || f.bytes > 0 && s.gatheredBytes > s.memory.Gathered; f.full {
 		room = 0
 	}
 	ahead := f.fetch(f.positionIn(p, offset), min(c.MaxBytes, room), func(batches [][]byte, aborted []partition.Aborted, err error) {

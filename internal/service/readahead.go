@@ -9,7 +9,6 @@ import (
 )
 
 const (
-	maxReadAheadBytes = 16 << 20
 	// maxReadAheadCursors is how far a fetch looks ahead.
 	maxReadAheadCursors = 16
 	// readAheadLease is how long a piece waits for its consumer.
@@ -20,9 +19,9 @@ const (
 // for them. So the disk works while a response is on its way, and for several
 // partitions at once.
 type readAhead struct {
-	engine *engine.Engine
-	pieces map[position]*piece
-	bytes  int
+	engine            *engine.Engine
+	pieces            map[position]*piece
+	bytes, limitBytes int
 }
 
 type position struct {
@@ -56,7 +55,7 @@ type piece struct {
 
 // start reads up to maxBytes at a position, if there is room for them.
 func (a *readAhead) start(at position, maxBytes int) {
-	if a.pieces[at] != nil || a.bytes+maxBytes > maxReadAheadBytes {
+	if a.pieces[at] != nil || a.bytes+maxBytes > a.limitBytes {
 		return
 	}
 	reading := &piece{bytes: maxBytes}
@@ -72,7 +71,7 @@ func (a *readAhead) start(at position, maxBytes int) {
 
 // keep checks the bound again, since a first batch may be larger than the room that was set aside for it.
 func (a *readAhead) keep(at position, batches [][]byte) {
-	if len(batches) > 0 && a.pieces[at] == nil && a.bytes < maxReadAheadBytes {
+	if len(batches) > 0 && a.pieces[at] == nil && a.bytes < a.limitBytes {
 		kept := &piece{batches: batches, bytes: totalBytes(batches), expiry: a.engine.After(readAheadLease, func() { a.drop(at) })}
 		a.pieces[at], a.bytes = kept, a.bytes+kept.bytes
 	}

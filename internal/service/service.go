@@ -4,6 +4,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/host"
+	"github.com/quorlog/quorlog/internal/memory"
 	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
 )
@@ -25,6 +27,7 @@ type Service struct {
 	guard *access.Guard
 	// dir and rack are this node's.
 	dir, rack string
+	memory    memory.Plan
 
 	// The rest belongs to the engine's goroutine.
 	engine     *engine.Engine
@@ -35,6 +38,7 @@ type Service struct {
 	conditions   []*condition
 	coordinators coordinators
 	// gatheredBytes is what the fetches that are part way through a pass have read.
+	// Past its bound, those that have something answer with that.
 	gatheredBytes int
 	sessions      sessions
 	readAhead     readAhead
@@ -50,7 +54,7 @@ func Start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 
 func start(config host.Config, self Broker, replaceAfter time.Duration) (*Service, error) {
 	s := &Service{
-		dir: config.Engine.Store.FS.String(), rack: self.Rack,
+		dir: config.Engine.Store.FS.String(), rack: self.Rack, memory: cmp.Or(config.Memory, memory.Ample()),
 		partitions: map[raft.GroupID]*partition.Partition{}, followed: map[raft.GroupID]engine.Leadership{},
 	}
 	s.controller = controller.New(func(node raft.NodeID) bool {
@@ -58,6 +62,7 @@ func start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 		return up
 	})
 	s.guard = access.NewGuard(s.controller.Policy(), s.confirmDirectory)
+	s.controller.ReplicasPerNode = int(s.memory.Replicas / memory.ReplicaBytes)
 	s.controller.Configured = func(group raft.GroupID, settings partition.Settings) {
 		if p := s.partitions[group]; p != nil {
 			p.Configure(settings)
@@ -75,8 +80,8 @@ func start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 		return nil, err
 	}
 	s.engine = s.host.Engine()
-	s.sessions = sessions{engine: s.engine, byID: map[int32]*session{}}
-	s.readAhead = readAhead{engine: s.engine, pieces: map[position]*piece{}}
+	s.sessions = sessions{engine: s.engine, limitBytes: s.memory.Sessions, byID: map[int32]*session{}}
+	s.readAhead = readAhead{engine: s.engine, limitBytes: s.memory.ReadAhead, pieces: map[position]*piece{}}
 	s.controller.Attach(s.engine, replaceAfter)
 	s.host.Start()
 	return s, nil
@@ -84,6 +89,9 @@ func start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 
 // Host returns the running node.
 func (s *Service) Host() *host.Host { return s.host }
+
+// Memory returns the bounds of the node's parts.
+func (s *Service) Memory() memory.Plan { return s.memory }
 
 // Ready waits until the node has joined its cluster, and knows where clients
 // reach at least so many brokers.

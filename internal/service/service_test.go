@@ -14,6 +14,8 @@ import (
 
 var testTopic = TopicRef{Name: "topic"}
 
+const maxGatheredBytes, maxReadAheadBytes, maxSessionBytes = 32 << 20, 16 << 20, 64 << 20
+
 // A node is a lone service with one topic and no cache, so that reads go to its disk.
 type node struct {
 	*Service

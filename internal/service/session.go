@@ -12,8 +12,7 @@ import (
 
 const (
 	// maxSessions is Kafka's default for max.incremental.fetch.session.cache.slots.
-	maxSessions     = 1000
-	maxSessionBytes = 64 << 20
+	maxSessions = 1000
 	// cursorBytes estimates the memory of a cursor, without its topic's name.
 	cursorBytes = 416
 	// sessionLease is how long a session lasts unused, and how long a new one is safe from eviction.
@@ -40,9 +39,9 @@ type session struct {
 
 // sessions are those of a node that have an id.
 type sessions struct {
-	engine *engine.Engine
-	byID   map[int32]*session
-	bytes  int
+	engine            *engine.Engine
+	byID              map[int32]*session
+	bytes, limitBytes int
 }
 
 // enter returns the session for a fetch, with its reads due, and whether it has had a fetch before.
@@ -95,7 +94,7 @@ func (t *sessions) resume(s *session, request *Fetch) *kerr.Error {
 	s.expiry.Stop()
 	s.nextEpoch = s.nextEpoch%math.MaxInt32 + 1
 	t.update(s, request.Reads, request.Session.Forgotten)
-	if t.bytes > maxSessionBytes {
+	if t.bytes > t.limitBytes {
 		t.close(s)
 		return kerr.FetchSessionIDNotFound
 	}
@@ -134,7 +133,7 @@ func cursorCost(reads ...Read) (bytes int) {
 
 // makeRoom evicts as Kafka does: the smallest session that has had its lease, and only for a larger one.
 func (t *sessions) makeRoom(bytes int) bool {
-	lacking := t.bytes + bytes - maxSessionBytes
+	lacking := t.bytes + bytes - t.limitBytes
 	if len(t.byID) < maxSessions && lacking <= 0 {
 		return true
 	}

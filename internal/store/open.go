@@ -31,6 +31,8 @@ type Options struct {
 	// JournalBytes is the usual size of the two journal files together: 128 MiB, or an eighth of a small disk.
 	// With thousands of groups they grow to four times that.
 	JournalBytes int
+	// TailBytes bounds the memory for entries that are only in the journal, whose default size it may lessen: 64 MiB.
+	TailBytes int
 	// SegmentBytes is the size at which a segment is closed: 64 MiB, or a 32nd of a small disk. At most 1 GiB.
 	SegmentBytes int
 	// BulkBytes is the least that a group must append in a round to bypass the journal: 64 KiB.
@@ -91,7 +93,7 @@ func (s *Store) load() error {
 	}
 	s.space.Space, _ = measureSpace(s.disk.dir) // a later Tick tries again
 	s.segmentBytes = int(min(s.fitToDisk(s.options.SegmentBytes, 64<<20, 32), 1<<30))
-	least := s.fitToDisk(s.options.JournalBytes, 128<<20, 8)
+	least := s.fitToDisk(s.options.JournalBytes, 2*int64(cmp.Or(s.options.TailBytes, 64<<20)), 8)
 	s.journal.minBytes, s.journal.maxBytes = least/2, max(least, s.fitToDisk(0, 4*least, 8))/2
 	s.journal.fitTo(0)
 	s.aside, s.journal.cramped = slices.ContainsFunc(names, isAside), s.Full()

@@ -1,0 +1,62 @@
+package batch
+
+import (
+	"errors"
+	"runtime"
+	"sync"
+	"weak"
+
+	"github.com/quorlog/quorlog/internal/memory"
+)
+
+// Batches are decompressed in two lanes, which bound the process's memory for it. The work is
+// all CPU, so the usual lane has a place for each processor. A batch that outgrows its place
+// starts again in the other lane, which has one, and so holds up only its own kind.
+var (
+	usualLane = make(chan struct{}, max(2, runtime.GOMAXPROCS(0)))
+	largeLane = make(chan struct{}, 1)
+	// largeBuffer belongs to whoever is in that lane. The garbage collector takes it when nobody is.
+	largeBuffer weak.Pointer[[MaxDecompressedBytes + 1]byte]
+
+	inflaters  = sync.Pool{New: func() any { return new(inflater) }}
+	narrowLane sync.Once
+)
+
+// LimitMemory narrows the usual lane of the whole process to about so many bytes. Only the first call counts.
+func LimitMemory(bytes int) {
+	narrowLane.Do(func() {
+		for range cap(usualLane) - max(1, bytes/memory.InflaterBytes) {
+			usualLane <- struct{}{}
+		}
+	})
+}
+
+// decompress lends use the decompressed bytes.
+func decompress(codec codec, compressed []byte, use func([]byte) error) error {
+	err := inLane(usualLane, codec, compressed, use)
+	if errors.Is(err, errInflatesTooFar) {
+		err = inLane(largeLane, codec, compressed, use)
+	}
+	return err
+}
+
+func inLane(lane chan struct{}, codec codec, compressed []byte, use func([]byte) error) error {
+	lane <- struct{}{}
+	defer func() { <-lane }()
+	f := inflaters.Get().(*inflater)
+	defer inflaters.Put(f)
+	defer f.source.Reset(nil)
+	if f.limitBytes = memory.InflaterBytes; lane == largeLane {
+		buffer := largeBuffer.Value()
+		if buffer == nil {
+			buffer = new([MaxDecompressedBytes + 1]byte)
+			largeBuffer = weak.Make(buffer)
+		}
+		defer func(own []byte) { f.output = own }(f.output)
+		f.output, f.limitBytes = buffer[:], MaxDecompressedBytes
+	}
+	if err := f.inflate(codec, compressed); err != nil {
+		return err
+	}
+	return use(f.output)
+}

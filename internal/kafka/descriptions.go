@@ -1,0 +1,72 @@
+package kafka
+
+// The answer to most requests is about as large as the request, and is paid for with it.
+// But a few bytes can ask for a description of every topic, or of a large group. So only a
+// few such answers are built at a time, and one that does not fit is dropped and built again.
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/coordinator/group"
+	"github.com/quorlog/quorlog/internal/operator"
+)
+
+const (
+	maxDescribing = 8
+	// describingTime is when a description is suspected of waiting for another node.
+	describingTime = 5 * time.Millisecond
+)
+
+// describingKeys are the APIs whose answers grow with the cluster's state. Each must be safe to repeat.
+var describingKeys = []kmsg.Key{
+	kmsg.Metadata, kmsg.OffsetFetch, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe, kmsg.ListGroups,
+	kmsg.DescribeConfigs, kmsg.DescribeLogDirs, kmsg.ListPartitionReassignments,
+	kmsg.DescribeProducers, kmsg.DescribeTransactions, kmsg.ListTransactions,
+	kmsg.DescribeACLs, kmsg.DescribeClientQuotas, kmsg.DescribeUserSCRAMCredentials,
+	kmsg.Key(operator.DescribeNodes), kmsg.Key(operator.ExportCatalog), kmsg.Key(operator.ExportGroups), kmsg.Key(operator.ExportPartition),
+}
+
+// respondWith appends the response that build returns. The call must be in its turn, with no response pending.
+func (c *connection) respondWith(call *call, build func() (kmsg.Response, error)) error {
+	answer := func() error {
+		response, err := build()
+		if err != nil {
+			return err
+		}
+		return c.respond(call, response)
+	}
+	if !slices.Contains(describingKeys, call.api.key) {
+		return answer()
+	}
+	if err := c.describe(answer); err != nil {
+		return err
+	}
+	bytes := cap(c.pending.bytes)
+	if c.pending.size() <= c.allowanceBytes || c.responses.tryTake(bytes) {
+		return nil
+	}
+	bytes, c.pending = c.pending.size(), nil
+	if err := c.responses.take(c.ctx, bytes, inLine); err != nil {
+		return err
+	}
+	c.responses.settle()
+	return c.describe(answer)
+}
+
+// describe runs answer when few others are running. One that waits for another node, as during
+// an election, must not hold up the rest. So its place is freed once the engine has got past it.
+func (c *connection) describe(answer func() error) error {
+	select {
+	case c.server.describing <- struct{}{}:
+	case <-c.ctx.Done():
+		return c.ctx.Err()
+	}
+	leave := sync.OnceFunc(func() { <-c.server.describing })
+	defer leave()
+	defer time.AfterFunc(describingTime, func() { c.backend.WithGroups(func(*group.Node) { leave() }) }).Stop()
+	return answer()
+}

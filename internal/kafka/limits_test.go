@@ -1,0 +1,199 @@
+package kafka_test
+
+import (
+	"bytes"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/coordinator/group"
+	"github.com/quorlog/quorlog/internal/fuzztest"
+	"github.com/quorlog/quorlog/internal/kafka"
+	"github.com/quorlog/quorlog/internal/secure"
+	"github.com/quorlog/quorlog/internal/service"
+)
+
+func TestConnectionsAreLimitedByOpenFilesAndByMemory(t *testing.T) {
+	fewFiles, littleMemory := usualLimits(), usualLimits()
+	fewFiles.openFiles, littleMemory.Connections = 4*15, 16*20<<10
+	for _, limits := range []rigLimits{fewFiles, littleMemory} {
+		withRigWithin(t, limits, func(_ *testing.T, r *rig) {
+			var last *wire
+			for range 15 {
+				last = r.dial()
+				last.wantServed()
+			}
+			r.dial().wantClosed()
+			last.Close()
+			synctest.Wait()
+			r.dial().wantServed()
+		})
+	}
+}
+
+func TestANarrowConnectionHasFewerRequestsInFlight(t *testing.T) {
+	limits := usualLimits()
+	limits.Connections = 100 << 10
+	withRigWithin(t, limits, func(t *testing.T, r *rig) {
+		w := r.dial()
+		w.sendInBackground(w.frames(slices.Repeat([]kmsg.Request{withAcks(0, largeProduce(5000))}, 100)...))
+		if synctest.Wait(); len(r.produces) < 64 || len(r.produces) > 64+1 { // The writer may have taken one from the queue.
+			t.Fatalf("%d produces are in flight", len(r.produces))
+		}
+		r.finish(100, time.Millisecond)
+		r.wantMemoryBack()
+	})
+}
+
+func TestTheOldestStrangerMakesWayAndNoneTakesFromTheBudgets(t *testing.T) {
+	limits := usualLimits()
+	limits.openFiles, limits.security = 4*4*2, secure.SASL
+	withRigWithin(t, limits, func(t *testing.T, r *rig) {
+		oldest, deaf := r.dial(), r.dial()
+		deaf.sendInBackground(bytes.Repeat(deaf.frames(&kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: string(make([]byte, 7000))}), 100))
+		r.wantMemoryBack()
+		began := time.Now()
+		r.dial().wantServed()
+		wantEqual(t, "the newcomer's wait", time.Since(began), time.Second)
+		oldest.wantClosed()
+	})
+}
+
+func TestARequestMustFitTheNodesMemory(t *testing.T) {
+	limits := usualLimits()
+	limits.Request = 100 << 10
+	withRigWithin(t, limits, func(_ *testing.T, r *rig) {
+		r.read = serveNothing
+		r.dial().fetch(fetchRequest(12, anyTopic, 0, make([]int64, 199)...))
+		for _, request := range []kmsg.Request{
+			largeProduce(limits.Request), produceRequest(9, anyTopic, make([][]byte, 201)...), fetchRequest(12, anyTopic, 0, make([]int64, 200)...),
+		} {
+			w := r.dial()
+			w.sendInBackground(w.frames(request))
+			w.wantClosed()
+		}
+		r.wantMemoryBack()
+	})
+}
+
+func TestACountAllocatesNothingUntilItsItemsHaveArrived(t *testing.T) {
+	const count = 1 << 20
+	// The count is within what is left of the frame, but the first name is not.
+	frame := append(new(wire).frames(&kmsg.DescribeGroupsRequest{}), bytes.Repeat([]byte{0x7f}, 2*count)...)
+	binary.BigEndian.PutUint32(frame[len(frame)-2*count-4:], count)
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
+	withRig(t, func(t *testing.T, r *rig) {
+		fuzztest.WantAllocationBelow(t, 3*len(frame), func() {
+			w := r.dial()
+			w.sendBytes(frame)
+			w.wantClosed()
+		})
+	})
+}
+
+func clusterOf(partitions int) service.Cluster {
+	return service.Cluster{Topics: []service.Topic{{TopicRef: anyTopic, Partitions: make([]service.Partition, partitions)}}}
+}
+
+func TestDescriptionsThatAreNeverReadStayInTheBudget(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		const partitions, answerBytes = 10_000, 200_000
+		r.describe = func() service.Cluster { return clusterOf(partitions) }
+		for range 30 {
+			r.dial().send(&kmsg.MetadataRequest{Version: 1})
+		}
+		synctest.Wait()
+		if _, _, used := r.server.UsedBytes(); used < rigBudgetBytes/2 || used > 2*rigBudgetBytes+answerBytes {
+			t.Fatalf("responses hold %d bytes", used)
+		}
+		w := r.dial()
+		w.send(&kmsg.MetadataRequest{Version: 1})
+		_ = w.SetReadDeadline(time.Now().Add(30 * stallTime))
+		if _, err := io.CopyN(io.Discard, w, 18*partitions); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+// An idleEngine runs at once what it is given.
+type idleEngine struct{ kafka.Backend }
+
+func (idleEngine) WithGroups(f func(*group.Node)) bool {
+	f(nil)
+	return true
+}
+
+func TestFewDescriptionsAreBuiltAtOnceButOnesThatWaitHoldUpNone(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		var begun atomic.Int32
+		elected := make(chan struct{})
+		defer close(elected)
+		r.Backend, r.describe = idleEngine{}, func() service.Cluster {
+			begun.Add(1)
+			<-elected
+			return clusterOf(1)
+		}
+		for range 30 {
+			r.dial().send(&kmsg.MetadataRequest{Version: 1})
+		}
+		synctest.Wait()
+		wantEqual(t, "descriptions at first", begun.Load(), 8)
+		time.Sleep(20 * time.Millisecond)
+		wantEqual(t, "descriptions soon after", begun.Load(), 30)
+	})
+}
+
+func TestASmallFetchPassesAMobOfLargeOnes(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		const small = 50_000
+		large := make([]byte, 400_000)
+		r.read = func(fetch *service.Fetch) { fetch.Reads[0].Batches = [][]byte{large[fetch.Reads[0].Offset:]} }
+		for range 100 {
+			r.dial().send(fetchRequest(12, anyTopic, 0, 0))
+		}
+		synctest.Wait()
+		began := time.Now()
+		wantEqual(t, "bytes fetched", len(r.dial().fetch(fetchRequest(12, anyTopic, 0, int64(len(large)-small))).RecordBatches), small)
+		if waited := time.Since(began); waited > 2*time.Second {
+			t.Fatalf("it waited %v", waited)
+		}
+	})
+}
+
+func TestFetchesThatAreNeverReadLeaveMemoryForProducers(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.read = serveNothing
+		for range 20 {
+			deaf := r.dial()
+			deaf.sendInBackground(bytes.Repeat(deaf.frames(fetchRequest(12, anyTopic, 0, 0)), 1000))
+		}
+		r.wantMemoryBack()
+	})
+}
+
+func TestSmallRequestsShareTheAllowanceWhileTheBudgetIsFull(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		hog, modest := r.dial(), r.dial()
+		hog.sendInBackground(bytes.Repeat(hog.frames(largeProduce(200_000)), 20))
+		r.entered()
+		modest.sendInBackground(bytes.Repeat(modest.frames(smallProduce()), 5))
+		wantEqual(t, "small produces in flight", len(r.entered()), 5)
+	})
+}
+
+func TestATLSClientIsToldThatThePortIsPlain(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		err := tls.Client(r.dial(), &tls.Config{ServerName: "node"}).Handshake()
+		if _, told := errors.AsType[tls.RecordHeaderError](err); !told {
+			t.Fatalf("got %v", err)
+		}
+	})
+}
