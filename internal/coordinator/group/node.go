@@ -86,13 +86,16 @@ func (n *Node) refreshTopics(r *request, byName bool, done func()) {
 func (n *Node) confirmAlongside(r *request, topicIDs func() []uuid.UUID) {
 	answer, assumed, awaited := r.answer, topicIDs(), 2
 	var failure *kerr.Error
-	r.answer = func(err *kerr.Error) {
+	arrive := func(err *kerr.Error) {
 		failure = cmp.Or(failure, err)
 		if awaited--; awaited == 0 {
 			answer(failure)
 		}
 	}
-	arrive := r.answer
+	r.answer = func(err *kerr.Error) {
+		failure = cmp.Or(err, failure) // Its own refusal says more: whether it can have had an effect.
+		arrive(nil)
+	}
 	n.confirmTopics(func(current bool) {
 		if current && slices.Equal(assumed, topicIDs()) {
 			arrive(nil)
