@@ -80,7 +80,7 @@ func TestAFailureToLogInNamesItsCause(t *testing.T) {
 		broker.SecurityTLSCertificate: {"--certs CERTS": "", "--certs CERTS" + password: "only client certificates"},
 		broker.SecurityTLSSASL:        {"--certs CERTS" + password: "", "--certs CERTS": "has not said who it is"},
 		broker.SecuritySASL:           {password: "", "": "has not said who it is", "--sasl-mechanism plain" + password: "needs TLS"},
-		broker.SecurityNone:           {"": "", password: "takes no password"},
+		broker.SecurityNone:           {"": "", "--certs CERTS": "does not use TLS", password: "takes no password"},
 	} {
 		u := newSecuredUser(t, security)
 		for flags, want := range cases {
