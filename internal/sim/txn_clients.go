@@ -194,7 +194,7 @@ func (c *transactor) begin() {
 			c.commitOffset(t, next)
 		case left >= 0:
 			c.write(t, pick(r.World, r.live[:min(len(r.live), 3)]...), next)
-		case r.rand.IntN(20) == 0:
+		case r.rand.IntN(8) == 0:
 			r.Reached["transaction abandoned"]++
 			c.quit()
 		default:
