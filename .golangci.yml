@@ -143,7 +143,7 @@ linters:
           files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch,host,command,engine,transport,store}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/store, desc: *down}]
         raft:
-          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch,host,command,engine,transport,store,raft}/**']
+          files: ['${config-path}/internal/**', '!$test', '!**/internal/fuzztest/**', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch,host,command,engine,transport,store,raft}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/raft, desc: *down}]
 
         library-without-kafka:

@@ -165,6 +165,14 @@ func (b *budget) patience() int64 {
 	}
 }
 
+// responsePatience is patience for a budget that can be passed without a wait, since some responses are counted only once they exist.
+func (b *budget) responsePatience() int64 {
+	if b.freeBytes() < 0 {
+		return min(b.patience(), stallSeconds)
+	}
+	return b.patience()
+}
+
 // ifHolding returns the budget's patience if that concerns the account.
 func (a *account) ifHolding(patience int64) int64 {
 	if a.holds() {

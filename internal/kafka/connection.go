@@ -26,7 +26,7 @@ type connection struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	arrivals, hugeArrivals, requests, responses account
+	arrivals, hugeArrivals, requests, responses, smallResponses account
 	// The waits for a new frame, for the rest of one, and for the client to read.
 	listening, receiving, sending stopwatch
 
@@ -81,18 +81,19 @@ type call struct {
 
 func newConnection(s *Server, listener *Listener, socket net.Conn, berth berth) *connection {
 	c := &connection{
-		server:       s,
-		backend:      s.backend,
-		socket:       socket,
-		listener:     listener,
-		berth:        berth,
-		arrivals:     account{budget: &s.arrivals},
-		hugeArrivals: account{budget: &s.hugeArrivals},
-		requests:     account{budget: &s.requests},
-		responses:    account{budget: &s.responses},
-		queue:        make(chan *call, berth.maxQueuedCalls),
-		wake:         make(chan struct{}, 1),
-		input:        bufio.NewReaderSize(socket, berth.readBufferBytes),
+		server:         s,
+		backend:        s.backend,
+		socket:         socket,
+		listener:       listener,
+		berth:          berth,
+		arrivals:       account{budget: &s.arrivals},
+		hugeArrivals:   account{budget: &s.hugeArrivals},
+		requests:       account{budget: &s.requests},
+		smallResponses: account{budget: &s.smallResponses},
+		responses:      account{budget: &s.responses},
+		queue:          make(chan *call, berth.maxQueuedCalls),
+		wake:           make(chan struct{}, 1),
+		input:          bufio.NewReaderSize(socket, berth.readBufferBytes),
 	}
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	return c
@@ -167,4 +168,27 @@ func (call *call) addCost(bytes int) int {
 	before := max(call.costBytes, call.freeBytes)
 	call.costBytes += bytes
 	return max(call.costBytes, call.freeBytes) - before
+}
+
+// tryReserve takes memory for the next response, only if that is free now. Only the writer calls it.
+func (c *connection) tryReserve(bytes int) bool {
+	return c.server.isSmall(bytes) && c.smallResponses.tryTake(bytes) || c.responses.tryTake(bytes)
+}
+
+// reserve waits for memory for the next response.
+func (c *connection) reserve(bytes int) error {
+	a := &c.responses
+	if c.server.isSmall(bytes) {
+		a = &c.smallResponses
+	}
+	defer a.settle()
+	return a.take(c.ctx, bytes, inLine)
+}
+
+// reservation returns the account that pays for the pending responses.
+func (c *connection) reservation() *account {
+	if c.smallResponses.holds() {
+		return &c.smallResponses
+	}
+	return &c.responses
 }

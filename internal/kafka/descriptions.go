@@ -46,14 +46,13 @@ func (c *connection) respondWith(call *call, build func() (kmsg.Response, error)
 		return err
 	}
 	bytes := cap(c.pending.bytes)
-	if c.pending.size() <= c.allowanceBytes || c.responses.tryTake(bytes) {
+	if c.pending.size() <= c.allowanceBytes || c.tryReserve(bytes) {
 		return nil
 	}
 	bytes, c.pending = c.pending.size(), nil
-	if err := c.responses.take(c.ctx, bytes, inLine); err != nil {
+	if err := c.reserve(bytes); err != nil {
 		return err
 	}
-	c.responses.settle()
 	return c.describe(answer)
 }
 

@@ -25,7 +25,7 @@ func ServeWithin(listener net.Listener, security secure.Mode, backend Backend, p
 // UsedBytes returns what the budgets have lent.
 func (s *Server) UsedBytes() (arrivals, requests, responses int) {
 	used := func(b *budget) int { return b.limitBytes - b.freeBytes() }
-	return used(&s.arrivals) + used(&s.hugeArrivals), used(&s.requests), used(&s.responses)
+	return used(&s.arrivals) + used(&s.hugeArrivals), used(&s.requests), used(&s.responses) + used(&s.smallResponses)
 }
 
 // ServedRequests returns an empty request for each version of each API that Kafka defines and the server serves.

@@ -87,7 +87,7 @@ func (c *connection) fetch(patience context.Context, fetch *service.Fetch) error
 	}
 	c.restUntil = time.Now().Add(fetch.Rest)
 	bytes := fetchedBytes(fetch.Reads...)
-	if bytes <= c.allowanceBytes || c.responses.tryTake(bytes) {
+	if bytes <= c.allowanceBytes || c.tryReserve(bytes) {
 		return nil
 	}
 
@@ -95,16 +95,15 @@ func (c *connection) fetch(patience context.Context, fetch *service.Fetch) error
 	for i := range fetch.Reads {
 		fetch.Reads[i].Batches, fetch.Reads[i].Aborted = nil, nil
 	}
-	if err := c.responses.take(c.ctx, bytes, inLine); err != nil {
+	if err := c.reserve(bytes); err != nil {
 		return err
 	}
-	c.responses.settle()
 	again := &service.Fetch{Reads: fetch.Reads, MaxBytes: min(fetch.MaxBytes, bytes), Rack: fetch.Rack, Listener: fetch.Listener, Committed: fetch.Committed, MayRead: fetch.MayRead}
 	if err := c.backend.Fetch(c.ctx, again); err != nil {
 		return err
 	}
 	fetch.Reads = again.Reads
-	c.responses.adjust(fetchedBytes(fetch.Reads...) - bytes)
+	c.reservation().adjust(fetchedBytes(fetch.Reads...) - bytes)
 	return nil
 }
 

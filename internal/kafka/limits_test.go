@@ -197,3 +197,19 @@ func TestATLSClientIsToldThatThePortIsPlain(t *testing.T) {
 		}
 	})
 }
+
+func TestLargeResponsesThatAreNeverReadDelayNoSmallOne(t *testing.T) {
+	limits := usualLimits()
+	limits.Responses = 8 << 20
+	withRigWithin(t, limits, func(t *testing.T, r *rig) {
+		r.read = serveOneBatch(1 << 20)
+		for range 10 {
+			r.dial().send(fetchRequest(12, anyTopic, 0, 0))
+		}
+		synctest.Wait()
+		r.read = serveOneBatch(50_000)
+		began := time.Now()
+		r.dial().fetch(fetchRequest(12, anyTopic, 0, 0))
+		wantEqual(t, "the wait", time.Since(began), 0)
+	})
+}

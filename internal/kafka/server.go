@@ -42,6 +42,8 @@ type Server struct {
 	// arrivals is for frames much larger than their connection has sent before, requests for all other
 	// frames and for requests until they are answered, and responses for what clients have yet to take.
 	arrivals, requests, responses budget
+	// smallResponses is kept from large ones, so that clients who sit on those hold up no consumer near the end.
+	smallResponses budget
 	// hugeArrivals is for frames that would take much of arrivals. It has no bytes, so it lends to one at a time.
 	hugeArrivals    budget
 	maxRequestBytes int
@@ -69,18 +71,19 @@ func Serve(listeners []Listener, backend Backend, plan memory.Plan, logger *slog
 
 func serve(listeners []Listener, backend Backend, plan memory.Plan, openFiles int, logger *slog.Logger) *Server {
 	s := &Server{
-		listeners:   listeners,
-		secured:     slices.ContainsFunc(listeners, func(l Listener) bool { return l.Security.Authenticates() }),
-		guard:       backend.Guard(),
-		backend:     backend,
-		logger:      logger,
-		apis:        servedAPIs(),
-		arrivals:    budget{limitBytes: plan.Arrivals},
-		requests:    budget{limitBytes: plan.Requests},
-		responses:   budget{limitBytes: plan.Responses},
-		connections: make(map[*connection]struct{}),
-		berths:      newBerths(plan, openFiles, len(listeners)),
-		describing:  make(chan struct{}, maxDescribing),
+		listeners:      listeners,
+		secured:        slices.ContainsFunc(listeners, func(l Listener) bool { return l.Security.Authenticates() }),
+		guard:          backend.Guard(),
+		backend:        backend,
+		logger:         logger,
+		apis:           servedAPIs(),
+		arrivals:       budget{limitBytes: plan.Arrivals},
+		requests:       budget{limitBytes: plan.Requests},
+		responses:      budget{limitBytes: plan.Responses - plan.Responses/4},
+		smallResponses: budget{limitBytes: plan.Responses / 4},
+		connections:    make(map[*connection]struct{}),
+		berths:         newBerths(plan, openFiles, len(listeners)),
+		describing:     make(chan struct{}, maxDescribing),
 	}
 	s.maxRequestBytes, s.lobby = plan.Request, secure.NewLobby(s.berths.strangers())
 	s.second.Store(1)
@@ -136,6 +139,10 @@ func (s *Server) accept(listener *Listener) {
 	}
 }
 
+func (s *Server) isSmall(responseBytes int) bool {
+	return responseBytes <= s.smallResponses.limitBytes/32
+}
+
 func (s *Server) openConnections() []*connection {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -155,13 +162,12 @@ func (s *Server) watch() {
 		}
 		now := s.second.Add(1)
 		// Many wait for requests whenever the disk is behind, which is no reason for haste.
-		arrivals, huge, requests, responses := s.arrivals.patience(), s.hugeArrivals.patience(), max(s.requests.patience(), stallSeconds), s.responses.patience()
-		if s.responses.freeBytes() < 0 { // Some responses are counted only once they exist.
-			responses = min(responses, stallSeconds)
-		}
+		arrivals, huge, requests := s.arrivals.patience(), s.hugeArrivals.patience(), max(s.requests.patience(), stallSeconds)
+		responses, small := s.responses.responsePatience(), s.smallResponses.responsePatience()
 		for _, c := range s.openConnections() {
 			stalled := max(c.receiving.seconds(now), c.sending.seconds(now))
-			patience := min(c.arrivals.ifHolding(arrivals), c.hugeArrivals.ifHolding(huge), c.requests.ifHolding(requests), c.responses.ifHolding(responses))
+			patience := min(c.arrivals.ifHolding(arrivals), c.hugeArrivals.ifHolding(huge), c.requests.ifHolding(requests),
+				c.responses.ifHolding(responses), c.smallResponses.ifHolding(small))
 			inTheWay := patience < idleSeconds
 			switch {
 			case c.outstayed(now):

@@ -28,11 +28,11 @@ func (c *connection) write() {
 		c.unanswered.Add(-1)
 		c.allowedBytes.Add(-int32(call.freeBytes))
 		large := c.pending != nil && c.pending.size() > c.allowanceBytes
-		if large && !c.responses.holds() && !c.responses.tryTake(c.pending.size()) {
+		if large && !c.reservation().holds() && !c.tryReserve(c.pending.size()) {
 			c.flush() // The request goes on paying, or clients that never read could each leave such a response behind.
 		}
 		c.refund(call, call.costBytes)
-		if err != nil || large || c.responses.holds() {
+		if err != nil || large || c.reservation().holds() {
 			c.flush()
 		}
 		if err != nil && c.ctx.Err() == nil {
@@ -73,7 +73,7 @@ func (c *connection) flush() {
 	if out := c.pending; out != nil {
 		c.pending, c.lastOutputBytes = nil, len(out.bytes)
 		if cap(out.bytes) > c.allowanceBytes {
-			c.responses.adjust(max(0, cap(out.bytes)+out.splicedBytes-c.responses.held()))
+			c.reservation().adjust(max(0, cap(out.bytes)+out.splicedBytes-c.reservation().held()))
 		}
 		if c.ctx.Err() == nil && c.send(out.gather()) != nil {
 			// The socket stays open, for the reader to finish the acks=0 writes in it.
@@ -81,7 +81,7 @@ func (c *connection) flush() {
 		}
 		out.recycle()
 	}
-	c.responses.empty()
+	c.reservation().empty()
 }
 
 func (c *connection) send(pieces net.Buffers) error {

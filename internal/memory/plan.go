@@ -15,8 +15,10 @@ import (
 const (
 	kib, mib = 1 << 10, 1 << 20
 
-	// MinBrokerBytes and MinLibraryBytes are the least budgets.
-	MinBrokerBytes, MinLibraryBytes = 256 * mib, 64 * mib
+	// MinBrokerBytes is the least budget of a broker.
+	MinBrokerBytes = 256 * mib
+	// MinLibraryBytes is the least budget of a library's node.
+	MinLibraryBytes = 64 * mib
 
 	// ReplicaBytes is what a replica takes while it is idle, with its place in the journal.
 	ReplicaBytes = 16 * kib
