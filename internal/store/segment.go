@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"hash/crc32"
 	"math"
 	"slices"
 
@@ -170,14 +171,18 @@ func (p *piece) add(part []byte) {
 // addFrame adds what comes before or after the entries.
 func (p *piece) addFrame(part []byte) {
 	p.add(part)
-	p.sum += checksum(part)
+	p.sum += frameSum(part)
 }
+
+// frameSum cannot be a CRC-32C. That is the same for all bytes of one length that end in
+// their own, so it would not tell an index from the one that a spare had in its place.
+func frameSum(b []byte) uint32 { return crc32.ChecksumIEEE(b) }
 
 // arrived reports whether b, which was read from where the piece belongs, is the piece.
 func (p *piece) arrived(b []byte) bool {
 	from, through := max(segmentHeaderBytes-p.start, 0), cmp.Or(p.indexAt, p.bytes)-p.start
 	entries, err := raft.Verify(within(b, from, through-from))
-	sum := checksum(within(b, 0, from)) + checksum(within(b, through, int64(len(b))))
+	sum := frameSum(within(b, 0, from)) + frameSum(within(b, through, int64(len(b))))
 	for entry := range entries.All() {
 		sum += entry.Checksum()
 	}
