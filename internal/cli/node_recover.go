@@ -83,8 +83,6 @@ func printLosses(cmd *cobra.Command, losses []broker.Loss, others bool) error {
 			name, risk = fmt.Sprintf("%s/%d", l.Topic, l.Partition), fmt.Sprintf("offsets from %d on", l.End)
 		}
 		switch {
-		case len(l.Survivors) == 0 && l.Topic+l.Coordinator == "":
-			risk = "everything, unless another survivor has it: the cluster cannot go on without it"
 		case len(l.Survivors) == 0 && !others:
 			risk = "everything: it starts again, empty"
 		case len(l.Survivors) == 0 || (l.Topic != "" && l.End < 0):

@@ -18,7 +18,8 @@ type founding struct {
 	Version  int           `json:"version"`
 	Cluster  uint64        `json:"cluster"`
 	Founders []raft.Member `json:"founders"`
-	// Gone are the disks that recoveries have given up.
+	// Era rises with each recovery. Gone are those of the disks given up that a survivor knew of.
+	Era  int           `json:"era,omitempty"`
 	Gone []raft.Member `json:"gone,omitempty"`
 	// Reunion is set from Recover until the survivors have agreed on a new Settlement.
 	Reunion    *reunion    `json:"reunion,omitempty"`

@@ -22,6 +22,8 @@ type link struct {
 	up              bool
 	fullness        fullness
 	tight, stopping bool
+	// hasData says that it has some log of this cluster.
+	hasData bool
 	// upSince is when the peer was last found to be up after being down.
 	upSince raft.Time
 	// contact is kept while this node leads the directory.
@@ -111,6 +113,7 @@ func (l *link) ping() {
 			run: e.run, seq: l.sent, openedAt: openedAt, rounds: rounds, distrusted: l.distrusted,
 			wantsHello: l.wantsHello, fullness: e.fullness, unixMilli: e.UnixMilli(),
 			version: e.Version(), tight: e.Room() < 0, stopping: e.handover != nil, copiers: e.copies.copiers,
+			era: e.founding.Era, blank: e.isBlank(), meeting: e.founding.Reunion != nil,
 		})
 	}
 }
@@ -214,7 +217,7 @@ func (l *link) admit(h header) bool {
 		l.run, l.disk, l.helloAfter = h.run, h.fromDisk, 0
 		e.forgetLeaders(l.node)
 	}
-	l.received, l.heard, l.rounds = h.seq, e.now, h.rounds
+	l.received, l.heard, l.rounds, l.hasData = h.seq, e.now, h.rounds, h.cluster != 0 && !h.blank
 	l.unixMilli, l.tight, l.stopping, l.copies.copiers = h.unixMilli, h.tight, h.stopping, h.copiers
 	if l.fullness != h.fullness {
 		l.fullness = h.fullness

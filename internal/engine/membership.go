@@ -18,7 +18,7 @@ func (r *Replica) replan() {
 // those whom they replace leave, in one joint change. A node with a new disk
 // is such a newcomer.
 func (r *Replica) followPlan() {
-	e, d := r.engine, r.engine.directory
+	d := r.engine.directory
 	if r.planned || r.raft.Role() != raft.Leader || !d.replayed() {
 		return
 	}
@@ -27,7 +27,7 @@ func (r *Replica) followPlan() {
 		g.Plan = d.EveryNode()
 	}
 	present := func(nodes []raft.NodeID) []raft.Member {
-		return without(d.members(nodes), e.founding.Gone)
+		return without(d.members(nodes), d.Recovered.Gone)
 	}
 	target := raft.Config{Voters: present(g.Voters), Learners: present(g.Learners), Generation: uint64(d.replica.applied)}
 	// A match is not enough to let the leavers drop their replicas. This leader may have been deposed, or

@@ -74,6 +74,10 @@ type header struct {
 	tight, stopping bool
 	// copiers is how many nodes are sending this one copies.
 	copiers int
+	// era is the founding record's. It counts for nothing while the sender
+	// is blank, with no log, or is meeting the other survivors of a loss.
+	era            int
+	blank, meeting bool
 }
 
 func appendHeader(b []byte, h header) []byte {
@@ -84,7 +88,8 @@ func appendHeader(b []byte, h header) []byte {
 	}
 	b = wire.AppendInt(b, h.unixMilli)
 	b = wire.AppendInt(wire.AppendBool(b, h.wantsHello), h.fullness)
-	return wire.AppendInt(wire.AppendBool(wire.AppendBool(b, h.tight), h.stopping), h.copiers)
+	b = wire.AppendInt(wire.AppendBool(wire.AppendBool(b, h.tight), h.stopping), h.copiers)
+	return wire.AppendBool(wire.AppendBool(wire.AppendInt(b, h.era), h.blank), h.meeting)
 }
 
 // content is what is left to read of a packet.
@@ -120,6 +125,9 @@ func (c *content) open(packet []byte, latestVersion int) (header, error) {
 		tight:      r.Bool(),
 		stopping:   r.Bool(),
 		copiers:    wire.Int[int](r),
+		era:        wire.Int[int](r),
+		blank:      r.Bool(),
+		meeting:    r.Bool(),
 	}
 	return h, r.Err()
 }

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/wire"
 )
@@ -22,8 +20,7 @@ func (e *Engine) Receive(from raft.NodeID, packet []byte) {
 	case h.cluster != 0 && e.founding.Cluster != 0 && h.cluster != e.founding.Cluster:
 		l.warn("a peer belongs to another cluster: check the list of peers and the data directories")
 		return
-	case slices.Contains(e.founding.Gone, raft.Member{Node: from, Disk: h.fromDisk}):
-		l.warn("a peer that was declared gone has returned: empty its data directory and restart it")
+	case !l.checkEra(h):
 		return
 	case h.distrusted == e.run:
 		e.renew(from)

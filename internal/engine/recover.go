@@ -34,6 +34,9 @@ func (e *Engine) Recover(survivors []raft.NodeID, dryRun bool, done func([]Casua
 	case f.Cluster == 0:
 		done(nil, errors.New("this data directory belongs to no cluster, so it has nothing to recover"))
 		return
+	case e.isBlank(): // The others' reports would take it for the voter that its last disk was.
+		done(nil, fmt.Errorf("node %d has none of the cluster's data: leave it out of the survivors", e.self.Node))
+		return
 	case !slices.Contains(survivors, e.self.Node):
 		done(nil, fmt.Errorf("node %d is the one to recover, so it must be among the survivors", e.self.Node))
 		return
@@ -64,6 +67,7 @@ func (e *Engine) Recover(survivors []raft.NodeID, dryRun bool, done func([]Casua
 func (e *Engine) casualties(gone []raft.Member) []Casualty {
 	d := e.directory
 	var casualties []Casualty
+	goneOrSelf := slices.Concat(gone, d.members([]raft.NodeID{e.self.Node}))
 	for _, id := range append([]raft.GroupID{DirectoryGroup}, slices.Sorted(maps.Keys(d.Groups))...) {
 		g, r := d.Groups[id], e.replicas[id]
 		if id == DirectoryGroup {
@@ -78,8 +82,9 @@ func (e *Engine) casualties(gone []raft.Member) []Casualty {
 			config, c.Last, c.Committed = r.raft.Config(), r.raft.Log().Last, r.raft.Commit()
 			c.Survivors = []raft.NodeID{e.self.Node}
 		}
-		// A newcomer's log may end long before the present membership.
-		if !config.LacksMajority(gone) && (config.IsVoter(e.self) || !planned.LacksMajority(gone)) {
+		// A newcomer's log may end long before the present membership. And until it votes,
+		// it is no part of a majority, whatever the others think who knew its last disk.
+		if !config.LacksMajority(gone) && (config.IsVoter(e.self) || !planned.LacksMajority(goneOrSelf)) {
 			continue
 		}
 		for _, m := range without(union(config.Members(), planned.Members()), gone) {

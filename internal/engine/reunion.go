@@ -15,7 +15,7 @@ import (
 // they hold a reunion, and run no replica until it is over.
 //
 //  1. Each sends the lowest of them an inventory of its logs.
-//  2. That one waits for all, decides a settlement, and stores it.
+//  2. That one waits for all, and until no other node is up with data. It decides a settlement, and stores it.
 //  3. Each of the others is given the settlement in answer, and stores it.
 //  4. Each changes its logs as that says, and starts its directory.
 //  5. The directory records it. Only then are the other replicas opened.
@@ -34,13 +34,16 @@ type reunion struct {
 type meeting struct {
 	inventories      map[raft.NodeID]inventory
 	sendAt, remindAt raft.Time
-	storing          bool
+	// decideAt leaves time to hear any node that is up.
+	decideAt raft.Time
+	storing  bool
 }
 
 // An inventory is what one survivor brings to a reunion.
 type inventory struct {
 	attendee
 	survivors []raft.NodeID
+	era       int
 	gone      []raft.Member
 	holdings  []holding
 }
@@ -69,7 +72,7 @@ func (e *Engine) takeInventory() inventory {
 			inherited[s.Group] = s.At
 		}
 	}
-	own := inventory{attendee: attendee{Member: e.self, ID: r.ID, Address: e.options.Address}, survivors: r.Survivors, gone: r.Gone}
+	own := inventory{attendee: attendee{Member: e.self, ID: r.ID, Address: e.options.Address}, survivors: r.Survivors, era: e.founding.Era, gone: r.Gone}
 	for _, id := range e.store.Groups() {
 		stored, _ := e.store.Stored(id)
 		h := holding{group: id, term: stored.Hard.Term, end: stored.Log.End(), vouched: stored.Log.End()}
@@ -86,7 +89,7 @@ func (e *Engine) takeInventory() inventory {
 
 func appendInventory(b []byte, in inventory) []byte {
 	b = wire.AppendBytes(wire.AppendInt(raft.AppendMember(b, in.Member), in.ID), []byte(in.Address))
-	b = wire.AppendList(wire.AppendList(b, in.survivors, wire.AppendInt), in.gone, raft.AppendMember)
+	b = wire.AppendList(wire.AppendInt(wire.AppendList(b, in.survivors, wire.AppendInt), in.era), in.gone, raft.AppendMember)
 	return wire.AppendList(b, in.holdings, func(b []byte, h holding) []byte {
 		b = wire.AppendInt(wire.AppendInt(b, h.group), h.term)
 		b = raft.AppendPosition(raft.AppendPosition(b, h.end), h.vouched)
@@ -98,6 +101,7 @@ func readInventory(r *wire.Reader) inventory {
 	return inventory{
 		attendee:  attendee{Member: raft.ReadMember(r), ID: wire.Int[uint64](r), Address: string(r.Bytes())},
 		survivors: wire.List(r, wire.Int[raft.NodeID]),
+		era:       wire.Int[int](r),
 		gone:      wire.List(r, raft.ReadMember),
 		holdings: wire.List(r, func(r *wire.Reader) holding {
 			return holding{
@@ -114,7 +118,8 @@ func (e *Engine) startReplicas() {
 		e.obey(s)
 	}
 	if e.founding.Reunion != nil && !e.options.Offline {
-		e.meeting = &meeting{inventories: map[raft.NodeID]inventory{}, remindAt: e.now + 10*e.options.Timing.Election}
+		election := e.options.Timing.Election
+		e.meeting = &meeting{inventories: map[raft.NodeID]inventory{}, decideAt: e.now + election, remindAt: e.now + 10*election}
 	} else {
 		e.meeting = nil
 		e.directory.start()
@@ -147,8 +152,14 @@ func (e *Engine) attendReunion() {
 	survivors := e.founding.Reunion.Survivors
 	awaited := survivors[:1]
 	if survivors[0] == e.self.Node {
+		if l := e.uninvited(); l != nil {
+			l.warn("the recovery waits, since a peer that is not among the survivors is up with its data: stop all nodes and recover each with the same list, or keep that peer stopped to give it up", "survivors", survivors)
+			return
+		}
 		if awaited = without(survivors[1:], slices.Collect(maps.Keys(m.inventories))); len(awaited) == 0 {
-			e.decideSettlement()
+			if e.now >= m.decideAt {
+				e.decideSettlement()
+			}
 			return
 		}
 	} else if l := e.findLink(survivors[0]); l != nil && l.up && e.now >= m.sendAt {
@@ -160,6 +171,16 @@ func (e *Engine) attendReunion() {
 		e.logger.Warn("the recovery waits for other survivors: recover each with the same list of survivors, and start it",
 			"waiting_for", awaited, "survivors", survivors)
 	}
+}
+
+// uninvited returns a peer that shows the list of survivors to be wrong. To go on could split the cluster.
+func (e *Engine) uninvited() *link {
+	for _, l := range e.links {
+		if l.up && l.hasData && !slices.Contains(e.founding.Reunion.Survivors, l.node) {
+			return l
+		}
+	}
+	return nil
 }
 
 func (e *Engine) decideSettlement() {
@@ -199,7 +220,7 @@ func (e *Engine) onSettlement(body *wire.Reader) {
 
 func (e *Engine) accept(s *settlement) {
 	f := e.founding
-	f.Reunion, f.Settlement, f.Gone = nil, s, union(f.Gone, s.Gone)
+	f.Reunion, f.Settlement, f.Era, f.Gone = nil, s, s.Era, union(f.Gone, s.Gone)
 	e.meeting.storing = true
 	e.store.SaveFounding(mustMarshal(f), func() {
 		if e.err == nil {

@@ -11,6 +11,7 @@ import (
 type settlement struct {
 	// Attendees are the survivors, lowest first.
 	Attendees []attendee    `json:"attendees"`
+	Era       int           `json:"era"`
 	Gone      []raft.Member `json:"gone,omitempty"`
 	// Held are the groups that can go on from a survivor's log, and
 	// Successions are for those of them that cannot elect. Both are in order.
@@ -84,7 +85,7 @@ func (c claim) outranks(other claim) bool {
 func settle(inventories []inventory) *settlement {
 	s, claims := &settlement{}, map[raft.GroupID][]claim{}
 	for _, in := range inventories {
-		s.Attendees, s.Gone = append(s.Attendees, in.attendee), union(s.Gone, in.gone)
+		s.Attendees, s.Gone, s.Era = append(s.Attendees, in.attendee), union(s.Gone, in.gone), max(s.Era, in.era+1)
 		for _, h := range in.holdings {
 			claims[h.group] = append(claims[h.group], claim{h, in.Member})
 		}

@@ -262,3 +262,20 @@ func TestAnySurvivorsGoOn(t *testing.T) {
 		})
 	}
 }
+
+// Node 1 takes node 2 for the voter that it was, so only node 2 can tell that the majority is gone.
+func TestSurvivorWithANewDiskReportsWhatItHasYetToCopy(t *testing.T) {
+	tend(t, sim.Config{Nodes: 5}, func(s *script) {
+		s.beginStory()
+		s.Node(1).Kill()
+		s.writeSome(3)
+		s.Node(2).Kill()
+		s.Node(2).Wipe()
+		s.start(s.Node(2))
+		s.RunFor(time.Second)
+		reports := s.Recover(1, 2, 4)
+		s.wantHolders(reports[2], 1)
+		s.comeBack(1, 2, 4)
+		s.wantStoryToGoOn(2)
+	})
+}

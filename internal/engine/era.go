@@ -1,0 +1,40 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// A recovery gives up every disk but the survivors', and they may never have heard
+// of some. So it begins an era, and nodes with logs of different eras do not talk.
+
+var errGivenUp = errors.New("a recovery has given this node's disk up, and the cluster has gone on without it: to join again, empty its data directory")
+
+// isBlank reports whether the node belongs to a cluster, but has been sent nothing of it yet.
+func (e *Engine) isBlank() bool {
+	r := e.directory.replica
+	return r != nil && r.raft.Log().Last == 0 && e.founding.Reunion == nil
+}
+
+// checkEra reports whether a packet may be read. A node that has been given up
+// stops, since it and others like it could go on acknowledging writes.
+func (l *link) checkEra(h header) bool {
+	e := l.engine
+	f := &e.founding
+	switch {
+	case f.Cluster == 0:
+	case slices.Contains(f.Gone, raft.Member{Node: l.node, Disk: h.fromDisk}), h.era < f.Era && h.cluster != 0 && !h.blank && !h.meeting:
+		l.warn("a peer has a disk that a recovery has given up, so it can be no member and no survivor: empty its data directory and restart it")
+		return false
+	case h.era <= f.Era || f.Reunion != nil:
+	case e.isBlank():
+		f.Era = h.era
+		e.store.SaveFounding(mustMarshal(f), func() {}) // The store keeps it ahead of any log.
+	default:
+		e.fail(errGivenUp)
+		return false
+	}
+	return true
+}
