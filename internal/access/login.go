@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 const (
@@ -77,7 +79,7 @@ func (g *Guard) attempt(ctx context.Context, client Client, check func() (*Login
 	login, err := check()
 	if err != nil {
 		count(1)
-		_ = sleep(ctx, time.Until(answerAt)) // The answer is the same.
+		_ = pause.For(ctx, time.Until(answerAt)) // The answer is the same.
 	}
 	return login, err
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 // maxBuckets bounds a meter's memory, whatever names clients make up.
@@ -87,18 +89,9 @@ func holdWhile(ctx context.Context, longest time.Duration, owed func() time.Dura
 		if longest -= wait; longest < 0 {
 			return errHeldTooLong
 		}
-		if err := sleep(ctx, wait); err != nil {
+		if err := pause.For(ctx, wait); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/operator"
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 // Options say how to reach a cluster, and whom to tell of progress.
@@ -46,7 +47,7 @@ func (c *cluster) retry(ctx context.Context, attempt func(context.Context) error
 	bounded, cancel := context.WithTimeout(ctx, c.patience)
 	defer cancel()
 	var last error
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+	for delay := 10 * time.Millisecond; ; delay = min(2*delay, 500*time.Millisecond) {
 		err := attempt(bounded)
 		var refusal *kerr.Error
 		if err == nil || errors.Is(err, errTopicDeleted) || (errors.As(err, &refusal) && !refusal.Retriable) {
@@ -55,13 +56,11 @@ func (c *cluster) retry(ctx context.Context, attempt func(context.Context) error
 		if last == nil || bounded.Err() == nil {
 			last = err
 		}
-		select {
-		case <-bounded.Done():
+		if pause.For(bounded, delay) != nil {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
 			return fmt.Errorf("no progress in %v: %w", c.patience, last)
-		case <-time.After(pause):
 		}
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/batch/batchtest"
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 // An abuse is some clients that misbehave in the same way. Each dials again when it is closed.
@@ -52,10 +53,7 @@ func (a abuse) run(ctx context.Context, address string, taken *atomic.Int64) {
 					stop()
 					conn.Close()
 				}
-				select {
-				case <-time.After(200 * time.Millisecond):
-				case <-ctx.Done():
-				}
+				_ = pause.For(ctx, 200*time.Millisecond)
 			}
 		})
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/internal/cli/localcluster"
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 // A nemesis harms a cluster, and heals it.
@@ -90,7 +91,7 @@ func (n *nemesis) chooseVictims(leaders []int) []int {
 
 // wait lets a random time pass.
 func (n *nemesis) wait(ctx context.Context, most time.Duration) error {
-	return sleep(ctx, time.Duration(n.random.Int64N(int64(most))))
+	return pause.For(ctx, time.Duration(n.random.Int64N(int64(most))))
 }
 
 func without(nodes, others []int) []int {

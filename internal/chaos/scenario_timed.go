@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/quorlog/quorlog/internal/operator"
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 const (
@@ -36,7 +37,7 @@ func (s *stage) restartInTurn(ctx context.Context) error {
 	var all []step
 	for range rollingRounds {
 		for _, id := range s.cluster.IDs() {
-			all = append(all, s.stopping(id), s.progress, s.starting(id), s.whole(3), func(ctx context.Context) error { return sleep(ctx, betweenRestarts) })
+			all = append(all, s.stopping(id), s.progress, s.starting(id), s.whole(3), func(ctx context.Context) error { return pause.For(ctx, betweenRestarts) })
 		}
 	}
 	s.workload.SlowestWrite()
@@ -67,7 +68,7 @@ func timeDefaultProducer(ctx context.Context, topic Topic, during func() error) 
 	var writer sync.WaitGroup
 	var mu sync.Mutex
 	writer.Go(func() {
-		for sleep(writing, 2*time.Millisecond) == nil {
+		for pause.For(writing, 2*time.Millisecond) == nil {
 			sent := time.Now()
 			client.Produce(ctx, &kgo.Record{}, func(_ *kgo.Record, err error) {
 				mu.Lock()
@@ -115,8 +116,8 @@ func (s *stage) repairUnderLoad(ctx context.Context) error {
 		return nodes.Nodes[3], nil
 	}
 	if err := steps(ctx,
-		func(ctx context.Context) error { return sleep(ctx, time.Second) },
-		rating(&healthy, func(ctx context.Context) error { return sleep(ctx, healthyWindow) }),
+		func(ctx context.Context) error { return pause.For(ctx, time.Second) },
+		rating(&healthy, func(ctx context.Context) error { return pause.For(ctx, healthyWindow) }),
 		s.killing(4),
 		s.awaiting("beginning the repair", func(ctx context.Context, client *kgo.Client) error {
 			n, err := lostNode(ctx, client)
@@ -128,7 +129,7 @@ func (s *stage) repairUnderLoad(ctx context.Context) error {
 		rating(&repairing, s.awaiting("measuring the repair", func(ctx context.Context, client *kgo.Client) error {
 			n, err := lostNode(ctx, client)
 			if err == nil && n.Replicas > 0 && time.Since(began) < longestWindow {
-				err = errors.Join(errors.New("the repair goes on"), sleep(ctx, 200*time.Millisecond))
+				err = errors.Join(errors.New("the repair goes on"), pause.For(ctx, 200*time.Millisecond))
 			}
 			return err
 		})),

@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 // clockFormat is how the nodes log the time of day.
@@ -30,18 +32,10 @@ func Eventually(ctx context.Context, attempt func() error) error {
 		if last == nil || ctx.Err() == nil {
 			last = err
 		}
-		if sleep(ctx, retryInterval) != nil {
+		if pause.For(ctx, retryInterval) != nil {
 			return last
 		}
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
 }
 
 // NewClient returns a client that is quick to give up on a node.

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/batch/batchtest"
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 const (
@@ -74,7 +75,7 @@ func (w *Workload) startProbe(ctx context.Context, writer int32, address string)
 	}
 	w.clients = append(w.clients, client)
 	w.running.Go(func() {
-		for sleep(ctx, probeInterval) == nil {
+		for pause.For(ctx, probeInterval) == nil {
 			w.probe(ctx, client.SeedBrokers()[0], writer)
 		}
 	})

@@ -233,13 +233,3 @@ func checkPartition(topic string, partition int32, partitions int) error {
 	}
 	return nil
 }
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

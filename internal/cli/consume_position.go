@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 const positionForms = "start, end, a number, -N for the last N, a time such as 2027-03-01T09:00:00Z, or an age such as 90m"
@@ -100,7 +102,7 @@ func heldOffsets(ctx context.Context, admin *kadm.Client, topic string, only *in
 	// An election may be under way, as it is for a while after a restart.
 	held, err := listSpans(ctx, admin, topic, partitions, uncommitted)
 	for kerr.IsRetriable(err) && !errors.Is(err, kerr.UnknownTopicOrPartition) {
-		if !pause(ctx, electionPause) {
+		if pause.For(ctx, electionPause) != nil {
 			return nil, err
 		}
 		again, failure := listSpans(ctx, admin, topic, partitions, uncommitted)

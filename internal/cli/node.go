@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/quorlog/quorlog/internal/operator"
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 func newNode() *cobra.Command {
@@ -52,7 +53,7 @@ func askController[Q, A any](ctx context.Context, o *clientOptions, client *kgo.
 		if err == nil || (errors.As(err, &refusal) && refusal.Code != kerr.RequestTimedOut.Code) {
 			return answer, err
 		}
-		if !pause(ctx, electionPause) {
+		if pause.For(ctx, electionPause) != nil {
 			return answer, o.stalled()
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/quorlog/quorlog/internal/operator"
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 const (
@@ -95,7 +96,7 @@ func (o *nodeOrder) alter(action string) error {
 func (o *nodeOrder) awaitDrained() error {
 	ctx, progress := o.cmd.Context(), newProgress(o.cmd)
 	movedAt, movableAt := time.Now(), time.Now()
-	for left := -1; ctx.Err() == nil; pause(ctx, drainPoll) {
+	for left := -1; ctx.Err() == nil; _ = pause.For(ctx, drainPoll) {
 		nodes, err := askController(ctx, &o.clientOptions, o.client, operator.DescribeNodes, operator.None{})
 		if err != nil {
 			return o.unfinished(err)

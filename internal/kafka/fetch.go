@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/pause"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -110,10 +111,7 @@ func (c *connection) fetch(patience context.Context, fetch *service.Fetch) error
 // rest holds a fetch back as the last one asked, though only out of its own time to wait.
 func (c *connection) rest(patience context.Context, fetch *service.Fetch) {
 	if rest := min(time.Until(c.restUntil), fetch.MaxWait); rest > 0 {
-		select {
-		case <-time.After(rest):
-		case <-patience.Done():
-		}
+		_ = pause.For(patience, rest)
 		fetch.MaxWait -= rest
 	}
 }

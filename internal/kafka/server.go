@@ -13,6 +13,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/access"
 	"github.com/quorlog/quorlog/internal/memory"
+	"github.com/quorlog/quorlog/internal/pause"
 	"github.com/quorlog/quorlog/internal/secure"
 )
 
@@ -131,9 +132,7 @@ func (s *Server) accept(listener *Listener) {
 			return
 		}
 		s.logger.Warn("cannot accept a Kafka connection", "error", err)
-		select {
-		case <-time.After(acceptRetryDelay):
-		case <-s.ctx.Done():
+		if pause.For(s.ctx, acceptRetryDelay) != nil {
 			return
 		}
 	}

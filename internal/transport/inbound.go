@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/pause"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/secure"
 )
@@ -26,10 +27,7 @@ func (t *Transport) acceptLoop() {
 				return
 			}
 			t.warn(0, "", refuse(faultAccept, "%v: check the limit on open files", err))
-			select {
-			case <-time.After(maxBackoff):
-			case <-t.closing.Done():
-			}
+			_ = pause.For(t.closing, maxBackoff)
 			continue
 		}
 		leave := lobby.Enter(socket)
