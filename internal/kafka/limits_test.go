@@ -213,3 +213,18 @@ func TestLargeResponsesThatAreNeverReadDelayNoSmallOne(t *testing.T) {
 		wantEqual(t, "the wait", time.Since(began), 0)
 	})
 }
+
+func TestFramesThatHaveArrivedDoNotWaitForOneThatHasOverdrawn(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		frame := new(wire).frames(withAcks(0, largeProduce(600_000)))
+		prompt, slow := r.dial(), r.dial()
+		for _, w := range []*wire{prompt, slow} {
+			w.sendBytes(frame)
+			r.finish(1, time.Millisecond)
+		}
+		prompt.sendBytes(frame[:len(frame)-1])
+		slow.sendBytes(frame[:len(frame)-1])
+		prompt.sendBytes(frame[len(frame)-1:])
+		wantEqual(t, "produces", len(r.entered()), 1)
+	})
+}

@@ -43,6 +43,7 @@ func (c *connection) admitProduce(call *call) error {
 	if _, err := c.authorize(call, p); err != nil {
 		return err
 	}
+	c.requests.settle() // The rest may take long, and needs no more memory.
 	if err := p.validate(c.server.ctx, call.version); err != nil {
 		return err
 	}
