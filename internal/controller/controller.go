@@ -117,7 +117,10 @@ func (c *Controller) PartitionOf(group raft.GroupID) (*Topic, int32) {
 	if topic == nil {
 		return nil, -1
 	}
-	index, _ := slices.BinarySearch(topic.Groups, group) // Ids rise as partitions are added.
+	index, found := slices.BinarySearch(topic.Groups, group) // Ids rise as partitions are added,
+	if !found {
+		index = slices.Index(topic.Groups, group) // unless a recovery has replaced some.
+	}
 	return topic, int32(index)
 }
 

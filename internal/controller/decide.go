@@ -79,7 +79,7 @@ func (c *Controller) Decide(d *engine.Directory, encoded json.RawMessage) (engin
 		return engine.Change{}, Reply{Status: new(c.Status())}
 	case request.ProducerIDs:
 		next := change{NextProducerID: c.nextProducerID + ProducerIDBlock}
-		return engine.Change{Extension: next.encode()}, Reply{FirstProducerID: c.nextProducerID}
+		return engine.Change{Extension: next.encode()}, Reply{FirstProducerID: c.NextProducerID(d)}
 	default:
 		return c.decideDelete(request.Delete), Reply{}
 	}

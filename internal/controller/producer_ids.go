@@ -3,6 +3,8 @@ package controller
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/quorlog/quorlog/internal/engine"
 )
 
 const producerIDTimeout = 5 * time.Second
@@ -11,6 +13,12 @@ const producerIDTimeout = 5 * time.Second
 type producerIDs struct {
 	next, end int64
 	waiting   []func(error)
+}
+
+// NextProducerID returns an id above all that have been given out. It leaps with each recovery, which may
+// have lost the record of some: a partition would take a new producer's batches for repeats of an old one's.
+func (c *Controller) NextProducerID(d *engine.Directory) int64 {
+	return c.nextProducerID + int64(d.Recovered.Count)<<40
 }
 
 // TakeProducerID returns an id that no other producer in the cluster has had, if this node has one at hand.

@@ -12,9 +12,6 @@ type Restore struct {
 	NextProducerID int64 `json:"next_producer_id"`
 }
 
-// NextProducerID returns an id above all that have been given out.
-func (c *Controller) NextProducerID() int64 { return c.nextProducerID }
-
 func (c *Controller) decideRestore(restore Restore) (engine.Change, *kerr.Error) {
 	const maxProducerID = 1 << 62
 	// No block starts here, so a repeat is told from a cluster that has given some out.

@@ -44,8 +44,32 @@ type Request struct {
 // Serving reports whether the overlay is that of the term in which the replica leads.
 func (d *Desk) Serving() bool { return d.term != 0 && d.term == d.Replica.Leading() }
 
-// Changed is for the replica's Changed.
-func (d *Desk) Changed() {
+// Attach gives the replica its machine, and calls closed once the replica is.
+func (d *Desk) Attach(machine engine.Machine, closed func()) {
+	r := d.Replica
+	r.Changed = func() {
+		if d.changed(); r.Err() != nil {
+			closed()
+		}
+	}
+	// A full cluster is drained by its consumers, which must be able to join and commit, and read only as far as transactions have ended.
+	r.Attach(machine, engine.MachineOptions{Inline: true, UsesReserve: true, SnapshotAfterBytes: r.Engine().Limits().SnapshotAfterBytes / 4})
+}
+
+// Apply gives a machine's apply each decision among entries.
+func Apply(entries raft.Entries, apply func(decision []byte) error) error {
+	for entry := range entries.All() {
+		if entry.Kind() != raft.KindData {
+			continue
+		}
+		if err := apply(entry.Payload()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Desk) changed() {
 	e := d.Replica.Engine()
 	if d.term != 0 && !d.Serving() {
 		d.term = 0

@@ -44,8 +44,8 @@ type Recovered struct {
 }
 
 const (
-	// unheardTerms is more terms than a lost majority is taken to have gone through without the survivors.
-	unheardTerms = 1 << 16
+	// UnheardTerms is more terms than a lost majority is taken to have gone through without the survivors.
+	UnheardTerms = 1 << 16
 	// maxSettledGroups keeps a change of the directory well within an entry.
 	maxSettledGroups = 4096
 )
@@ -110,7 +110,7 @@ func settle(inventories []inventory) *settlement {
 		if s.canWin(best, claims[id]) && best.config.Generation <= uint64(directoryEnd) && !best.inherited {
 			continue
 		}
-		next := succession{Group: id, At: raft.Position{Term: term + unheardTerms, Index: best.end.Index + 1}}
+		next := succession{Group: id, At: raft.Position{Term: term + UnheardTerms, Index: best.end.Index + 1}}
 		for _, m := range union([]raft.Member{best.holder}, s.surviving(slices.Concat(best.config.Voters, best.config.Outgoing))) {
 			next.Voters = append(next.Voters, m.Node)
 		}

@@ -13,3 +13,11 @@ func New(kind *kerr.Error, format string, args ...any) *kerr.Error {
 	err.Description = fmt.Sprintf(format, args...)
 	return &err
 }
+
+// Code returns the number that stands for err on the wire.
+func Code(err *kerr.Error) int16 {
+	if err == nil {
+		return 0
+	}
+	return err.Code
+}

@@ -43,7 +43,7 @@ type Plan struct {
 	// These are the Kafka port's. Request bounds one, and the next three all of them.
 	Request, Arrivals, Requests, Responses, Connections int
 	// The rest are a broker's too. Rewrite is for one compaction, and Groups and Transactions for one coordinator.
-	Inflaters, Rewrite, ReadAhead, Gathered, Sessions, Groups, Transactions int
+	Inflaters, Rewrite, ReadAhead, Gathered, Sessions, Producers, Groups, Transactions int
 	// Replicas is what they may take beside the above.
 	Replicas int64
 }
@@ -79,12 +79,13 @@ func (p *Plan) brokerShares() []share {
 		{into(&p.Arrivals), 8 * mib, 32 * mib, 1},
 		{into(&p.Requests), 24 * mib, 128 * mib, 1},
 		{into(&p.Responses), 24 * mib, 128 * mib, 1},
-		{into(&p.Connections), 128 * mib, 1600 * mib, 1},
+		{into(&p.Connections), 112 * mib, 1600 * mib, 1},
 		{into(&p.Inflaters), 16 * mib, int64(max(2, runtime.GOMAXPROCS(0))) * InflaterBytes, 1},
 		{into(&p.Rewrite), 4 * mib, 64 * mib, 2},
 		{into(&p.ReadAhead), 4 * mib, 16 * mib, 1},
 		{into(&p.Gathered), 4 * mib, 32 * mib, 1},
 		{into(&p.Sessions), 4 * mib, 64 * mib, 1},
+		{into(&p.Producers), 16 * mib, 256 * mib, 1},
 		{into(&p.Groups), 2 * mib, 128 * mib, 6},
 		{into(&p.Transactions), mib / 2, 16 * mib, 18}, // six, each with its idle ids and twice as much that is open
 		{func(bytes int64) { p.Replicas = bytes }, 47 * mib, 200_000 * ReplicaBytes, 1},

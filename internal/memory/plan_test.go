@@ -12,7 +12,7 @@ func TestABrokersBoundsFitItsBudget(t *testing.T) {
 		total := rapid.Int64Range(MinBrokerBytes, 16<<30).Draw(t, "budget")
 		p, err := ForBroker(total)
 		sum := p.Replicas + int64(p.Cache+4*p.Backlog+p.Window+2*p.Inbox+p.Tails+2*p.Request+p.Arrivals+p.Requests+p.Responses) +
-			int64(p.Connections) + int64(p.Inflaters+2*p.Rewrite+p.ReadAhead+p.Gathered+p.Sessions) + 6*int64(p.Groups+3*p.Transactions)
+			int64(p.Connections) + int64(p.Inflaters+2*p.Rewrite+p.ReadAhead+p.Gathered+p.Sessions+p.Producers) + 6*int64(p.Groups+3*p.Transactions)
 		if err != nil || sum+brokerFixedBytes > total-total/garbageShare {
 			t.Fatalf("the bounds add up to %d: %v", sum, err)
 		}

@@ -40,7 +40,7 @@ func (b *bounds) dirty() cut {
 
 func (s *state) applyOrder(o Order, index raft.Index) {
 	switch {
-	case o.Reason == Idle:
+	case o.Reason == Idle, o.Reason == Crowded:
 		s.producers.forget(Forgotten{Before: o.cut.offset, Below: o.forgottenBelow})
 	case o.Reason == Compaction:
 		s.compact(o)

@@ -155,6 +155,8 @@ const (
 	Compaction
 	// Idle forgets the producers that have written nothing after the cut.
 	Idle
+	// Crowded does the same, for a node that is short of memory.
+	Crowded
 )
 
 // An Order is a leader's decision to remove records, or to forget producers.
@@ -183,7 +185,7 @@ func OrderIn(entry raft.Entry) (Order, error) {
 	kind := wire.Int[uint8](r)
 	o := Order{Reason: wire.Int[Reason](r), At: wire.Int[int64](r), TombstonesBefore: wire.Int[Offset](r), cut: readCut(r)}
 	o.forgottenBelow = wire.Int[int64](r)
-	if kind != typeOrder || o.Reason < Requested || o.Reason > Idle || r.Err() != nil {
+	if kind != typeOrder || o.Reason < Requested || o.Reason > Crowded || r.Err() != nil {
 		return o, fmt.Errorf("an entry of %d bytes is of no type known to this release", len(entry.Payload()))
 	}
 	return o, nil

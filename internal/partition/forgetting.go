@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -32,6 +33,9 @@ func (ps *producers) forget(idle Forgotten) {
 			idle.Below = max(idle.Below, min(id, math.MaxInt64-1)+1)
 		}
 	}
+	kept := make(map[int64]producer, len(ps.byID)) // A map never shrinks, nor does its clone.
+	maps.Copy(kept, ps.byID)
+	ps.byID = kept
 	ps.forgotten = Forgotten{Before: max(ps.forgotten.Before, idle.Before), Below: max(ps.forgotten.Below, idle.Below)}
 }
 
@@ -75,13 +79,28 @@ func (p *Partition) idlest() int64 {
 	return since
 }
 
-func (p *Partition) weighForgetting(now int64, done func(*Order)) {
-	var before Offset
-	for _, known := range p.producers.byID {
-		if !known.open && after(p.appendedBy(age{appended: known.lastAt}), p.limits.ProducerExpiryMs) <= now {
+// endOfIdle returns the offset after all that the idle producers have written, judging each by when it last did.
+func (ps *producers) endOfIdle(isIdle func(lastAt int64) bool) (before Offset) {
+	for _, known := range ps.byID {
+		if !known.open && isIdle(known.lastAt) {
 			before = max(before, known.last+1)
 		}
 	}
+	return before
+}
+
+// Forget has a leader order that the producers be forgotten which have written nothing from an offset on.
+func (p *Partition) Forget(before Offset) {
+	if o := p.overlay; p.serving() && before > max(p.producers.forgotten.Before, o.forgetting) && before <= p.end {
+		o.forgetting = before
+		p.give(Order{Reason: Crowded, cut: cut{offset: before}}, func(error) {})
+	}
+}
+
+func (p *Partition) weighForgetting(now int64, done func(*Order)) {
+	before := p.producers.endOfIdle(func(lastAt int64) bool {
+		return after(p.appendedBy(age{appended: lastAt}), p.limits.ProducerExpiryMs) <= now
+	})
 	if p.overlay.idlest = 0; before == 0 {
 		done(nil)
 	} else {

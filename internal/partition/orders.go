@@ -26,6 +26,8 @@ type planner struct {
 	expireAfter, cleanFrom, forgetAfter raft.Time
 	// idlest is a time by which no producer had fallen idle, or zero if it must be found.
 	idlest int64
+	// forgetting is the offset of the latest Crowded order.
+	forgetting Offset
 	// paging is set while a page of aborts is on its way.
 	paging bool
 	// deletedAt is an entry by which the latest deletion was ordered, and tellAt when to tell those who lack it.

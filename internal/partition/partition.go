@@ -10,6 +10,9 @@ import (
 
 // A Partition is one node's replica of a partition.
 type Partition struct {
+	// Inherited, if set, is told of each producer that has a transaction open when the replica begins to lead.
+	Inherited func(Producer)
+
 	replica *engine.Replica
 	state
 	settings Settings
@@ -28,6 +31,7 @@ type Partition struct {
 	bookmarks bookmarks
 	audience  audience
 	recency   recency
+	census    *Census
 }
 
 type heldRequest struct {
@@ -121,7 +125,9 @@ func (p *Partition) changed() {
 	if p.overlay == nil && p.replica.Leading() != 0 {
 		p.overlay = newOverlay(p.replica.Leading(), &p.state)
 		p.overlay.deletedAt = p.replica.Applied()
+		p.inherit()
 	}
+	p.census.count(p)
 	p.audience.tell(stale)
 	if p.release(); p.replica.Err() != nil {
 		p.alarm.Stop()

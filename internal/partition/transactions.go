@@ -58,6 +58,17 @@ func (p *Partition) cutAtStable() cut {
 	return p.open[0]
 }
 
+func (p *Partition) inherit() {
+	if p.Inherited == nil || len(p.open) == 0 {
+		return
+	}
+	for _, known := range p.Producers() {
+		if known.OpenSince >= 0 {
+			p.Inherited(known)
+		}
+	}
+}
+
 // OpenTransaction returns the epoch and first offset of a producer's transaction, on a leader.
 func (p *Partition) OpenTransaction(producerID int64) (epoch int16, since Offset, open bool) {
 	if !p.serving() {

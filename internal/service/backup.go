@@ -29,7 +29,7 @@ func (s *Service) synced(ctx context.Context, f func(finish func(*kerr.Error))) 
 // ExportCatalog answers operator.ExportCatalog.
 func (s *Service) ExportCatalog(ctx context.Context, _ operator.None) (catalog operator.Catalog, err *kerr.Error) {
 	err = s.synced(ctx, func(finish func(*kerr.Error)) {
-		catalog.ClusterID, catalog.NextProducerID = s.describeCluster().ID, s.controller.NextProducerID()
+		catalog.ClusterID, catalog.NextProducerID = s.describeCluster().ID, s.controller.NextProducerID(s.engine.Directory())
 		catalog.Configs, catalog.Coordinators = s.controller.Broker(controller.WholeCluster).Configs, coordinator.Count
 		for _, t := range s.controller.Topics() {
 			topic := operator.Topic{Name: t.Name, ID: t.ID, Partitions: int32(len(t.Groups)), Replicas: -1, Configs: t.Configs}

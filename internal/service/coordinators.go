@@ -30,6 +30,7 @@ type coordinators struct {
 func (s *Service) groups() *group.Node {
 	if s.coordinators.groups == nil {
 		s.coordinators.groups = group.NewNode(s.engine, s.controller, group.Options{MaxBytes: s.memory.Groups})
+		s.transactions().WatchGroups(s.coordinators.groups)
 	}
 	return s.coordinators.groups
 }
@@ -39,7 +40,7 @@ func (s *Service) transactions() *txn.Node {
 		s.coordinators.transactions = txn.NewNode(s.engine, s.controller, txn.Participants{
 			Partition: func(id raft.GroupID) *partition.Partition { return s.partitions[id] },
 			Groups:    func(string) *group.Node { return s.groups() },
-		}, txn.Options{MaxBytes: s.memory.Transactions})
+		}, txn.Options{MaxBytes: s.memory.Transactions, ProducerBytes: s.memory.Producers})
 	}
 	return s.coordinators.transactions
 }

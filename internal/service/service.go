@@ -117,6 +117,7 @@ func (a *app) Opened(r *engine.Replica) {
 		return
 	}
 	a.partitions[r.ID()] = partition.Open(r)
+	(*Service)(a).transactions().WatchPartition(a.partitions[r.ID()])
 	a.partitions[r.ID()].Configure(a.controller.SettingsOf(r.ID()))
 	changed := r.Changed
 	r.Changed = func() {

@@ -34,7 +34,7 @@ func (p *process) newGroupNode() *group.Node {
 
 func (r *watchedReplica) openCoordinator() bool {
 	node := r.process.newGroupNode()
-	if node.Open(r.replica) == nil {
+	if r.process.transactions().WatchGroups(node); node.Open(r.replica) == nil {
 		return false
 	}
 	r.coordinator = &coordinatorReplica{node}

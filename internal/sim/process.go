@@ -158,6 +158,7 @@ func (a *app) Opened(r *engine.Replica) {
 	case watched.openCoordinator(), p.transactions().Open(r) != nil:
 	case strings.Contains(p.engine.Directory().Groups[r.ID()].Name, "/"):
 		watched.partition = partition.Open(r)
+		p.transactions().WatchPartition(watched.partition)
 		watched.partition.Limit(p.node.world.partitionLimits())
 		watched.partition.Configure(p.controller.SettingsOf(r.ID()))
 	default:

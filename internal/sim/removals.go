@@ -107,6 +107,8 @@ func (w *World) noteData(h *history, entry raft.Entry) {
 		justifies = func(partition.Settings) bool {
 			return h.records.at(int64(order.Before())-1).notBefore+w.partitionLimits().ProducerExpiryMs <= order.At
 		}
+	case partition.Crowded:
+		justifies = func(partition.Settings) bool { return w.config.Transactions.ProducerBytes != 0 }
 	case partition.Requested:
 		w.Reached["records deleted on request"]++
 		after.start = max(before.start, int64(order.Before()))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/quorlog/quorlog/internal/coordinator/txn"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -220,5 +221,23 @@ func TestAbortedTransactionsTakeLittleMemoryAndReachARebuiltReplica(t *testing.T
 		s.agree()
 		s.ReadEverywhere(s.group)
 		s.want("the aborted batches that were read", s.Reached["aborted batch passed over"], fmt.Sprint(3*225))
+	})
+}
+
+// Node 3 leads nothing, and is the only one that has both partitions.
+func TestNodeWithTooManyProducersHasTheOldestForgotten(t *testing.T) {
+	const room = 100
+	play(t, 1, sim.Config{Nodes: 3, Transactions: txn.Options{ProducerBytes: room * 320}}, func(s *script) {
+		groups := []raft.GroupID{s.CreatePartition("left", 1, 3), s.CreatePartition("right", 2, 3)}
+		for id := range int64(4 * room) {
+			s.group = groups[id%2]
+			s.write(s.AwaitLeader(s.group).ID, sim.Batch{Producer: id})
+		}
+		s.RunFor(time.Second)
+		left, right := s.Node(3).Partition(groups[0]).Producers(), s.Node(3).Partition(groups[1]).Producers()
+		count := len(left) + len(right)
+		if oldest := min(left[0].ID, right[0].ID); count > room || count < room*3/4 || oldest != int64(4*room-count) {
+			t.Errorf("%d producers are remembered, from %d", count, oldest)
+		}
 	})
 }

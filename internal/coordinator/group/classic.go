@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
 // A syncer waits for the group's leader to send the assignments.
@@ -106,7 +108,7 @@ func (g *live) dismiss(m *member, reason *kerr.Error) {
 
 // Heartbeat answers the classic protocol's Heartbeat, which never writes.
 func (n *Node) Heartbeat(r *kmsg.HeartbeatRequest, done func(*kmsg.HeartbeatResponse)) {
-	answer := func(err *kerr.Error) { done(&kmsg.HeartbeatResponse{ErrorCode: code(err)}) }
+	answer := func(err *kerr.Error) { done(&kmsg.HeartbeatResponse{ErrorCode: kafkaerr.Code(err)}) }
 	n.serve(&request{group: r.Group, readOnly: true, answer: answer, decide: func(g *live) *kerr.Error {
 		switch m, refusal := g.current(r.MemberID, r.InstanceID, r.Generation); {
 		case refusal != nil:
@@ -133,7 +135,7 @@ func (n *Node) Leave(r *kmsg.LeaveGroupRequest, done func(*kmsg.LeaveGroupRespon
 			}
 			for _, l := range leavers {
 				response.Members = append(response.Members, kmsg.LeaveGroupResponseMember{
-					MemberID: l.MemberID, InstanceID: l.InstanceID, ErrorCode: code(g.leave(l.MemberID, l.InstanceID)),
+					MemberID: l.MemberID, InstanceID: l.InstanceID, ErrorCode: kafkaerr.Code(g.leave(l.MemberID, l.InstanceID)),
 				})
 			}
 			g.advance()

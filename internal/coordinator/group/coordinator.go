@@ -43,17 +43,7 @@ var (
 )
 
 // Apply implements engine.Machine.
-func (c *Coordinator) Apply(entries raft.Entries) error {
-	for entry := range entries.All() {
-		if entry.Kind() != raft.KindData {
-			continue
-		}
-		if err := c.apply(entry.Payload()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (c *Coordinator) Apply(entries raft.Entries) error { return coordinator.Apply(entries, c.apply) }
 
 // Snapshot implements engine.Machine.
 func (c *Coordinator) Snapshot() (func(io.Writer) error, error) { return c.capture().write, nil }
@@ -80,7 +70,7 @@ func (c *Coordinator) abandon() {
 func (c *Coordinator) lead() {
 	c.overlay = &overlay{groups: map[string]*live{}, checks: map[checkKey]*checks{}}
 	for _, id := range slices.Sorted(maps.Keys(c.groups)) {
-		if c.groups[id].phase != empty {
+		if c.inherit(id); c.groups[id].phase != empty {
 			g := c.open(id)
 			g.renew()
 			g.wake(g.now())
@@ -123,13 +113,6 @@ func (rs replies) Ended(err error) {
 	for _, r := range rs {
 		r.answer(coordinator.Verdict(r.result, err))
 	}
-}
-
-func code(err *kerr.Error) int16 {
-	if err == nil {
-		return 0
-	}
-	return err.Code
 }
 
 func orEmpty(s *string) string {

@@ -23,6 +23,9 @@ func CoordinatorOf(group string) string { return coordinator.Groups.NameOf(group
 // A Node is one node's replicas of the coordinators. It passes each request to
 // the right one, and answers NOT_COORDINATOR unless that leads.
 type Node struct {
+	// Inherited, if set, is told of each transaction whose offsets a new leader finds pending. isPending ends with the term.
+	Inherited func(group string, producerID, serial int64, isPending func() bool)
+
 	engine       *engine.Engine
 	topics       *controller.Controller
 	options      Options
@@ -42,13 +45,12 @@ func (n *Node) Open(replica *engine.Replica) *Coordinator {
 	}
 	c := &Coordinator{node: n, replica: replica, state: state{groups: map[string]*group{}}}
 	c.desk = coordinator.Desk{Replica: replica, Lead: c.lead, Abandon: c.abandon, MayLead: func() bool { return n.directoryIndex() >= c.directory }}
-	n.coordinators[i], replica.Changed = c, func() {
-		if c.desk.Changed(); replica.Err() != nil && n.coordinators[i] == c {
+	n.coordinators[i] = c
+	c.desk.Attach(c, func() {
+		if n.coordinators[i] == c {
 			n.coordinators[i] = nil
 		}
-	}
-	// A full cluster is drained by its consumers, which must be able to join and commit.
-	replica.Attach(c, engine.MachineOptions{Inline: true, UsesReserve: true, SnapshotAfterBytes: n.engine.Limits().SnapshotAfterBytes / 4})
+	})
 	return c
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/coordinator"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/wire"
 )
 
@@ -122,7 +123,7 @@ func (g *live) commit(r *kmsg.OffsetCommitRequest, within transaction, response 
 				}
 				o.records = appendOffset(o.records, p.Partition, committed)
 			}
-			response.Topics[i].Partitions[j].ErrorCode = code(refusal)
+			response.Topics[i].Partitions[j].ErrorCode = kafkaerr.Code(refusal)
 		}
 	}
 }
@@ -209,7 +210,7 @@ func (n *Node) fetch(r kmsg.OffsetFetchRequestGroup, stable bool, done func(kmsg
 			return nil
 		},
 		answer: func(err *kerr.Error) {
-			response := kmsg.OffsetFetchResponseGroup{Group: r.Group, ErrorCode: code(err)}
+			response := kmsg.OffsetFetchResponseGroup{Group: r.Group, ErrorCode: kafkaerr.Code(err)}
 			if err == nil && r.Topics == nil {
 				response.Topics = c.read(r.Group, c.committedTopics(r.Group, stable), stable)
 			} else if err == nil {
@@ -304,7 +305,7 @@ func (g *live) deleteOffsets(r *kmsg.OffsetDeleteRequest, response *kmsg.OffsetD
 			default:
 				doomed = append(doomed, p.Partition)
 			}
-			answer.Partitions = append(answer.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: code(refusal)})
+			answer.Partitions = append(answer.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: kafkaerr.Code(refusal)})
 		}
 		if response.Topics = append(response.Topics, answer); len(doomed) > 0 {
 			g.dropOffsets(topic.ID, doomed)

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -59,6 +60,35 @@ func (g *group) setPending(p partition, pending []pendingOffset) {
 	default:
 		g.pending[p] = pending
 	}
+}
+
+// inherit reports a group's open transactions, in an order that the simulator can repeat.
+func (c *Coordinator) inherit(id string) {
+	o, seen := c.overlay, map[transaction]bool{}
+	if c.node.Inherited == nil || len(c.groups[id].pending) == 0 {
+		return
+	}
+	for _, p := range slices.SortedFunc(maps.Keys(c.groups[id].pending), partition.compare) {
+		for _, pending := range c.groups[id].pending[p] {
+			if t := pending.transaction; !seen[t] {
+				seen[t] = true
+				c.node.Inherited(id, t.producerID, t.serial, func() bool { return c.overlay == o && c.groups[id].awaits(t) })
+			}
+		}
+	}
+}
+
+// awaits reports whether the group exists, and has offsets of a transaction pending.
+func (g *group) awaits(t transaction) bool {
+	if g == nil {
+		return false
+	}
+	for _, pending := range g.pending {
+		if slices.ContainsFunc(pending, func(o pendingOffset) bool { return o.transaction == t }) {
+			return true
+		}
+	}
+	return false
 }
 
 type checkKey struct {

@@ -24,17 +24,7 @@ type Coordinator struct {
 }
 
 // Apply implements engine.Machine.
-func (c *Coordinator) Apply(entries raft.Entries) error {
-	for entry := range entries.All() {
-		if entry.Kind() != raft.KindData {
-			continue
-		}
-		if err := c.apply(entry.Payload()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (c *Coordinator) Apply(entries raft.Entries) error { return coordinator.Apply(entries, c.apply) }
 
 // Snapshot implements engine.Machine.
 func (c *Coordinator) Snapshot() (func(io.Writer) error, error) {
@@ -55,7 +45,9 @@ func (c *Coordinator) lead() {
 	c.overlay = &overlay{accounts: map[string]*live{}}
 	for _, a := range c.busy() {
 		t, left := c.open(a.id), a.timeout
-		if c.replica.ClockAgrees() {
+		if t.inDoubt() {
+			left = 0
+		} else if c.replica.ClockAgrees() {
 			left -= time.Duration(min(max(c.node.engine.UnixMilli()-a.started, 0), a.timeout.Milliseconds())) * time.Millisecond
 		}
 		t.deadline = t.now() + max(left, pulse) // Its producer has yet to find this node.

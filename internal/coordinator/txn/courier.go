@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/wire"
 )
@@ -31,6 +32,9 @@ const (
 	askEnlist
 	askMark
 	askRevoke
+	askKnown
+	// askForget has an offset in place of a serial.
+	askForget
 )
 
 // A reply takes a question's answer: a transaction's serial number, if that was asked for, or an error.
@@ -121,7 +125,7 @@ func (c *courier) receive(from raft.NodeID, message []byte) {
 	q := question{kind: kind, id: string(r.Bytes()), index: wire.Int[int](r), marker: readMarker(r), participant: readParticipant(r)}
 	if r.Err() == nil {
 		c.serve(q, func(serial int64, err *kerr.Error) {
-			c.engine.Tell(from, wire.AppendInt(wire.AppendInt(wire.AppendInt(append(make([]byte, 0, 16), byte(answerKind)), id), serial), code(err)))
+			c.engine.Tell(from, wire.AppendInt(wire.AppendInt(wire.AppendInt(append(make([]byte, 0, 16), byte(answerKind)), id), serial), kafkaerr.Code(err)))
 		})
 	}
 }

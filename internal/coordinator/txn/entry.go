@@ -57,6 +57,7 @@ func (a *account) apply(r *wire.Reader) {
 	a.head = head{
 		producer: readProducer(r), previous: readProducer(r), outcome: wire.Int[outcome](r), serial: wire.Int[int64](r),
 		timeout: time.Duration(wire.Int[int32](r)) * time.Millisecond, started: wire.Int[int64](r), updated: wire.Int[int64](r),
+		term: wire.Int[raft.Term](r),
 	}
 	for rest := r.Rest(); len(rest) > 0 && rest[0] != recordHead && rest[0] != recordTrim; rest = r.Rest() {
 		switch wire.Int[uint8](r) {
@@ -75,7 +76,7 @@ func (a *account) apply(r *wire.Reader) {
 func appendHead(b []byte, a *account) []byte {
 	b = appendProducer(appendProducer(wire.AppendBytes(append(b, recordHead), a.id), a.producer), a.previous)
 	b = wire.AppendInt(wire.AppendInt(wire.AppendInt(b, a.outcome), a.serial), a.timeout.Milliseconds())
-	return wire.AppendInt(wire.AppendInt(b, a.started), a.updated)
+	return wire.AppendInt(wire.AppendInt(wire.AppendInt(b, a.started), a.updated), a.term)
 }
 
 func appendTrim(b []byte, maxBytes int, before int64) []byte {

@@ -26,6 +26,8 @@ type Options struct {
 	Retention time.Duration
 	// MaxBytes bounds one coordinator's idle ids, and apart from them its open transactions.
 	MaxBytes int
+	// ProducerBytes bounds the producers that all the node's partitions remember.
+	ProducerBytes int
 }
 
 // Participants finds what takes part in transactions on this node.
@@ -44,6 +46,9 @@ type Node struct {
 	options      Options
 	coordinators [coordinator.Count]*Coordinator
 	courier      courier
+	census       *partition.Census
+	// inquiries are the inherited transactions that are due to be asked after. The first is under way.
+	inquiries []*holding
 }
 
 // NewNode returns a Node with no replicas. An engine has one, which takes its Told.
@@ -51,6 +56,7 @@ func NewNode(e *engine.Engine, topics *controller.Controller, local Participants
 	options.Retention, options.MaxBytes = cmp.Or(options.Retention, 7*24*time.Hour), cmp.Or(options.MaxBytes, 16<<20)
 	n := &Node{engine: e, topics: topics, local: local, options: options}
 	n.courier = courier{engine: e, serve: n.answer, calls: map[uint64]*call{}}
+	n.census = partition.NewCensus(e, cmp.Or(options.ProducerBytes, 512<<20), n.askToForget)
 	e.Told = n.courier.receive
 	return n
 }
@@ -63,13 +69,12 @@ func (n *Node) Open(replica *engine.Replica) *Coordinator {
 	}
 	c := &Coordinator{node: n, replica: replica, state: state{accounts: map[string]*listed{}}}
 	c.desk = coordinator.Desk{Replica: replica, Lead: c.lead, Abandon: c.abandon}
-	n.coordinators[i], replica.Changed = c, func() {
-		if c.desk.Changed(); replica.Err() != nil && n.coordinators[i] == c {
+	n.coordinators[i] = c
+	c.desk.Attach(c, func() {
+		if n.coordinators[i] == c {
 			n.coordinators[i] = nil
 		}
-	}
-	// Consumers drain a full cluster only as far as its transactions have ended.
-	replica.Attach(c, engine.MachineOptions{Inline: true, UsesReserve: true, SnapshotAfterBytes: n.engine.Limits().SnapshotAfterBytes / 4})
+	})
 	return c
 }
 
@@ -78,11 +83,4 @@ func checkID(id string) *kerr.Error {
 		return kerr.InvalidRequest
 	}
 	return nil
-}
-
-func code(err *kerr.Error) int16 {
-	if err == nil {
-		return 0
-	}
-	return err.Code
 }

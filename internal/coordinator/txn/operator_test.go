@@ -39,7 +39,7 @@ func (s *stage) abort(in raft.GroupID, p txn.Producer) []any {
 
 func TestOperatorEndsATransactionThatNoCoordinatorKnows(t *testing.T) {
 	s, lost := newStage(t, txn.Options{}), txn.Producer{ID: 1 << 40}
-	s.produce(s.events, lost, func(_ *sim.Node, done func(int64, *kerr.Error)) { done(1, nil) })
+	s.produce(s.events, lost, vouch)
 	s.want("in another epoch", s.abort(s.events, txn.Producer{ID: lost.ID, Epoch: 1}), []any{kerr.InvalidProducerEpoch, true})
 	s.want("in its own", s.abort(s.events, lost), []any{(*kerr.Error)(nil), false})
 }

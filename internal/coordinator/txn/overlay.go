@@ -99,7 +99,9 @@ func (t *live) conclude(done func(error)) {
 		c.desk.Confirm(t.inFlight(), outcome)
 		return
 	}
-	t.updated = c.replica.StampMilli()
+	if t.updated = c.replica.StampMilli(); !t.inDoubt() {
+		t.term = c.replica.Leading()
+	}
 	o.prefix = appendHead(append(o.prefix[:0], formatVersion), &t.account)
 	if c.accounts[t.id] == nil || c.idleBytes > c.node.options.MaxBytes {
 		o.records = appendTrim(o.records, c.node.options.MaxBytes, 0)

@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/coordinator"
+	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -39,13 +40,12 @@ func (n *Node) check(w Writer, p Producer, member participant, unanswered *kerr.
 	if w.Enlists {
 		kind = askEnlist
 	}
-	deadline := e.Now() + coordinator.Patience(e)
 	n.courier.send(&call{
 		question: question{kind: kind, id: w.ID, marker: marker{producer: p}, participant: member},
 		to:       func() (raft.GroupID, bool) { return n.find(coordinator.Transactions.NameOf(w.ID)) },
-		moot:     func() bool { return e.Now() >= deadline },
+		moot:     n.impatience(),
 		done: func(serial int64, err *kerr.Error) {
-			switch code(err) {
+			switch kafkaerr.Code(err) {
 			case kerr.CoordinatorNotAvailable.Code:
 				err = unanswered
 			case kerr.ProducerFenced.Code:
@@ -61,14 +61,31 @@ func (n *Node) check(w Writer, p Producer, member participant, unanswered *kerr.
 	})
 }
 
+// impatience returns a function that reports whether an answer is overdue.
+func (n *Node) impatience() func() bool {
+	deadline := n.engine.Now() + coordinator.Patience(n.engine)
+	return func() bool { return n.engine.Now() >= deadline }
+}
+
 func (n *Node) find(name string) (raft.GroupID, bool) {
 	record, exists := n.engine.Directory().Group(name)
 	return record.ID, exists
 }
 
-// sendMarker calls done once the marker is committed, or its partition deleted, or it is no longer wanted.
+// sendMarker calls done once the marker is committed, or its partition is gone, or it is no longer wanted.
 func (n *Node) sendMarker(p participant, m marker, wanted func() bool, done func()) {
-	e, creating := n.engine, false
+	e, asking, current := n.engine, false, false
+	// Only an up-to-date directory can say so. A recovery may have lost the partition, and used its id again.
+	gone := func() bool {
+		if topic, _ := n.topics.PartitionOf(p.partition); topic != nil || p.partition == 0 {
+			return false
+		}
+		if !current && !asking {
+			asking = true
+			e.Replica(engine.DirectoryGroup).Barrier(coordinator.Patience(e), func(err error) { asking, current = false, err == nil })
+		}
+		return current || e.Directory().IsDeleted(p.partition)
+	}
 	n.courier.send(&call{
 		question: question{kind: askMark, marker: m, participant: p},
 		to: func() (raft.GroupID, bool) {
@@ -76,14 +93,24 @@ func (n *Node) sendMarker(p participant, m marker, wanted func() bool, done func
 				return p.partition, true
 			}
 			id, exists := n.find(coordinator.Groups.NameOf(p.group))
-			if !exists && !creating { // Only its leader can say that the group has no offsets.
-				creating = true
-				coordinator.Groups.Create(e, p.group, coordinator.Patience(e), func(error) { creating = false })
+			if !exists && !asking { // Only its leader can say that the group has no offsets.
+				asking = true
+				coordinator.Groups.Create(e, p.group, coordinator.Patience(e), func(error) { asking = false })
 			}
 			return id, exists
 		},
-		moot: func() bool { return !wanted() || e.Directory().IsDeleted(p.partition) },
+		moot: func() bool { return !wanted() || gone() },
 		done: func(int64, *kerr.Error) { done() },
+	})
+}
+
+// askToForget passes on the census's wish. That repeats it if need be.
+func (n *Node) askToForget(id raft.GroupID, before partition.Offset) {
+	n.courier.send(&call{
+		question: question{kind: askForget, marker: marker{serial: int64(before)}, participant: participant{partition: id}},
+		to:       func() (raft.GroupID, bool) { return id, true },
+		moot:     func() bool { return true },
+		done:     func(int64, *kerr.Error) {},
 	})
 }
 
@@ -105,6 +132,13 @@ func (n *Node) answer(q question, done reply) {
 		n.mark(q.participant, q.marker, answer)
 	case askRevoke:
 		n.revoke(q, done)
+	case askKnown:
+		n.findHolder(q, func(t *live) { done(t.serial, nil) }, done)
+	case askForget:
+		if replica := n.local.Partition(q.partition); replica != nil {
+			replica.Forget(partition.Offset(q.serial))
+		}
+		done(0, nil)
 	}
 }
 
@@ -121,7 +155,7 @@ func (n *Node) mark(p participant, m marker, done func(*kerr.Error)) {
 	replica.WriteMarker(partition.Marker{
 		ProducerID: m.producer.ID, Epoch: m.producer.Epoch, Commit: m.commit, Bumped: m.raised, Serial: uint64(m.serial),
 	}, func(err *kerr.Error) {
-		if code(err) == kerr.InvalidProducerEpoch.Code { // Nothing of that epoch is open.
+		if kafkaerr.Code(err) == kerr.InvalidProducerEpoch.Code { // Nothing of that epoch is open.
 			err = nil
 		}
 		done(err)

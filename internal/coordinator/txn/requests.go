@@ -9,6 +9,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/coordinator/group"
 	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
 // lookupTimeout bounds the wait for this node's topics to be up to date.
@@ -16,10 +17,10 @@ const lookupTimeout = 500 * time.Millisecond
 
 // fencedCode is code, for a client that may predate PRODUCER_FENCED.
 func fencedCode(err *kerr.Error, knowsFenced bool) int16 {
-	if code(err) == kerr.ProducerFenced.Code && !knowsFenced {
+	if kafkaerr.Code(err) == kerr.ProducerFenced.Code && !knowsFenced {
 		return kerr.InvalidProducerEpoch.Code
 	}
-	return code(err)
+	return kafkaerr.Code(err)
 }
 
 // Init answers InitProducerId for a transactional id. When it succeeds, the

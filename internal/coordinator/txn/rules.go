@@ -1,9 +1,12 @@
 package txn
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quorlog/quorlog/internal/engine"
 )
 
 // These decide what becomes of an id. Each changes nothing unless it returns nil.
@@ -13,10 +16,10 @@ import (
 func (t *live) init(was Producer, timeout time.Duration) *kerr.Error {
 	switch {
 	case was == nobody || t.producer == nobody || was == t.producer:
-	case was == t.previous:
-		return nil
-	default:
+	case was != t.previous:
 		return kerr.ProducerFenced
+	case !t.inDoubt():
+		return nil
 	}
 	if wait := t.end(aborted, true); wait != nil {
 		return wait
@@ -36,19 +39,32 @@ func (a *account) identify(p Producer) *kerr.Error {
 	}
 }
 
+// inDoubt reports whether a recovery may have lost the id's later epochs and participants. If so
+// its producer could commit half of a transaction, and a partition may know a higher epoch of it.
+func (t *live) inDoubt() bool {
+	return t.producer != nobody && t.coordinator.replica.Leading() >= t.term+engine.UnheardTerms
+}
+
+// admit is identify for a producer that wants to go on.
+func (t *live) admit(p Producer) *kerr.Error {
+	refusal := t.identify(p)
+	if refusal == nil && t.inDoubt() {
+		return kerr.ProducerFenced
+	}
+	return refusal
+}
+
 // enlist adds participants to the open transaction, which it begins if need be.
 func (t *live) enlist(p Producer, participants []participant) *kerr.Error {
-	if refusal := t.identify(p); refusal != nil {
+	if refusal := t.admit(p); refusal != nil {
 		return refusal
 	}
-	c := t.coordinator
-	if len(t.open) == 0 && c.busyBytes >= c.node.options.MaxBytes || c.busyBytes >= 2*c.node.options.MaxBytes {
+	slices.SortFunc(participants, participant.compare) // or each could move all the others
+	c, added := t.coordinator, slices.DeleteFunc(slices.Compact(participants), t.includes)
+	if most := c.node.options.MaxBytes; len(added) > 0 && (len(t.open) == 0 && c.busyBytes >= most || c.busyBytes >= 2*most) {
 		return kerr.CoordinatorNotAvailable // until some have ended
 	}
-	for _, each := range participants {
-		if t.includes(each) {
-			continue
-		}
+	for _, each := range added {
 		if t.change(); len(t.open) == 0 {
 			// The term keeps serials rising even if a recovery has cost the log its end.
 			t.serial = max(t.serial+1, int64(c.replica.Leading())<<32)
@@ -60,9 +76,9 @@ func (t *live) enlist(p Producer, participants []participant) *kerr.Error {
 	return nil
 }
 
-func (a *account) verify(p Producer, member participant) *kerr.Error {
-	refusal := a.identify(p)
-	if refusal == nil && !a.includes(member) {
+func (t *live) verify(p Producer, member participant) *kerr.Error {
+	refusal := t.admit(p)
+	if refusal == nil && !t.includes(member) {
 		return kerr.TransactionAbortable
 	}
 	return refusal
@@ -78,7 +94,7 @@ func (t *live) finish(p Producer, commit, raise bool) *kerr.Error {
 	if p == t.previous && p != nobody && t.outcome != noOutcome {
 		return t.repeats(how)
 	}
-	switch refusal := t.identify(p); {
+	switch refusal := t.admit(p); {
 	case refusal != nil:
 		return refusal
 	case len(t.open) > 0, raise && !commit: // A write that would begin the transaction may be on its way.
@@ -114,12 +130,12 @@ func (t *live) end(how outcome, raise bool) *kerr.Error {
 	fence, next := t.producer, t.producer
 	if raise {
 		fence.Epoch++
-		if next = fence; t.producer == nobody || t.producer.exhausted() {
+		if next = fence; t.producer == nobody || t.producer.exhausted() || t.inDoubt() {
 			id, available := t.coordinator.node.topics.TakeProducerID()
 			if !available {
 				return errNeedsProducerID
 			}
-			next = Producer{ID: id}
+			next, t.term = Producer{ID: id}, t.coordinator.replica.Leading()
 		}
 		t.previous = t.producer
 	}

@@ -53,6 +53,8 @@ type head struct {
 	timeout time.Duration
 	// started is when the last transaction began. Both are in Unix milliseconds.
 	started, updated int64
+	// term is the last in which the coordinator knew all that the producer had done.
+	term raft.Term
 }
 
 // A marker ends a transaction at a participant.
