@@ -98,8 +98,14 @@ func appendHarm(b []byte, h harm) []byte {
 }
 
 func readHarm(r *wire.Reader) harm {
+	var before raft.Index
 	damage := Damage{Snapshot: r.Bool(), Entries: wire.List(r, func(r *wire.Reader) Span {
-		return Span{wire.Int[raft.Index](r), wire.Int[raft.Index](r)}
+		sp := Span{wire.Int[raft.Index](r), wire.Int[raft.Index](r)}
+		if sp.From <= before || sp.Through < sp.From || sp.Through > maxNumber {
+			r.Fail()
+		}
+		before = sp.Through
+		return sp
 	})}
 	return harm{damage, wire.List(r, readSegment)}
 }
