@@ -177,7 +177,8 @@ func (f *inflater) streamZstd() error {
 }
 
 func (f *inflater) inflateSnappy(compressed []byte) error {
-	if len(compressed) < snappyJavaHeaderBytes || !bytes.HasPrefix(compressed, []byte(snappyJavaMagic)) {
+	// A header with no block after it is refused as a bad block, since clients fail on it.
+	if len(compressed) <= snappyJavaHeaderBytes || !bytes.HasPrefix(compressed, []byte(snappyJavaMagic)) {
 		return f.inflateSnappyBlock(compressed)
 	}
 	for rest := compressed[snappyJavaHeaderBytes:]; len(rest) > 0; {
