@@ -74,7 +74,7 @@ linters:
     # Outside tests, imports point down this list of layers only:
     #
     #   sim and quorlogtest, chaos, cli, backup, broker, console, diagnose, kafka, service, operator,
-    #   coordinator, controller, access, partition, batch, the root package, host, command, engine, transport, secure, store, raft, wire
+    #   coordinator, controller, access, partition, batch, the root package, host, command, engine, transport, secure, store, raft, lograte, wire
     #
     # A layer's rule denies it to every internal package but itself and those above it.
     # So a new package can import no layer until it is given its place here.
@@ -147,7 +147,7 @@ linters:
           deny: [{pkg: github.com/quorlog/quorlog/internal/raft, desc: *down}]
 
         library-without-kafka:
-          files: ['${config-path}/*.go', '${config-path}/internal/{host,command,engine,transport,secure,store,raft,wire}/**', '!$test']
+          files: ['${config-path}/*.go', '${config-path}/internal/{host,command,engine,transport,secure,store,raft,lograte,wire}/**', '!$test']
           deny:
             - {pkg: github.com/twmb/franz-go, desc: &codec users of the Raft library must not have to build Kafka's codec}
             - {pkg: github.com/quorlog/quorlog/internal/kafkaerr, desc: *codec}

@@ -123,6 +123,9 @@ func open(config Config, fs vfs.FS, ports *sockets) (_ *Broker, err error) {
 			return nil, err
 		}
 	}
+	if ports.peer != nil && credentials == nil && config.hasUsers(ports.listeners) {
+		config.Logger.Warn("the peer port asks nobody who they are, so whoever reaches it is past the users and ACLs: give the nodes certificates", "address", ports.peer.Addr())
+	}
 	b := &Broker{self: service.Broker{ID: int32(config.ID), Rack: config.Rack}}
 	if b.self.Endpoints, err = ports.endpoints(node.Engine.Address); err != nil {
 		return nil, err
@@ -186,16 +189,19 @@ func (b *Broker) serve(ports *sockets, credentials *secure.Credentials, config C
 		}
 		web = console.Serve(ports.http, pages)
 	}
-	var watching sync.WaitGroup
+	var background sync.WaitGroup
 	if credentials != nil {
-		watching.Go(func() { credentials.Watch(node.Done()) })
+		background.Go(func() { credentials.Watch(node.Done()) })
 	}
 	served := make(chan error, 1)
 	go func() {
-		if b.Ready(context.Background()) != nil || config.hasUsers(ports.listeners) && b.appoint(config.Admin, ports.listeners, config.Logger) != nil {
+		if b.Ready(context.Background()) != nil {
 			(&sockets{kafka: ports.kafka}).close()
 			served <- nil
 			return
+		}
+		if config.hasUsers(ports.listeners) {
+			b.awaitAppointment(&background, config, ports.listeners)
 		}
 		server := kafka.Serve(ports.forKafka(credentials, config), b.service, b.service.Memory(), config.Logger)
 		<-node.Done()
@@ -203,7 +209,7 @@ func (b *Broker) serve(ports *sockets, credentials *secure.Credentials, config C
 	}()
 	b.close = sync.OnceValue(func() error {
 		err := errors.Join(node.Close(), <-served)
-		if watching.Wait(); web != nil {
+		if background.Wait(); web != nil {
 			err = errors.Join(err, web.Close())
 		}
 		return err

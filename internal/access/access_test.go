@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/netip"
 	"reflect"
@@ -85,7 +86,7 @@ func TestIndexAgreesWithKafkasRuleThroughChangesAndSnapshots(t *testing.T) {
 		}
 		restored := NewPolicy()
 		do(restored, Request{Items: Items{AddACLs: removed}})
-		if restored.Restore(throughJSON(p.Snapshot()())); !maps.Equal(restored.acls, model) || !reflect.DeepEqual(restored.Snapshot()(), p.Snapshot()()) {
+		if restored.Restore(throughJSON(p.Snapshot()()))(); !maps.Equal(restored.acls, model) || !reflect.DeepEqual(restored.Snapshot()(), p.Snapshot()()) {
 			t.Fatalf("a snapshot gave %v", restored.Snapshot()())
 		}
 		for _, address := range []string{"10.0.0.1", "10.0.0.2", "::1"} {
@@ -164,19 +165,20 @@ func TestRequestPastALimitDoesNothing(t *testing.T) {
 // A stand is a Guard on fake time, whose controller answers while it is reachable.
 type stand struct {
 	*Guard
-	cutOff atomic.Bool
+	standing atomic.Value
 }
 
 func onStand(t *testing.T, test func(*testing.T, *stand)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := new(stand)
-		s.Guard = NewGuard(NewPolicy(), func(timeout time.Duration, done func(bool)) {
-			if s.cutOff.Load() {
-				time.AfterFunc(timeout, func() { done(false) })
+		s.standing.Store(Confirmed)
+		s.Guard = NewGuard(NewPolicy(), func(timeout time.Duration, done func(Standing)) {
+			if s.standing.Load() == Confirmed {
+				done(Confirmed)
 			} else {
-				done(true)
+				time.AfterFunc(timeout, func() { done(s.standing.Load().(Standing)) })
 			}
-		})
+		}, slog.New(slog.DiscardHandler))
 		test(t, s)
 	})
 }
@@ -242,7 +244,7 @@ func TestUnknownUserLooksLikeAKnownOne(t *testing.T) {
 		do(s.Policy, Request{Items: Items{Credentials: credentialsOf("ann", "right", SHA512), DecoyKey: []byte("key")}})
 		do(s.Policy, Request{Items: Items{DecoyKey: []byte("too late")}})
 		elsewhere := NewPolicy()
-		elsewhere.Restore(throughJSON(s.Snapshot()()))
+		elsewhere.Restore(throughJSON(s.Snapshot()()))()
 		genuine, decoy := s.credentialOrDecoy("ann", SHA512), s.credentialOrDecoy("bob", SHA512)
 		if decoy.shape() != genuine.shape() || !reflect.DeepEqual(decoy, elsewhere.credentialOrDecoy("bob", SHA512)) ||
 			reflect.DeepEqual(decoy.Verifier, s.credentialOrDecoy("eve", SHA512).Verifier) || string(elsewhere.decoyKey) != "key" {
@@ -276,26 +278,36 @@ func TestGuesserThatWaitsForNoAnswerIsSlowedAndOthersAreNot(t *testing.T) {
 	})
 }
 
-func TestNodeThatIsCutOffStopsTrustingItsPolicy(t *testing.T) {
+func TestNodeWaitsForAControllerThatItCanReachAndForNoOther(t *testing.T) {
 	onStand(t, func(t *testing.T, s *stand) {
-		s.cutOff.Store(true)
-		if err := s.Current(t.Context()); !errors.Is(err, ErrUnconfirmed) {
-			t.Fatalf("at the start: %v", err)
-		}
-		s.cutOff.Store(false)
-		for range 100 {
-			if time.Sleep(time.Second); s.Current(t.Context()) != nil {
-				t.Fatal("a node that reaches the controller has no lease")
+		want := func(when string, check func(context.Context) error, want error, wait time.Duration) {
+			t.Helper()
+			began := time.Now()
+			if err := check(t.Context()); !errors.Is(err, want) || time.Since(began) != wait {
+				t.Fatalf("%s: %v after %v", when, err, time.Since(began))
 			}
 		}
-		s.cutOff.Store(true)
-		began, trusted := time.Now(), time.Duration(0)
-		for s.Current(t.Context()) == nil && trusted < time.Minute {
-			trusted = time.Since(began)
-			time.Sleep(100 * time.Millisecond)
+		s.standing.Store(Behind)
+		want("behind at the start", s.Current, ErrBehind, longWait)
+		s.standing.Store(CutOff)
+		want("cut off at the start", s.Current, nil, longWait)
+		for _, standing := range []Standing{CutOff, Confirmed, CutOff} {
+			s.standing.Store(standing)
+			for range 100 {
+				time.Sleep(100 * time.Millisecond)
+				want("a request", s.Current, nil, 0)
+			}
+			want("a login", s.Refresh, nil, 0)
 		}
-		if trusted != Lease-100*time.Millisecond {
-			t.Errorf("it was last trusted after %v", trusted)
+		s.standing.Store(Behind)
+		time.Sleep(shortWait + time.Millisecond)
+		want("back, and behind", s.Current, ErrBehind, longWait)
+
+		s.standing.Store(Confirmed)
+		want("caught up", s.Current, nil, 0)
+		s.standing.Store(CutOff)
+		for range 3 {
+			want("a login while the controller is only slow", s.Refresh, nil, shortWait)
 		}
 	})
 }

@@ -17,6 +17,12 @@ type Client struct {
 	Address netip.Addr
 }
 
+// AddressOf returns a Client's Address, given the other end of its socket.
+func AddressOf(remote string) netip.Addr {
+	from, _ := netip.ParseAddrPort(remote)
+	return from.Addr().Unmap().WithZone("")
+}
+
 // Operations is a set, in the form of Kafka's authorised-operations fields.
 type Operations int32
 

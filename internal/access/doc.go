@@ -5,5 +5,5 @@
 // random number. Any goroutine may read it.
 //
 // A Guard is one node's use of its Policy. It checks passwords, meters bytes,
-// and knows whether the Policy is recent enough to be trusted.
+// and holds clients back while the Policy is behind the controller's.
 package access

@@ -79,7 +79,19 @@ func (g *Guard) attempt(ctx context.Context, client Client, check func() (*Login
 	login, err := check()
 	if err != nil {
 		count(1)
+		err = g.refuse(client, err)
 		_ = pause.For(ctx, time.Until(answerAt)) // The answer is the same.
 	}
 	return login, err
+}
+
+// refuse logs a login that has failed. A name that is no user's is left out: it may be a password in the wrong place.
+func (g *Guard) refuse(client Client, cause error) error {
+	g.mutex.RLock()
+	if g.credential(client.User, plain).Verifier == nil {
+		client.User = "(unknown)"
+	}
+	g.mutex.RUnlock()
+	g.log.Info("refused a login", "user", client.User, "client", client.Address, "cause", cause)
+	return cause
 }

@@ -93,16 +93,18 @@ func (p *Policy) Apply(change *Change) {
 	p.metered.Store(len(p.quotas) > 0)
 }
 
-// Restore replaces everything by a snapshot, which may be nil. No reader sees it half loaded.
-func (p *Policy) Restore(snapshot *Change) {
+// Restore indexes a snapshot, which may be nil, on any goroutine. Its result replaces everything by that at once.
+func (p *Policy) Restore(snapshot *Change) (adopt func()) {
 	loaded := newState()
 	if snapshot != nil {
 		loaded.apply(snapshot)
 	}
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.state = loaded
-	p.metered.Store(len(p.quotas) > 0)
+	return func() {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		p.state = loaded
+		p.metered.Store(len(p.quotas) > 0)
+	}
 }
 
 func (s *state) apply(change *Change) {

@@ -42,7 +42,7 @@ type plainExchange struct {
 func (e plainExchange) Step(ctx context.Context, message []byte) ([]byte, *Login, error) {
 	fields := strings.Split(string(message), "\x00")
 	if len(fields) != 3 || !actsAsItself(fields[0], fields[1]) {
-		return nil, nil, ErrBadLogin
+		return nil, nil, e.guard.refuse(Client{Address: e.from}, ErrBadLogin)
 	}
 	login, err := e.guard.CheckPassword(ctx, Client{strings.Clone(fields[1]), e.from}, fields[2])
 	return nil, login, err
@@ -94,7 +94,7 @@ func (e *scramExchange) challenge(ctx context.Context, clientFirst string) ([]by
 	}
 	e.conversation, e.clientFirst = server.NewConversation(), clientFirst
 	if e.serverFirst, err = e.conversation.Step(clientFirst); err != nil || !actsAsItself(e.conversation.AuthzID(), e.conversation.Username()) {
-		return nil, ErrBadLogin
+		return nil, e.guard.refuse(Client{Address: e.from}, ErrBadLogin)
 	}
 	return []byte(e.serverFirst), nil
 }

@@ -51,7 +51,9 @@ shop  allow       create     topic  orders  *
 `)
 	admin.run("acl allow User:billing --consume ord* --group billing --host 127.0.0.0/8,::1").succeeds()
 	shop.pipe("one\n", "produce orders").succeeds()
-	shop.run("consume orders").fails("TOPIC_AUTHORIZATION_FAILED")
+	for _, command := range []string{"consume orders", "consume hidden", "consume orders --group g", "topic describe hidden", "topic delete orders", "group describe g", "node list"} {
+		shop.run(command).fails("_AUTHORIZATION_FAILED): an administrator can see 'quorlog acl list USER'")
+	}
 	billing.run("consume orders --group billing").prints("one\n")
 	billing.run("consume orders --group other").fails("GROUP_AUTHORIZATION_FAILED")
 	admin.run("acl deny * --consume orders").succeeds()

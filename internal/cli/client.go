@@ -8,7 +8,6 @@ import (
 	"math"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -182,34 +181,6 @@ func printList[T any](o *clientOptions, cmd *cobra.Command, items []T, heading [
 		rows = append(rows, row(item))
 	}
 	return printTable(cmd.OutOrStdout(), rows)
-}
-
-// missingTopicError is the error for a topic that does not exist.
-type missingTopicError string
-
-func (e missingTopicError) Error() string {
-	return fmt.Sprintf("topic %q does not exist: see 'quorlog topic list'", string(e))
-}
-
-// topicError words a broker's refusal, with its own message if it sent one.
-func topicError(topic string, err error, message string) error {
-	var code *kerr.Error
-	switch {
-	case !errors.As(err, &code):
-		return err
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return missingTopicError(topic)
-	case errors.Is(err, kerr.UnknownTopicID):
-		return fmt.Errorf("topic %q has been deleted", topic)
-	case message == "" && errors.Is(err, kerr.InvalidTopicException):
-		message = fmt.Sprintf("%q is not a topic name: use up to 249 ASCII letters, digits, '.', '_' and '-'", topic)
-	case message == "":
-		message = code.Description
-	}
-	if !strings.Contains(message, strconv.Quote(topic)) {
-		message = fmt.Sprintf("topic %q: %s", topic, message)
-	}
-	return fmt.Errorf("%s (%s)", strings.TrimSuffix(message, "."), code.Message)
 }
 
 func lookUpTopic(ctx context.Context, admin *kadm.Client, topic string) (kadm.TopicDetail, error) {

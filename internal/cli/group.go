@@ -42,7 +42,7 @@ func groupError(group string, err error) error {
 	case errors.Is(err, kerr.CoordinatorNotAvailable), errors.Is(err, kerr.CoordinatorLoadInProgress):
 		return fmt.Errorf("the coordinator of group %q cannot serve: check that a majority of the nodes is up, with room on their disks", group)
 	}
-	return fmt.Errorf("group %q: %s (%s)", group, strings.TrimSuffix(code.Description, "."), code.Message)
+	return fmt.Errorf("group %q: %s", group, describeRefusal(code, ""))
 }
 
 // A groupStatus has nil for what is unknown.

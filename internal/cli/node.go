@@ -34,15 +34,6 @@ func (o *clientOptions) withClient(ctx context.Context, do func(*kgo.Client) err
 	return worded(err)
 }
 
-// worded drops the name of a refusal's code, since the node's own words follow it.
-func worded(err error) error {
-	var refusal *kerr.Error
-	if errors.As(err, &refusal) {
-		return errors.New(strings.Replace(err.Error(), refusal.Error(), refusal.Description, 1))
-	}
-	return err
-}
-
 // askController asks until the controller answers, or the timeout passes. Each question is safe to repeat.
 func askController[Q, A any](ctx context.Context, o *clientOptions, client *kgo.Client, api operator.API[Q, A], question Q) (A, error) {
 	ctx, cancel := context.WithTimeout(ctx, o.timeout)

@@ -28,7 +28,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
-		note(root, "%v", err)
+		note(root, "%v", withRemedy(err))
 		return 1
 	}
 	return 0

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -25,18 +24,6 @@ func newUserCommand() *cobra.Command {
 		newUserList(&o), newUserDelete(&o),
 	)
 	return cmd
-}
-
-// refusal words an error in a response, with the broker's own message if it sent one.
-func refusal(code int16, message *string) error {
-	if code == 0 {
-		return nil
-	}
-	kind := kerr.TypedErrorForCode(code)
-	if message == nil {
-		message = &kind.Description
-	}
-	return fmt.Errorf("%s (%s)", strings.TrimSuffix(*message, "."), kind.Message)
 }
 
 type userSummary struct {

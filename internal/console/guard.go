@@ -1,21 +1,15 @@
 package console
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/access"
 	"github.com/quorlog/quorlog/internal/secure"
 )
-
-// confirmTimeout is how long a certificate's holder waits for the node to confirm its ACLs.
-const confirmTimeout = time.Second
 
 // guarded serves a page to the users that may do this operation on the cluster. With no guard, that is everyone.
 func guarded(guard *access.Guard, operation kmsg.ACLOperation, page http.Handler) http.Handler {
@@ -29,7 +23,7 @@ func guarded(guard *access.Guard, operation kmsg.ACLOperation, page http.Handler
 			http.Error(w, "give a user's name and password, or a client certificate", http.StatusUnauthorized)
 		case err != nil:
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		case !guard.Permitted(client, kmsg.ACLResourceTypeCluster, access.ClusterName).Has(operation):
+		case !guard.Grants(client, operation, kmsg.ACLResourceTypeCluster, access.ClusterName):
 			http.Error(w, fmt.Sprintf("this needs an ACL that allows %v on the cluster", operation), http.StatusForbidden)
 		default:
 			page.ServeHTTP(w, r)
@@ -39,23 +33,17 @@ func guarded(guard *access.Guard, operation kmsg.ACLOperation, page http.Handler
 
 // identify lets a password win over a certificate, as the Kafka port does.
 func identify(guard *access.Guard, r *http.Request) (client access.Client, err error) {
-	from, _ := netip.ParseAddrPort(r.RemoteAddr)
-	client.Address = from.Addr().Unmap().WithZone("")
+	client.Address = access.AddressOf(r.RemoteAddr)
 	if user, password, given := r.BasicAuth(); given {
 		client.User = user
 		_, err = guard.CheckPassword(r.Context(), client, password)
 		return client, err
 	}
 	if r.TLS != nil {
-		client.User = secure.User(*r.TLS)
+		client.User, _ = secure.User(*r.TLS)
 	}
-	if client.User == "" {
+	if access.CheckUser(client.User) != nil {
 		return client, access.ErrBadLogin
 	}
-	// A node that is cut off goes by the ACLs that it last knew. Its pages change
-	// nothing, and are wanted most just then.
-	ctx, cancel := context.WithTimeout(r.Context(), confirmTimeout)
-	defer cancel()
-	_ = guard.Current(ctx)
-	return client, nil
+	return client, guard.Current(r.Context())
 }

@@ -118,7 +118,7 @@ func TestEachSettingReachesEveryPartition(t *testing.T) {
 	edit.Replace = true
 	c.mustEdit(edit)
 	want("with its own dropped", ofCluster)
-	if err := c.Restore(snapshot); err != nil {
+	if err := c.restore(snapshot); err != nil {
 		t.Fatal(err)
 	}
 	want("after a snapshot", own)

@@ -248,19 +248,22 @@ func (c *Controller) Snapshot() func() json.RawMessage {
 }
 
 // Restore implements engine.Extension.
-func (c *Controller) Restore(snapshot json.RawMessage) error {
+func (c *Controller) Restore(snapshot json.RawMessage) (adopt func() error, _ error) {
 	var ch change
 	if err := engine.DecodeStrictly(bytes.NewReader(snapshot), &ch); err != nil {
-		return err
+		return nil, err
 	}
-	before := c.byID
-	c.metadata = newMetadata()
-	c.policy.Restore(ch.Access)
-	err := c.apply(ch)
-	for id := range before {
-		if c.byID[id] == nil {
-			c.names.Delete(id)
+	adoptPolicy := c.policy.Restore(ch.Access)
+	return func() error {
+		before := c.byID
+		c.metadata = newMetadata()
+		adoptPolicy()
+		err := c.apply(ch)
+		for id := range before {
+			if c.byID[id] == nil {
+				c.names.Delete(id)
+			}
 		}
-	}
-	return err
+		return err
+	}, nil
 }

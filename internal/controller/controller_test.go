@@ -163,12 +163,20 @@ func TestRepeatedRequestsChangeNothing(t *testing.T) {
 	}
 }
 
+func (c *cluster) restore(snapshot json.RawMessage) error {
+	adopt, err := c.Restore(snapshot)
+	if err != nil {
+		return err
+	}
+	return adopt()
+}
+
 func TestSnapshotKeepsTopicsAndNeverRepeatsAProducerID(t *testing.T) {
 	c, restored := newCluster(t, 3), newCluster(t, 3)
 	c.create(NewTopic{Name: "t", ID: uuid.New(), Partitions: 2, Replicas: -1, Configs: map[string]string{"max.message.bytes": "99"}})
 	before := c.ask(Request{ProducerIDs: true}).FirstProducerID
 	restored.create(topic("replaced", 1, 1))
-	if err := restored.Restore(c.Snapshot()()); err != nil || !reflect.DeepEqual(restored.Topics(), c.Topics()) {
+	if err := restored.restore(c.Snapshot()()); err != nil || !reflect.DeepEqual(restored.Topics(), c.Topics()) {
 		t.Fatalf("restored %+v: %v", restored.Topics(), err)
 	}
 	if after := restored.ask(Request{ProducerIDs: true}).FirstProducerID; after != before+ProducerIDBlock {

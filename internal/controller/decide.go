@@ -74,7 +74,8 @@ func (c *Controller) Decide(d *engine.Directory, encoded json.RawMessage) (engin
 		if decided == nil {
 			return engine.Change{}, Reply{Access: &outcome}
 		}
-		return engine.Change{Extension: change{Access: decided}.encode()}, Reply{Access: &outcome}
+		// A node that restarts with no controller must not allow what it has already refused.
+		return engine.Change{Lasting: true, Extension: change{Access: decided}.encode()}, Reply{Access: &outcome}
 	case request.Status:
 		return engine.Change{}, Reply{Status: new(c.Status())}
 	case request.ProducerIDs:

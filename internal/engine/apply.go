@@ -40,6 +40,9 @@ type MachineOptions struct {
 	Inline bool
 	// OnDisk keeps Apply behind the local disk, for a machine whose state outlives a crash.
 	OnDisk bool
+	// Lasting, if set, picks the entries that the machine must have again after a crash, with no help
+	// from its group. Those, and snapshots, wait until the disk says that they are committed.
+	Lasting func(raft.Entry) bool
 	// RetainLog keeps the log behind snapshots, and gives it to new replicas.
 	RetainLog bool
 	// Keeper, if set, says how much of a retained log is to be kept.
@@ -62,6 +65,8 @@ type applier struct {
 	applied, lastData raft.Index
 	// busy is set while the machine, or a read for it, is on a worker.
 	busy bool
+	// unsaved is the last lasting entry that has had to wait.
+	unsaved raft.Index
 	// retryAt is when to read damaged entries again.
 	retryAt raft.Time
 	// cancelled tells workers that the replica has stopped.
@@ -110,7 +115,7 @@ func (r *Replica) advanceMachine() {
 		if r.machineOptions.OnDisk {
 			through = min(through, r.raft.Durable())
 		}
-		if r.applied >= through || r.engine.now < r.retryAt {
+		if r.applied >= through || r.engine.now < r.retryAt || r.raft.SavedCommit() < r.unsaved {
 			return
 		}
 		r.applyNext(through)
@@ -140,7 +145,29 @@ func (r *Replica) applyNext(through raft.Index) {
 	})
 }
 
+// cutAtUnsaved ends the feed before the first lasting entry that a crash could take back.
+func (r *Replica) cutAtUnsaved() {
+	for i, run := range r.feed.runs {
+		for entry := range run.All() {
+			if entry.Index() > r.raft.SavedCommit() && r.machineOptions.Lasting(entry) {
+				r.raft.SaveCommit()
+				clear(r.feed.runs[i:])
+				r.unsaved, r.feed.runs = entry.Index(), r.feed.runs[:i]
+				if before := run[:len(run)-len(run.From(entry.Index()))]; len(before) > 0 {
+					r.feed.runs = append(r.feed.runs, before)
+				}
+				return
+			}
+		}
+	}
+}
+
 func (r *Replica) apply() {
+	if r.machineOptions.Lasting != nil {
+		if r.cutAtUnsaved(); len(r.feed.runs) == 0 {
+			return
+		}
+	}
 	if r.machineOptions.Inline {
 		r.feedMachine()
 		r.onFed()
@@ -210,6 +237,10 @@ func (r *Replica) afterWorker() {
 
 func (r *Replica) restore() {
 	if r.taker.writing || r.Damage().Snapshot || (r.machineOptions.OnDisk && r.raft.Durable() < r.raft.Log().Base.Index) {
+		return
+	}
+	if r.machineOptions.Lasting != nil && r.raft.SavedCommit() < min(r.snapshot.Index, r.raft.Commit()) {
+		r.raft.SaveCommit()
 		return
 	}
 	snapshot, file := r.snapshot, r.engine.store.OpenSnapshot(r.id)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -142,6 +143,9 @@ func (g GroupRecord) Hosts(node raft.NodeID) bool {
 // A Change is one entry of the directory's log. The leader has decided it, so
 // applying it checks nothing.
 type Change struct {
+	// Lasting keeps each node from applying it until a crash could not make that node forget it.
+	// It is the first field, so that isLasting need not decode.
+	Lasting bool `json:"lasting,omitempty"`
 	// Version is the cluster's from this entry on.
 	Version      int                       `json:"version"`
 	SetStates    map[raft.NodeID]NodeState `json:"set_states,omitempty"`
@@ -152,6 +156,10 @@ type Change struct {
 	Recovered    *Recovered                `json:"recovered,omitempty"`
 	// Extension is given to the Extension's Apply.
 	Extension json.RawMessage `json:"extension,omitempty"`
+}
+
+func isLasting(entry raft.Entry) bool {
+	return entry.Kind() == raft.KindData && bytes.HasPrefix(entry.Payload(), []byte(`{"lasting":true`))
 }
 
 func (c Change) isEmpty() bool {

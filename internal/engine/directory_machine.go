@@ -25,7 +25,8 @@ type Extension interface {
 	Apply(change json.RawMessage) error
 	// Snapshot captures the state. Its result encodes that, on any goroutine.
 	Snapshot() func() json.RawMessage
-	Restore(snapshot json.RawMessage) error
+	// Restore decodes a snapshot, on any goroutine. Its result replaces the state.
+	Restore(snapshot json.RawMessage) (adopt func() error, err error)
 }
 
 // directoryMachine is this node's copy of the directory, and all that acts on it.
@@ -86,7 +87,7 @@ func (d *directoryMachine) start() {
 		d.sendRequests(false) // first, since a leader's own go straight into its queue
 		d.decideNext()
 	}
-	d.replica.Attach(d, MachineOptions{Inline: true, SnapshotAfterBytes: e.limits.SnapshotAfterBytes / 8})
+	d.replica.Attach(d, MachineOptions{Inline: true, Lasting: isLasting, SnapshotAfterBytes: e.limits.SnapshotAfterBytes / 8})
 }
 
 func (d *directoryMachine) Apply(entries raft.Entries) error {
@@ -180,12 +181,15 @@ func (d *directoryMachine) Restore(_ raft.Position, r io.Reader) (func() error, 
 	for id, g := range snapshot.Groups {
 		snapshot.byName[g.Name] = id
 	}
+	adopt := func() error { return nil }
+	if len(snapshot.Extension) > 0 {
+		if adopt, err = d.engine.options.Extension.Restore(snapshot.Extension); err != nil {
+			return nil, err
+		}
+	}
 	return func() error {
 		d.Directory, d.touchedAll, d.engine.changed = snapshot.Directory, true, true
-		if len(snapshot.Extension) == 0 {
-			return nil
-		}
-		return d.engine.options.Extension.Restore(snapshot.Extension)
+		return adopt()
 	}, nil
 }
 

@@ -33,8 +33,6 @@ const (
 	encryptionBytes = 40 << 10
 	// The store, the peers and the console need this many open files, and each listener's handshakes more.
 	reservedFiles, filesPerListener = 1024, 512
-	// refusalSeconds is the least time between two warnings of refused connections.
-	refusalSeconds = 60
 )
 
 // berths counts the open connections, under the server's mutex.
@@ -108,11 +106,8 @@ func (s *Server) admit(listener *Listener, socket net.Conn) (_ *connection, free
 		return nil, nil
 	}
 	berth, free, refusal := s.berths.take(listener.Security.Encrypts())
-	if now := s.second.Load(); free == nil {
-		if now >= s.warnAt {
-			s.warnAt = now + refusalSeconds
-			s.logger.Warn("refusing Kafka connections", "client", socket.RemoteAddr(), "open", len(s.connections), "cause", refusal)
-		}
+	if free == nil {
+		s.shortages.Warn("refusing Kafka connections", "client", socket.RemoteAddr(), "open", len(s.connections), "cause", refusal)
 		return nil, nil
 	}
 	c := newConnection(s, listener, socket, berth)

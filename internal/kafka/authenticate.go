@@ -4,16 +4,17 @@ package kafka
 //
 // The reader does the whole login, so the request after it finds it done. After
 // handshake 0 the messages are bare, and a failure only closes the connection.
-// No session has a lifetime: it ends when its password does.
+// No session has a lifetime: it ends when its password or its certificate does.
 
 import (
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"net"
+	"net/netip"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -32,7 +33,7 @@ const (
 
 var (
 	errLoginFailed = errors.New("the client failed to log in")
-	errRevoked     = errors.New("the user's password has changed, or the user has been deleted")
+	errRevoked     = errors.New("the user's password has changed or been deleted, or its certificate has ended")
 )
 
 // An identity is who a connection's client is, or how far it has come in proving that.
@@ -51,23 +52,21 @@ type identity struct {
 
 // identify runs before the connection's goroutines start.
 func (c *connection) identify() {
-	switch user := c.certificateUser(); {
+	switch user, until := c.certificateUser(); {
 	case !c.listener.Security.Authenticates():
-		c.caller.Store(c.newCaller(access.Anonymous, nil))
+		c.recognize(access.Anonymous, func() bool { return true })
 	case access.CheckUser(user) == nil:
-		c.caller.Store(c.newCaller(user, nil))
+		c.recognize(user, func() bool { return !time.Now().After(until) })
 	default:
 		c.unproven.start(c.server)
 	}
 }
 
-func (c *connection) newCaller(user string, login *access.Login) *caller {
-	who := &caller{Client: access.Client{User: user}, login: login, guard: c.server.guard, backend: c.backend}
-	if address, isTCP := c.socket.RemoteAddr().(*net.TCPAddr); isTCP {
-		who.Address = address.AddrPort().Addr().Unmap().WithZone("")
-	}
-	return who
+func (c *connection) recognize(user string, stands func() bool) {
+	c.caller.Store(&caller{Client: access.Client{User: user, Address: c.address()}, stands: stands, guard: c.server.guard, backend: c.backend})
 }
+
+func (c *connection) address() netip.Addr { return access.AddressOf(c.socket.RemoteAddr().String()) }
 
 func (c *connection) authenticated() bool { return c.caller.Load() != nil }
 
@@ -120,7 +119,7 @@ func (c *connection) admitHandshake(call *call) error {
 		if c.caller.Swap(nil) != nil { // It has a certificate too.
 			c.unproven.start(c.server)
 		}
-		c.settled, c.exchange = true, c.server.guard.Begin(mechanism, c.newCaller("", nil).Address)
+		c.settled, c.exchange = true, c.server.guard.Begin(mechanism, c.address())
 		if call.version == 0 {
 			c.readInstead = c.readBareMessage
 		}
@@ -155,13 +154,11 @@ func (c *connection) answerLogin(call *call, response kmsg.Response, failed bool
 func (c *connection) step(message []byte) ([]byte, error) {
 	reply, login, err := c.exchange.Step(c.ctx, message)
 	if err != nil {
-		// Not the user's name, which may be a password in the wrong place.
-		c.server.logger.Info("refused a login", "client", c.socket.RemoteAddr(), "error", err)
 		return nil, err
 	}
 	if login != nil {
 		c.exchange, c.readInstead = nil, nil
-		c.caller.Store(c.newCaller(login.User, login))
+		c.recognize(login.User, func() bool { return c.server.guard.Stands(login) })
 		c.unproven.stop()
 	}
 	return reply, nil

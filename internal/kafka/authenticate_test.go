@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -22,6 +23,7 @@ import (
 	"github.com/xdg-go/scram"
 
 	"github.com/quorlog/quorlog/broker"
+	"github.com/quorlog/quorlog/internal/secure"
 	"github.com/quorlog/quorlog/internal/secure/securetest"
 )
 
@@ -76,6 +78,7 @@ func TestEachWayToLogInOverTLS(t *testing.T) {
 	}
 	dial("admin").wantAdministrator(true)
 	dial("alice").wantAdministrator(false)
+	dial("alice").wantAdministrator(false)              // It is logged once.
 	for version := int16(-1); version <= 2; version++ { // -1 is bare
 		for mechanism, hash := range map[string]scram.HashGeneratorFcn{"SCRAM-SHA-256": scram.SHA256, "SCRAM-SHA-512": scram.SHA512, "PLAIN": nil} {
 			w := dial("alice") // The password wins.
@@ -116,9 +119,26 @@ func TestEachWayToLogInOverTLS(t *testing.T) {
 
 	log.Lock()
 	defer log.Unlock()
-	if text := log.text.String(); strings.Contains(text, "ssword!") || strings.Contains(text, "pässword") || !strings.Contains(text, "refused a login") {
+	if text := log.text.String(); strings.Contains(text, "ssword!") || strings.Contains(text, "pässword") || !strings.Contains(text, `"refused a login" node=1 user=admin client=127.0.0.1`) ||
+		strings.Count(text, "user=alice client=127.0.0.1 operation=DESCRIBE type=CLUSTER") != 1 {
 		t.Errorf("the log is:\n%s", text)
 	}
+}
+
+func TestConnectionEndsWithItsCertificate(t *testing.T) {
+	certs := securetest.Dir(t, 1)
+	c := startConfigured(t, broker.ClusterConfig{Certs: certs})
+	authority, err := secure.OpenAuthority(certs)
+	wantEqual(t, "the authority", err, nil)
+	end, err := authority.Issue(secure.Holder{User: "admin"}, 4*time.Second)
+	wantEqual(t, "the certificate", err, nil)
+	conn, err := tls.Dial("tcp", c.Addrs()[0], securetest.Client(t, certs, "admin"))
+	wantEqual(t, "dial", err, nil)
+	w := newWire(t, conn)
+	w.wantAdministrator(true)
+	time.Sleep(time.Until(end))
+	w.send(metadataRequest(13))
+	w.wantClosed()
 }
 
 func TestLoginIsRefusedOutOfTurnAndPlainWithoutTLS(t *testing.T) {

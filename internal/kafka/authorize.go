@@ -111,14 +111,13 @@ func (c *connection) release(call *call, response kmsg.Response) error {
 // A caller is a client that has authenticated.
 type caller struct {
 	access.Client
-	// login is nil unless it gave a password.
-	login   *access.Login
+	// stands reports whether its password or its certificate is still good.
+	stands  func() bool
 	guard   *access.Guard
 	backend Backend
 }
 
-func (who *caller) stands() bool { return who.login == nil || who.guard.Stands(who.login) }
-
+// may is for choosing what to show. Unlike need, it logs no denial.
 func (who *caller) may(operation kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
 	return who.guard.Permitted(who.Client, kind, name).Has(operation)
 }
@@ -149,7 +148,7 @@ var denials = map[kmsg.ACLResourceType]struct {
 
 // need returns nil if the caller may. The error leaves out the name, which a request that gives an id does not know.
 func (who *caller) need(operation kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) *kerr.Error {
-	if who.may(operation, kind, name) {
+	if who.guard.Grants(who.Client, operation, kind, name) {
 		return nil
 	}
 	return kafkaerr.New(denials[kind].code, "the ACLs do not allow %s%s the operation %v on this %s", access.PrincipalPrefix, who.User, operation, denials[kind].noun)

@@ -3,7 +3,6 @@ package kafka_test
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -136,31 +135,25 @@ func TestRegularExpressionMatchesOnlyWhatEachMemberMayDescribe(t *testing.T) {
 	awaitTopics(other)
 }
 
-func TestNodeThatHasMissedADenialDoesNotAllowIt(t *testing.T) {
+func TestNodeCatchesUpIfItCanAndElseGoesByWhatItLastKnew(t *testing.T) {
 	c, admin := startSecured(t, 3, "ann")
 	topic := admin.createNamed("events")
-	admin.grant("ann allow describe topic *")
-	cutOff := c.login(2, "ann")
-	wantCode(t, "at first", cutOff.describe(topic).ErrorCode, nil)
-
+	alone := admin.create(&kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{{
+		Topic: "alone", NumPartitions: -1, ReplicationFactor: -1, ReplicaAssignment: []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: []int32{3}}},
+	}}})
+	wantCode(t, "CreateTopics", alone.ErrorCode, nil)
+	admin.grant("ann allow write topic *")
 	c.stop(3)
 	admin.grant("ann deny describe topic events")
 	c.restart(3)
 	wantCode(t, "on a node that was down", c.login(3, "ann").describe(topic).ErrorCode, kerr.TopicAuthorizationFailed)
 
+	c.Isolate(1)
 	c.Isolate(2)
-	for since := time.Now(); ; time.Sleep(50 * time.Millisecond) { // until the lease has run out
-		sent := time.Since(since)
-		request := listOffsetsRequest(7, service.TopicRef{Name: "absent"}, service.Latest)
-		cutOff.send(request)
-		if _, err := cutOff.Read(make([]byte, 1000)); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil || sent > access.Lease {
-			t.Fatalf("after %v: %v", sent, err)
-		}
-	}
-	c.Heal(2)
-	c.login(2, "ann").wantAdministrator(false)
+	c.restart(3)
+	ann := c.login(3, "ann")
+	wantCode(t, "with no controller", ann.describe(topic).ErrorCode, kerr.TopicAuthorizationFailed)
+	ann.wantWritten(service.TopicRef{Name: "alone"}, plainBatch("a"), 0)
 }
 
 func TestACLsAreCheckedFilteredAndDeleted(t *testing.T) {

@@ -3,6 +3,7 @@ package kafka
 import (
 	"crypto/tls"
 	"net"
+	"time"
 
 	"github.com/quorlog/quorlog/internal/secure"
 )
@@ -16,12 +17,11 @@ type Listener struct {
 	Security secure.Mode
 }
 
-// certificateUser returns the common name in the client's verified certificate,
-// or "" if it showed none or the listener takes none.
-func (c *connection) certificateUser() string {
+// certificateUser is secure.User, or "" if the listener takes no certificates.
+func (c *connection) certificateUser() (name string, until time.Time) {
 	stream, encrypted := c.socket.(interface{ ConnectionState() tls.ConnectionState })
 	if !encrypted || !c.listener.Security.TakesCertificates() {
-		return ""
+		return "", time.Time{}
 	}
 	return secure.User(stream.ConnectionState())
 }

@@ -46,7 +46,7 @@ func (c *connection) read() {
 		c.leaveLobby()
 	}
 	if errors.Is(err, errBadRequest) {
-		c.server.logger.Info("closing a Kafka connection", "client", c.socket.RemoteAddr(), "error", err)
+		c.server.closings.Info("closing a Kafka connection", "client", c.socket.RemoteAddr(), "error", err)
 	}
 	c.hurry()
 	close(c.queue)

@@ -114,7 +114,7 @@ func (r *rig) record(change func()) {
 	change()
 }
 
-func (*rig) Guard() *access.Guard { return access.NewGuard(access.NewPolicy(), nil) }
+func (*rig) Guard() *access.Guard { return access.NewGuard(access.NewPolicy(), nil, nil) }
 
 func (r *rig) Produce(produce *service.Produce) { r.produces <- produce }
 

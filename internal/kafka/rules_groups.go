@@ -33,8 +33,10 @@ var findCoordinatorRule = checked(func(who *caller, q *kmsg.FindCoordinatorReque
 		}
 		return who.need(opDescribe, onGroup, key)
 	}
-	if err := check(q.CoordinatorKey); err != nil && q.Version < 4 {
-		return refuse(&kmsg.FindCoordinatorResponse{NodeID: -1, Port: -1, ErrorCode: err.Code, ErrorMessage: errorMessage(err)})
+	if q.Version < 4 {
+		if err := check(q.CoordinatorKey); err != nil {
+			return refuse(&kmsg.FindCoordinatorResponse{NodeID: -1, Port: -1, ErrorCode: err.Code, ErrorMessage: errorMessage(err)})
+		}
 	}
 	denied := sift(&q.CoordinatorKeys, check, func(key string, err *kerr.Error) kmsg.FindCoordinatorResponseCoordinator {
 		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: err.Code, ErrorMessage: errorMessage(err)}

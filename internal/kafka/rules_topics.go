@@ -37,7 +37,7 @@ var produceRule = checked(func(who *caller, p *produce) verdict {
 
 // fetchRule has each read checked as it is made, since a session reads what no request names.
 var fetchRule = checked(func(who *caller, fetch *service.Fetch) verdict {
-	fetch.Session.Owner, fetch.MayRead = who.User, func(topic string) bool { return who.may(opRead, onTopic, topic) }
+	fetch.Session.Owner, fetch.MayRead = who.User, func(topic string) bool { return who.guard.Grants(who.Client, opRead, onTopic, topic) }
 	return verdict{}
 })
 
@@ -92,8 +92,8 @@ var metadataRule = checked(func(who *caller, q *kmsg.MetadataRequest) verdict {
 	}
 	listsAll := clusterQuery(q).AllTopics
 	denied := sift(&q.Topics, func(t kmsg.MetadataRequestTopic) *kerr.Error {
-		if ref := metadataRef(q, t); ref.ID == [16]byte{} && who.hidden(ref.Name) {
-			return kerr.TopicAuthorizationFailed
+		if ref := metadataRef(q, t); ref.ID == [16]byte{} {
+			return who.need(opDescribe, onTopic, ref.Name)
 		}
 		return nil
 	}, func(t kmsg.MetadataRequestTopic, _ *kerr.Error) kmsg.MetadataResponseTopic {

@@ -65,7 +65,7 @@ var txnOffsetCommitRule = checked(func(who *caller, q *kmsg.TxnOffsetCommitReque
 })
 
 var writeTxnMarkersRule = checked(func(who *caller, q *kmsg.WriteTxnMarkersRequest) verdict {
-	if who.mayOnCluster(opAlter) || who.mayOnCluster(kmsg.ACLOperationClusterAction) {
+	if who.mayOnCluster(kmsg.ACLOperationClusterAction) || who.needOnCluster(opAlter) == nil {
 		return verdict{}
 	}
 	type topic = kmsg.WriteTxnMarkersResponseMarkerTopic

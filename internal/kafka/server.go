@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/internal/access"
+	"github.com/quorlog/quorlog/internal/lograte"
 	"github.com/quorlog/quorlog/internal/memory"
 	"github.com/quorlog/quorlog/internal/pause"
 	"github.com/quorlog/quorlog/internal/secure"
@@ -26,7 +27,8 @@ const (
 	// idleSeconds is Kafka's default for connections.max.idle.ms.
 	idleSeconds = 600
 
-	acceptRetryDelay = 250 * time.Millisecond
+	closingsPerMinute = 20
+	acceptRetryDelay  = 250 * time.Millisecond
 )
 
 // A Server serves Kafka clients on its listeners.
@@ -37,7 +39,9 @@ type Server struct {
 	guard   *access.Guard
 	backend Backend
 	logger  *slog.Logger
-	apis    []api
+	// closings and shortages are for what clients can bring about at will.
+	closings, shortages *lograte.Log
+	apis                []api
 
 	// Memory is taken in this order and freed by the next stage, so with one budget a full stage would block the rest.
 	// arrivals is for frames much larger than their connection has sent before, requests for all other
@@ -61,8 +65,6 @@ type Server struct {
 	mutex       sync.Mutex
 	connections map[*connection]struct{}
 	berths      berths
-	// warnAt is the second from which a refused connection is logged.
-	warnAt int64
 }
 
 // Serve starts to serve clients, and returns at once. The server owns the listeners.
@@ -77,6 +79,8 @@ func serve(listeners []Listener, backend Backend, plan memory.Plan, openFiles in
 		guard:          backend.Guard(),
 		backend:        backend,
 		logger:         logger,
+		closings:       lograte.New(logger, closingsPerMinute),
+		shortages:      lograte.New(logger, 1),
 		apis:           servedAPIs(),
 		arrivals:       budget{limitBytes: plan.Arrivals},
 		requests:       budget{limitBytes: plan.Requests},
@@ -131,7 +135,7 @@ func (s *Server) accept(listener *Listener) {
 		if s.ctx.Err() != nil || errors.Is(err, net.ErrClosed) {
 			return
 		}
-		s.logger.Warn("cannot accept a Kafka connection", "error", err)
+		s.shortages.Warn("cannot accept a Kafka connection", "error", err)
 		if pause.For(s.ctx, acceptRetryDelay) != nil {
 			return
 		}
@@ -172,7 +176,7 @@ func (s *Server) watch() {
 			case c.outstayed(now):
 				c.abort()
 			case inTheWay && stalled > patience:
-				s.logger.Info("closed a Kafka connection that stalled while memory was short", "client", c.socket.RemoteAddr())
+				s.closings.Info("closed a Kafka connection that stalled while memory was short", "client", c.socket.RemoteAddr())
 				c.abort()
 			case inTheWay:
 				c.hurry()

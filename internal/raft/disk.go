@@ -4,7 +4,9 @@ package raft
 type disk struct {
 	// durable is how far the log in memory is also on disk.
 	durable Index
-	writes  []pendingWrite
+	// commit is the commit index that a restart would find.
+	commit Index
+	writes []pendingWrite
 	// written is the hard state in the latest write.
 	written HardState
 	// ballotSeq is the write that holds the present term and vote, until it is durable.
@@ -16,9 +18,9 @@ type disk struct {
 }
 
 type pendingWrite struct {
-	seq    WriteSeq
-	last   Index
-	queued Time
+	seq          WriteSeq
+	last, commit Index
+	queued       Time
 }
 
 const maxHeldMessages = 64
@@ -65,6 +67,9 @@ func (r *Raft) SaveCommit() {
 	}
 }
 
+// SavedCommit returns how much of the log this replica would still know to be committed after a crash.
+func (r *Raft) SavedCommit() Index { return r.disk.commit }
+
 // write queues w, with the hard state and every unwritten entry.
 func (r *Raft) write(w Write) {
 	d, l := &r.disk, &r.log
@@ -82,7 +87,7 @@ func (r *Raft) write(w Write) {
 	}
 	clear(d.runs)
 	d.written, d.runs = w.Hard, d.runs[:0]
-	d.writes = append(d.writes, pendingWrite{seq: seq, last: l.Last, queued: r.host.Now()})
+	d.writes = append(d.writes, pendingWrite{seq: seq, last: l.Last, commit: r.commit, queued: r.host.Now()})
 }
 
 // Persisted reports that every write up to seq is durable.
@@ -90,7 +95,7 @@ func (r *Raft) Persisted(seq WriteSeq) {
 	d := &r.disk
 	done := 0
 	for ; done < len(d.writes) && d.writes[done].seq <= seq; done++ {
-		d.durable = max(d.durable, d.writes[done].last)
+		d.durable, d.commit = max(d.durable, d.writes[done].last), d.writes[done].commit
 	}
 	d.writes = append(d.writes[:0], d.writes[done:]...)
 	if d.ballotSeq <= seq {

@@ -77,6 +77,7 @@ func New(options Options, stored Stored) *Raft {
 		// A reply to a round of an earlier run must not count in this one.
 		rounds: options.Rand.Uint64() >> 32,
 	}
+	r.disk.commit = r.commit
 	if stored.Log.Last == 0 {
 		// It may be a tombstone that is still on its way to the disk, so its term and vote are written again.
 		r.disk.written = HardState{}

@@ -193,10 +193,8 @@ func (m *material) verify(authorities *x509.CertPool, node int) error {
 		if err != nil {
 			return fmt.Errorf("%w: a node needs a current certificate for both server and client use, from an authority in %s", err, AuthorityFile)
 		}
-		for _, link := range paths[0] {
-			if link.NotAfter.Before(m.expiry) {
-				m.expiry = link.NotAfter
-			}
+		if end := endOf(paths[0]); end.Before(m.expiry) {
+			m.expiry = end
 		}
 	}
 	return nil

@@ -72,7 +72,8 @@ func userSeenBy(server, client *tls.Config) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return secure.User(conn.ConnectionState()), nil
+	name, _ := secure.User(conn.ConnectionState())
+	return name, nil
 }
 
 func TestEachModeTakesItsOwnClients(t *testing.T) {

@@ -10,12 +10,13 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/quorlog/quorlog/internal/lograte"
 )
 
 const (
 	handshakeTimeout = 10 * time.Second
 	maxHandshakes    = 512
-	warningInterval  = time.Minute
 )
 
 // Alert is a fatal TLS alert. Kafka's clients take it, in place of a response, as a sign that the port wants TLS.
@@ -37,10 +38,8 @@ type listener struct {
 	ctx        context.Context
 	stop       context.CancelFunc
 	goroutines sync.WaitGroup
-
-	mu sync.Mutex
-	// warned is when a caller without TLS, and any other failure, was last warned of.
-	warned map[bool]time.Time
+	// failures is bounded, since anyone can make a handshake fail.
+	failures *lograte.Log
 }
 
 type arrival struct {
@@ -51,7 +50,7 @@ type arrival struct {
 // Listen returns a listener whose connections have already shaken hands, each
 // as a *Conn. Handshakes are bounded in time, size and number.
 func Listen(sockets net.Listener, config ListenerConfig) net.Listener {
-	l := &listener{Listener: sockets, config: config, arrivals: make(chan arrival), warned: map[bool]time.Time{}}
+	l := &listener{Listener: sockets, config: config, arrivals: make(chan arrival), failures: lograte.New(config.Logger, 1)}
 	l.ctx, l.stop = context.WithCancel(context.Background())
 	l.goroutines.Go(l.admit)
 	return l
@@ -91,14 +90,18 @@ func (l *listener) greet(socket net.Conn) (*Conn, error) {
 	if err == nil {
 		return conn, socket.SetDeadline(time.Time{})
 	}
-	plain := IsPlain(err)
-	if plain {
+	where := []any{"address", l.Addr(), "client", socket.RemoteAddr()}
+	switch {
+	case IsNetworkError(err):
+		l.config.Logger.Debug("a TLS handshake failed", append(where, "reason", err)...)
+		return nil, err
+	case IsPlain(err):
 		_, _ = io.WriteString(socket, l.config.PlainAnswer)
+		l.failures.Warn("the client does not use TLS, and this port takes nothing else", where...)
+	default:
+		l.failures.Warn("a TLS handshake failed", append(where, "reason", err)...)
 	}
-	l.report(socket.RemoteAddr(), plain, err)
-	if !IsNetworkError(err) {
-		Linger(socket)
-	}
+	Linger(socket)
 	return nil, err
 }
 
@@ -109,20 +112,6 @@ func Linger(socket net.Conn) {
 		_ = socket.SetReadDeadline(time.Now().Add(lobbyGrace))
 		_, _ = io.CopyN(io.Discard, socket, maxHandshakeBytes)
 	}
-}
-
-// report warns once a minute at most, since anyone can make a handshake fail.
-func (l *listener) report(client net.Addr, plain bool, err error) {
-	level, reason := slog.LevelDebug, err.Error()
-	if plain {
-		reason = "the client does not use TLS, and this port takes nothing else"
-	}
-	l.mu.Lock()
-	if !IsNetworkError(err) && time.Since(l.warned[plain]) >= warningInterval {
-		level, l.warned[plain] = slog.LevelWarn, time.Now()
-	}
-	l.mu.Unlock()
-	l.config.Logger.Log(l.ctx, level, "a TLS handshake failed", "address", l.Addr(), "client", client, "reason", reason)
 }
 
 // IsPlain reports whether a handshake failed because the other end does not speak TLS.

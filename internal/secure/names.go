@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // nodeDomain is under .internal, for which no public authority may issue.
@@ -24,10 +25,20 @@ func CheckNode(certificate *x509.Certificate, id int) error {
 	return nil
 }
 
-// User returns the common name in the other end's certificate, or "" unless it has been verified.
-func User(state tls.ConnectionState) string {
-	if len(state.VerifiedChains) == 0 {
-		return ""
+// User returns the common name in the other end's certificate, and when that or an authority
+// behind it ends. The name is empty unless the certificate has been verified and is still current.
+func User(state tls.ConnectionState) (name string, until time.Time) {
+	for _, chain := range state.VerifiedChains {
+		if end := endOf(chain); end.After(until) {
+			name, until = chain[0].Subject.CommonName, end
+		}
 	}
-	return state.VerifiedChains[0][0].Subject.CommonName
+	if time.Now().After(until) {
+		return "", until
+	}
+	return name, until
+}
+
+func endOf(chain []*x509.Certificate) time.Time {
+	return slices.MinFunc(chain, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
 }

@@ -21,18 +21,28 @@ func (s *Service) Guard() *access.Guard { return s.guard }
 // TopicName returns the name of the topic with an id. It does not cross to the engine's goroutine.
 func (s *Service) TopicName(id [16]byte) (name string, exists bool) { return s.controller.NameOf(id) }
 
-func (s *Service) confirmDirectory(timeout time.Duration, done func(confirmed bool)) {
+func (s *Service) confirmDirectory(timeout time.Duration, done func(access.Standing)) {
 	if !s.host.Post(func() {
-		deadline := s.engine.Now() + timeout
 		s.when(s.engine.Ready, timeout, func() {
 			if s.engine.Ready() {
-				s.engine.Replica(engine.DirectoryGroup).Barrier(deadline-s.engine.Now(), func(err error) { done(err == nil) })
+				s.engine.Replica(engine.DirectoryGroup).Barrier(timeout, func(err error) { done(standingAfter(err)) })
 			} else {
-				done(false)
+				done(access.Behind)
 			}
 		})
 	}) {
-		done(false)
+		done(access.Behind)
+	}
+}
+
+func standingAfter(barrier error) access.Standing {
+	switch {
+	case barrier == nil:
+		return access.Confirmed
+	case errors.Is(barrier, engine.ErrNoLeader):
+		return access.CutOff
+	default:
+		return access.Behind
 	}
 }
 

@@ -61,7 +61,6 @@ func start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 		_, up := s.engine.Node(node)
 		return up
 	})
-	s.guard = access.NewGuard(s.controller.Policy(), s.confirmDirectory)
 	s.controller.ReplicasPerNode = int(s.memory.Replicas / memory.ReplicaBytes)
 	s.controller.Configured = func(group raft.GroupID, settings partition.Settings) {
 		if p := s.partitions[group]; p != nil {
@@ -80,6 +79,7 @@ func start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 		return nil, err
 	}
 	s.engine = s.host.Engine()
+	s.guard = access.NewGuard(s.controller.Policy(), s.confirmDirectory, s.engine.Logger())
 	s.sessions = sessions{engine: s.engine, limitBytes: s.memory.Sessions, byID: map[int32]*session{}}
 	s.readAhead = readAhead{engine: s.engine, limitBytes: s.memory.ReadAhead, pieces: map[position]*piece{}}
 	s.controller.Attach(s.engine, replaceAfter)

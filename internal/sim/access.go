@@ -86,7 +86,7 @@ func (g *grantor) ask(n *Node, request access.Request, done func(access.Outcome,
 	})
 }
 
-// confirm does what gives a node its lease.
+// confirm does what a node does before it acts on its copy.
 func (g *grantor) confirm(n *Node) {
 	n.Do(func(e *engine.Engine) {
 		if ended := g.ended; e.Ready() {
