@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/quorlog/quorlog/broker"
 	"github.com/quorlog/quorlog/internal/secure/securetest"
@@ -75,4 +77,45 @@ func TestNoPortOfASecuredNodeIsOpen(t *testing.T) {
 	if text := log.String(); !strings.Contains(text, "the client does not use TLS") || strings.Contains(text, password) {
 		t.Errorf("the log is:\n%s", text)
 	}
+}
+
+func TestNodeThatRestartsWithNoControllerServesItsUsersAndAnEmptyOneNobody(t *testing.T) {
+	t.Parallel()
+	var addresses [4]string
+	for i := range addresses {
+		var taken io.Closer
+		addresses[i], taken = freeAddress(t)
+		must(t, taken.Close())
+	}
+	open := func(id int, dir string, admin broker.Admin) *broker.Broker {
+		b, err := broker.Open(broker.Config{ID: id, Dir: dir, Peers: map[int]string{1: addresses[0], 2: addresses[1]}, HTTP: addresses[1+id], Admin: admin})
+		must(t, err)
+		t.Cleanup(func() { b.Close() })
+		return b
+	}
+	logIn := func(b *broker.Broker) {
+		t.Helper()
+		client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr()), kgo.SASL(scram.Auth{User: "admin", Pass: "first"}.AsSha256Mechanism()))
+		must(t, err)
+		defer client.Close()
+		must(t, client.Ping(t.Context()))
+	}
+	wantStatus := func(id, want int) {
+		t.Helper()
+		response, err := http.Get("http://admin:first@" + addresses[1+id] + "/metrics")
+		must(t, err)
+		if response.Body.Close(); response.StatusCode != want {
+			t.Errorf("node %d gave %s", id, response.Status)
+		}
+	}
+	dir, first := t.TempDir(), broker.Admin{Password: "first"}
+	one, two := open(1, dir, first), open(2, "", first)
+	logIn(one)
+	must(t, errors.Join(one.Close(), two.Close()))
+
+	one = open(1, dir, broker.Admin{Password: "second", Reset: "today"}) // which needs the controller
+	open(2, "", first)
+	wantStatus(2, http.StatusServiceUnavailable)
+	logIn(one)
+	wantStatus(1, http.StatusOK)
 }
