@@ -65,6 +65,7 @@ shop  allow       create     topic  orders  *
 	admin.pipe("changed", "user password billing").succeeds()
 	billing.run("topic list --sasl-mechanism scram-sha-512").fails("did not accept")
 	admin.as("billing", "changed").run("topic list --sasl-mechanism scram-sha-512").succeeds()
+	admin.as("billing", "changed \n").run("topic list").fails("ends with a space")
 	admin.run("user delete admin").fails("as another user")
 	admin.run("user delete billing").prints("deleted user billing and 4 ACLs\n")
 	admin.run("user delete shop --keep-acls").prints("deleted user shop and 0 ACLs\n")

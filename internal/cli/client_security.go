@@ -32,6 +32,8 @@ type clientSecurity struct {
 	loaded bool
 	tls    *tls.Config
 	sasl   sasl.Mechanism
+	// padded is set if the password begins or ends with a space, which no editor shows.
+	padded bool
 }
 
 func (s *clientSecurity) register(f *pflag.FlagSet) {
@@ -96,6 +98,7 @@ func (s *clientSecurity) loadTLS(hasPassword bool) (err error) {
 }
 
 func (s *clientSecurity) loadSASL(password string) error {
+	s.padded = password != strings.TrimSpace(password)
 	switch strings.ToLower(s.mechanism) {
 	case "scram-sha-256":
 		s.sasl = scram.Auth{User: s.user, Pass: password}.AsSha256Mechanism()
@@ -150,6 +153,8 @@ func (s *clientSecurity) explain(seed string, cause error) error {
 		return fmt.Errorf("%s refused the connection (%w): it may take only client certificates, so give --tls-cert, or --certs with no password", seed, op.Err)
 	case op != nil && op.Op == "remote error":
 		return fmt.Errorf("%s refused the certificate in %s (%w): it must be current, and from an authority that the node trusts", seed, s.certificate, op.Err)
+	case errors.Is(cause, kerr.SaslAuthenticationFailed) && s.padded:
+		return fmt.Errorf("%s did not accept user %q: the password begins or ends with a space, which counts as part of it", seed, s.user)
 	case errors.Is(cause, kerr.SaslAuthenticationFailed):
 		return fmt.Errorf("%s did not accept user %q: check the name and the password, and that the user has one for %s", seed, s.user, s.sasl.Name())
 	case errors.Is(cause, kerr.UnsupportedSaslMechanism), errors.Is(cause, kerr.IllegalSaslState):
