@@ -13,6 +13,8 @@ import (
 type Engine struct {
 	// Told, if set, is given what other nodes Tell this one.
 	Told func(from raft.NodeID, message []byte)
+	// Queried, if set, is given other nodes' queries. It may answer in a later turn.
+	Queried func(question []byte, answer func([]byte))
 
 	options Options
 	limits  Limits
@@ -26,8 +28,9 @@ type Engine struct {
 	wall wallClock
 	// lastID numbers requests. It starts at random, so that no answer to an
 	// earlier run matches.
-	lastID uint64
-	err    error
+	lastID  uint64
+	queries map[uint64]pendingQuery
+	err     error
 
 	founding           founding
 	adopting, renewing bool
@@ -69,6 +72,7 @@ func Open(options Options) (*Engine, error) {
 		rand:     options.Store.Rand,
 		leaders:  map[raft.GroupID]Leadership{},
 		replicas: map[raft.GroupID]*Replica{},
+		queries:  map[uint64]pendingQuery{},
 	}
 	options.Store.Durable, options.Store.Failed, options.Store.Damaged = e.onDurable, e.fail, e.onDamaged
 	options.Store.SetAsideIfLost = !options.Offline &&

@@ -47,6 +47,8 @@ const (
 	itemInventory
 	itemSettlement
 	itemTold
+	itemQuery
+	itemAnswer
 )
 
 const (

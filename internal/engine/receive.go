@@ -51,7 +51,7 @@ func (e *Engine) receiveItem(l *link, c *content, forUs bool) {
 	items := &c.items
 	kind, group := wire.Int[itemKind](items), wire.Int[raft.GroupID](items)
 	var r *Replica
-	if found := e.replicas[group]; forUs && kind != itemTold && found != nil && found.err == nil {
+	if found := e.replicas[group]; forUs && kind != itemTold && kind != itemQuery && kind != itemAnswer && found != nil && found.err == nil {
 		r = found
 		r.Touch()
 	}
@@ -92,6 +92,10 @@ func (e *Engine) receiveItem(l *link, c *content, forUs bool) {
 		if e.Told != nil {
 			e.Told(l.node, body.Rest())
 		}
+	case kind == itemQuery:
+		e.onQuery(l, body)
+	case kind == itemAnswer:
+		e.onAnswer(l, body)
 	case kind == itemDirectoryReply:
 		e.directory.onReply(body)
 	case r != nil:

@@ -25,7 +25,8 @@ import (
 type Service struct {
 	host  *host.Host
 	guard *access.Guard
-	// dir and rack are this node's.
+	// id, dir and rack are this node's.
+	id        int32
 	dir, rack string
 	memory    memory.Plan
 
@@ -43,6 +44,8 @@ type Service struct {
 	sessions      sessions
 	readAhead     readAhead
 	catchUpPace   catchUpPace
+	// answering counts the peers' queries under way.
+	answering int
 }
 
 // Start starts a node that Kafka clients reach at self. With a replaceAfter of
@@ -54,7 +57,7 @@ func Start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 
 func start(config host.Config, self Broker, replaceAfter time.Duration) (*Service, error) {
 	s := &Service{
-		dir: config.Engine.Store.FS.String(), rack: self.Rack, memory: cmp.Or(config.Memory, memory.Ample()),
+		id: int32(config.Engine.Store.Node), dir: config.Engine.Store.FS.String(), rack: self.Rack, memory: cmp.Or(config.Memory, memory.Ample()),
 		partitions: map[raft.GroupID]*partition.Partition{}, followed: map[raft.GroupID]engine.Leadership{},
 	}
 	s.controller = controller.New(func(node raft.NodeID) bool {
@@ -80,6 +83,7 @@ func start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 	}
 	s.engine = s.host.Engine()
 	s.guard = access.NewGuard(s.controller.Policy(), s.confirmDirectory, s.engine.Logger())
+	s.engine.Queried = s.onQuery
 	s.sessions = sessions{engine: s.engine, limitBytes: s.memory.Sessions, byID: map[int32]*session{}}
 	s.readAhead = readAhead{engine: s.engine, limitBytes: s.memory.ReadAhead, pieces: map[position]*piece{}}
 	s.controller.Attach(s.engine, replaceAfter)
