@@ -59,8 +59,11 @@ type Config struct {
 	// PeerAdvertise is the address that other nodes are told. The default is
 	// this node's entry in Peers, or else PeerListen.
 	PeerAdvertise string
-	// HTTP, if set, serves /healthz, /readyz, /metrics and /debug/pprof.
+	// HTTP, if set, serves the web console, /healthz, /readyz, /metrics and /debug/pprof.
 	HTTP string
+	// HTTPHosts are more names by which browsers and scrapers reach HTTP, such as a proxy's.
+	// The names in the node's other addresses and in its certificate need not be listed.
+	HTTPHosts []string
 	// Rack is told to clients. A consumer that names it reads from this node's replicas.
 	// Each partition's replicas are spread over the racks.
 	Rack string
@@ -183,7 +186,7 @@ func (b *Broker) serve(ports *sockets, credentials *secure.Credentials, config C
 	node := b.service.Host()
 	var web *console.Server
 	if ports.http != nil {
-		pages := console.Config{Node: node, Credentials: credentials, Logger: config.Logger}
+		pages := console.Config{Node: b.service, Names: b.names(config), Credentials: credentials, Logger: config.Logger}
 		if config.hasUsers(ports.listeners) {
 			pages.Guard = b.service.Guard()
 		}
@@ -203,7 +206,7 @@ func (b *Broker) serve(ports *sockets, credentials *secure.Credentials, config C
 		if config.hasUsers(ports.listeners) {
 			b.awaitAppointment(&background, config, ports.listeners)
 		}
-		server := kafka.Serve(ports.forKafka(credentials, config), b.service, b.service.Memory(), config.Logger)
+		server := kafka.Serve(ports.forKafka(credentials, config), b.service, b.service.Traffic(), b.service.Memory(), config.Logger)
 		<-node.Done()
 		served <- server.Close()
 	}()
@@ -214,6 +217,15 @@ func (b *Broker) serve(ports *sockets, credentials *secure.Credentials, config C
 		}
 		return err
 	})
+}
+
+// names returns every name that the node has been told is its own.
+func (b *Broker) names(config Config) []string {
+	names := append([]string{config.HTTP, config.Listen, config.PeerListen, config.PeerAdvertise, config.Peers[config.ID]}, config.HTTPHosts...)
+	for _, endpoint := range b.self.Endpoints {
+		names = append(names, endpoint.Address())
+	}
+	return names
 }
 
 // Ready waits until the node has joined its cluster and takes clients. A new

@@ -36,6 +36,8 @@ type ClusterConfig struct {
 	Dir string
 	// Ports, if set, are the nodes' Kafka ports on 127.0.0.1.
 	Ports []int
+	// HTTP has the addresses of as many nodes as are to serve it, from node 1 on. See [Config].
+	HTTP []string
 	// Racks, if set, are the nodes' racks.
 	Racks []string
 	// Certs and Security are as in [Config]. The directory needs a certificate for each node.
@@ -123,6 +125,9 @@ func (c *Cluster) start(config ClusterConfig) error {
 			m.config.PeerListen, m.config.Peers = ports[i].peer.Addr().String(), peers
 			peers[m.config.ID] = m.config.PeerListen
 		}
+		if ports[i].http != nil {
+			m.config.HTTP = cmp.Or(boundAddress(m.config.HTTP, ports[i].http, ""), ports[i].http.Addr().String())
+		}
 		c.members = append(c.members, m)
 	}
 	for i, m := range c.members {
@@ -146,6 +151,9 @@ func newMember(cluster ClusterConfig, id int) *member {
 	config := Config{ID: id, Listen: anyPort, MemoryBytes: cluster.MemoryBytes, Certs: cluster.Certs, Admin: cluster.Admin, Security: cluster.Security}
 	if len(cluster.Ports) > 0 {
 		config.Listen = net.JoinHostPort("127.0.0.1", strconv.Itoa(cluster.Ports[id-1]))
+	}
+	if id <= len(cluster.HTTP) {
+		config.HTTP = cluster.HTTP[id-1]
 	}
 	if len(cluster.Racks) > 0 {
 		config.Rack = cluster.Racks[id-1]
@@ -199,6 +207,16 @@ func (c *Cluster) Addrs() []string {
 	addresses := make([]string, len(c.members))
 	for i, m := range c.members {
 		addresses[i] = m.config.Listen
+	}
+	return addresses
+}
+
+// HTTPAddrs is as Addrs, for the nodes that serve HTTP.
+func (c *Cluster) HTTPAddrs() (addresses []string) {
+	for _, m := range c.members {
+		if m.config.HTTP != "" {
+			addresses = append(addresses, m.config.HTTP)
+		}
 	}
 	return addresses
 }

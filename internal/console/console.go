@@ -1,11 +1,7 @@
-// Package console serves a node's HTTP endpoints: health, metrics and profiles.
 package console
 
 import (
-	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -13,14 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/access"
-	"github.com/quorlog/quorlog/internal/host"
 	"github.com/quorlog/quorlog/internal/secure"
+	"github.com/quorlog/quorlog/internal/service"
 )
 
 const (
@@ -36,10 +29,13 @@ const (
 
 // Config describes a console.
 type Config struct {
-	Node *host.Host
+	Node *service.Service
+	// Names are those that a request may have as its Host, each with or without a port.
+	// Addresses, localhost, the machine's name and those in the certificate need not be listed.
+	Names []string
 	// Credentials, if set, make it HTTPS.
 	Credentials *secure.Credentials
-	// Guard, if set, closes all but the probes to users without an ACL.
+	// Guard, if set, closes all but the probes to strangers, and shows a user only what its ACLs allow.
 	Guard  *access.Guard
 	Logger *slog.Logger
 }
@@ -52,18 +48,15 @@ type Server struct {
 
 // Serve starts a console on listener.
 func Serve(listener net.Listener, config Config) *Server {
-	node := config.Node
+	pages := http.NewServeMux()
+	handlePages(pages, config.Node)
+	pages.Handle("GET /metrics", needing(kmsg.ACLOperationDescribe, metrics(config)))
+	// A profile shows more, and costs the node more.
+	pages.Handle("GET /debug/", needing(kmsg.ACLOperationAlter, profiles()))
 	mux := http.NewServeMux()
-	mux.Handle("GET /healthz", check(node, node.Engine().Err))
-	mux.Handle("GET /readyz", check(node, func() error {
-		if !node.Engine().Ready() {
-			return errors.New("the node has not joined its cluster")
-		}
-		return nil
-	}))
-	// Any other page is guarded without a thought. A profile shows more, and costs the node more.
-	mux.Handle("/", guarded(config.Guard, kmsg.ACLOperationDescribe, pages(config)))
-	mux.Handle("/debug/", guarded(config.Guard, kmsg.ACLOperationAlter, profiles()))
+	mux.Handle("GET /healthz", alive(config.Node))
+	mux.Handle("GET /readyz", ready(config.Node))
+	mux.Handle("/", newOwnNames(config).shield(admitted(config.Guard, pages)))
 	if config.Credentials != nil {
 		listener = secure.Listen(listener, secure.ListenerConfig{
 			TLS: func() *tls.Config { return config.Credentials.Clients(secure.TLS) }, PlainAnswer: plainAnswer, Logger: config.Logger,
@@ -79,19 +72,6 @@ func Serve(listener net.Listener, config Config) *Server {
 		_ = s.server.Serve(listener) // it ends with Close
 	}()
 	return s
-}
-
-func pages(config Config) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(config.Node.Collector(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	if config.Credentials != nil {
-		registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "quorlog_certificate_expiry_timestamp_seconds", Help: "When the node's certificate, or an authority behind it, ends.",
-		}, func() float64 { return float64(config.Credentials.Expiry().Unix()) }))
-	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	return mux
 }
 
 func profiles() http.Handler {
@@ -115,20 +95,6 @@ func boundConnections() func(net.Conn, http.ConnState) {
 				leave.(func())()
 			}
 		}
-	}
-}
-
-// check answers with the result of test, run on the engine's goroutine. So a
-// node whose engine is stuck fails too.
-func check(node *host.Host, test func() error) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
-		defer cancel()
-		if err := node.Call(ctx, func(done func(error)) { done(test()) }); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "ok")
 	}
 }
 

@@ -1,8 +1,8 @@
 package console
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"net/http"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -11,23 +11,34 @@ import (
 	"github.com/quorlog/quorlog/internal/secure"
 )
 
-// guarded serves a page to the users that may do this operation on the cluster. With no guard, that is everyone.
-func guarded(guard *access.Guard, operation kmsg.ACLOperation, page http.Handler) http.Handler {
-	if guard == nil {
-		return page
-	}
+// admitted serves a page to any user, who is then its viewer. With no guard, that is everyone.
+func admitted(guard *access.Guard, page http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch client, err := identify(guard, r); {
+		who := viewer{guard: guard}
+		var err error
+		if guard != nil {
+			who.Client, err = identify(guard, r)
+		}
+		switch {
 		case errors.Is(err, access.ErrBadLogin):
 			w.Header().Set("WWW-Authenticate", `Basic realm="Quorlog", charset="UTF-8"`)
 			http.Error(w, "give a user's name and password, or a client certificate", http.StatusUnauthorized)
 		case err != nil:
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		case !guard.Grants(client, operation, kmsg.ACLResourceTypeCluster, access.ClusterName):
-			http.Error(w, fmt.Sprintf("this needs an ACL that allows %v on the cluster", operation), http.StatusForbidden)
+			fail(w, err)
 		default:
-			page.ServeHTTP(w, r)
+			page.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), viewerKey{}, who)))
 		}
+	})
+}
+
+// needing serves a page to the viewers that may do this operation on the cluster.
+func needing(operation kmsg.ACLOperation, page http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := viewerOf(r).need(operation, kmsg.ACLResourceTypeCluster, access.ClusterName); err != nil {
+			fail(w, err)
+			return
+		}
+		page.ServeHTTP(w, r)
 	})
 }
 

@@ -41,6 +41,9 @@ func (e *Engine) Shutdown() {
 	}
 }
 
+// Stopping reports whether Shutdown has begun.
+func (e *Engine) Stopping() bool { return e.handover != nil }
+
 // Stop stops the node at once. Err then returns ErrStopped.
 func (e *Engine) Stop() { e.stop(ErrStopped) }
 

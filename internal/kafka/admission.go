@@ -96,6 +96,7 @@ func (s *Server) open(listener *Listener, socket net.Conn) {
 		defer s.mutex.Unlock()
 		free()
 		delete(s.connections, c)
+		s.traffic.Connections.Add(-1)
 	})
 }
 
@@ -113,6 +114,7 @@ func (s *Server) admit(listener *Listener, socket net.Conn) (_ *connection, free
 	c := newConnection(s, listener, socket, berth)
 	c.identify()
 	s.connections[c] = struct{}{}
+	s.traffic.Connections.Add(1)
 	return c, free
 }
 

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quorlog/quorlog/internal/service"
 )
 
 const (
@@ -25,7 +27,8 @@ type api struct {
 	maxBytes               int
 	rule                   rule
 	// admit runs on the reader. It decodes the call's frame and enqueues the call.
-	admit func(*connection, *call) error
+	admit   func(*connection, *call) error
+	latency *service.Latency
 }
 
 func servedAPIs() []api {
@@ -68,6 +71,14 @@ func (s *Server) findAPI(key kmsg.Key, version int16) *api {
 		}
 	}
 	return nil
+}
+
+// name is the same for all of Quorlog's own APIs.
+func (a *api) name() string {
+	if kmsg.RequestForKey(a.key.Int16()) == nil {
+		return "Quorlog"
+	}
+	return a.key.Name()
 }
 
 func (a *api) serves(version int16) bool { return a.minVersion <= version && version <= a.maxVersion }

@@ -180,7 +180,7 @@ func (c *connection) readBareMessage() error {
 	if err != nil {
 		return err
 	}
-	return c.enqueueTurn(&call{api: c.server.findAPI(kmsg.SASLHandshake, 0)}, func() error {
+	return c.enqueueTurn(&call{api: c.server.findAPI(kmsg.SASLHandshake, 0), arrived: time.Since(c.server.born)}, func() error {
 		out := c.output()
 		out.bytes = kbin.AppendBytes(out.bytes, reply)
 		return nil

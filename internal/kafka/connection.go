@@ -63,6 +63,8 @@ type call struct {
 	version       int16
 	correlationID int32
 	frame         *frame
+	// arrived counts from the server's birth.
+	arrived time.Duration
 
 	// costBytes is the memory in use. What exceeds freeBytes is in the budget.
 	costBytes, freeBytes int

@@ -9,6 +9,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/memory"
 	"github.com/quorlog/quorlog/internal/secure"
+	"github.com/quorlog/quorlog/internal/service"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 
 // ServeWithin is Serve with limits that a test can reach.
 func ServeWithin(listener net.Listener, security secure.Mode, backend Backend, plan memory.Plan, openFiles int) *Server {
-	return serve([]Listener{{Listener: listener, Name: "default", Security: security}}, backend, plan, openFiles, slog.New(slog.DiscardHandler))
+	return serve([]Listener{{Listener: listener, Name: "default", Security: security}}, backend, new(service.Traffic), plan, openFiles, slog.New(slog.DiscardHandler))
 }
 
 // UsedBytes returns what the budgets have lent.

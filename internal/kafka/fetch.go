@@ -39,7 +39,9 @@ func (c *connection) admitFetch(call *call) error {
 		if err := c.fetch(patience, fetch); err != nil {
 			return err
 		}
-		c.output().appendFetchResponse(call.correlationID, call.throttleMillis(fetchedBytes(fetch.Reads...)), request, fetch)
+		bytes := fetchedBytes(fetch.Reads...)
+		c.server.traffic.FetchedBytes.Add(uint64(bytes))
+		c.output().appendFetchResponse(call.correlationID, call.throttleMillis(bytes), request, fetch)
 		return nil
 	})
 }

@@ -146,6 +146,9 @@ func (p *produce) validate(ctx context.Context, version int16) error {
 			write.Err = kafkaerr.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1")
 		} else if write.Err == nil {
 			write.Summary, write.Err = batch.Inspect(write.Batch, version)
+			if write.Err == nil {
+				write.Records, write.Bytes = batch.Batch(write.Batch).Count(), int32(len(write.Batch))
+			}
 		}
 	}
 	if slices.ContainsFunc(p.all, failed) {
@@ -173,6 +176,7 @@ func (p *produce) outcomes() []service.Write {
 
 func (c *connection) answerProduce(call *call, p *produce) error {
 	writes := p.outcomes()
+	c.server.traffic.Produced(writes)
 	if p.acks == 0 {
 		if i := slices.IndexFunc(writes, failed); i >= 0 {
 			return fmt.Errorf("a write with acks=0 failed: %w", writes[i].Err)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -121,7 +122,7 @@ func (c *connection) readPrefix() (_ *call, restBytes int, _ error) {
 		return nil, 0, fmt.Errorf("%w: the node has memory for a request of %d bytes, not %d: send less at a time, or raise --memory", errBadRequest, most, size)
 	}
 	_, err = c.input.Discard(prefixBytes)
-	return &call{api: api, version: version, correlationID: correlationID}, size + sizeBytes - prefixBytes, err
+	return &call{api: api, version: version, correlationID: correlationID, arrived: time.Since(c.server.born)}, size + sizeBytes - prefixBytes, err
 }
 
 // refuseTLS answers with text, so that the client says that this is no TLS server, and not only that it has gone.

@@ -16,6 +16,7 @@ import (
 	"github.com/quorlog/quorlog/internal/memory"
 	"github.com/quorlog/quorlog/internal/pause"
 	"github.com/quorlog/quorlog/internal/secure"
+	"github.com/quorlog/quorlog/internal/service"
 )
 
 const (
@@ -42,6 +43,9 @@ type Server struct {
 	// closings and shortages are for what clients can bring about at will.
 	closings, shortages *lograte.Log
 	apis                []api
+	traffic             *service.Traffic
+	// born is what calls are timed from, which takes one reading of the clock where time.Now takes two.
+	born time.Time
 
 	// Memory is taken in this order and freed by the next stage, so with one budget a full stage would block the rest.
 	// arrivals is for frames much larger than their connection has sent before, requests for all other
@@ -68,11 +72,11 @@ type Server struct {
 }
 
 // Serve starts to serve clients, and returns at once. The server owns the listeners.
-func Serve(listeners []Listener, backend Backend, plan memory.Plan, logger *slog.Logger) *Server {
-	return serve(listeners, backend, plan, openFileLimit(), logger)
+func Serve(listeners []Listener, backend Backend, traffic *service.Traffic, plan memory.Plan, logger *slog.Logger) *Server {
+	return serve(listeners, backend, traffic, plan, openFileLimit(), logger)
 }
 
-func serve(listeners []Listener, backend Backend, plan memory.Plan, openFiles int, logger *slog.Logger) *Server {
+func serve(listeners []Listener, backend Backend, traffic *service.Traffic, plan memory.Plan, openFiles int, logger *slog.Logger) *Server {
 	s := &Server{
 		listeners:      listeners,
 		secured:        slices.ContainsFunc(listeners, func(l Listener) bool { return l.Security.Authenticates() }),
@@ -91,6 +95,11 @@ func serve(listeners []Listener, backend Backend, plan memory.Plan, openFiles in
 		describing:     make(chan struct{}, maxDescribing),
 	}
 	s.maxRequestBytes, s.lobby = plan.Request, secure.NewLobby(s.berths.strangers())
+	s.traffic, s.born = traffic, time.Now()
+	for i := range s.apis {
+		s.apis[i].latency = traffic.Latency(s.apis[i].name())
+	}
+	traffic.Tick(s.born)
 	s.second.Store(1)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	for i := range listeners {
@@ -164,6 +173,7 @@ func (s *Server) watch() {
 			return
 		}
 		now := s.second.Add(1)
+		s.traffic.Tick(time.Now())
 		// Many wait for requests whenever the disk is behind, which is no reason for haste.
 		arrivals, huge, requests := s.arrivals.patience(), s.hugeArrivals.patience(), max(s.requests.patience(), stallSeconds)
 		responses, small := s.responses.responsePatience(), s.smallResponses.responsePatience()

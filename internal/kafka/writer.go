@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -25,6 +26,7 @@ func (c *connection) write() {
 	defer c.abort()
 	for call := c.nextReady(); call != nil; call = c.nextReady() {
 		err := call.answer()
+		call.api.latency.Observe(time.Since(c.server.born) - call.arrived)
 		c.unanswered.Add(-1)
 		c.allowedBytes.Add(-int32(call.freeBytes))
 		large := c.pending != nil && c.pending.size() > c.allowanceBytes

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/operator"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -30,7 +31,7 @@ func (s *Service) DescribeNodes(ctx context.Context, _ operator.None) (operator.
 	}
 	for _, n := range status.Nodes {
 		node := operator.Node{
-			ID: int32(n.Node), State: stateOf(n), Draining: n.Draining, PeerAddress: n.Address, Rack: n.Rack, Version: n.Version,
+			ID: int32(n.Node), State: stateOf(n.NodeState, n.Up), Draining: n.Draining, PeerAddress: n.Address, Rack: n.Rack, Version: n.Version,
 			Replicas: n.Replicas, Joining: n.Joining, Leaving: n.Leaving, Stranded: n.Stranded, Leaders: n.Leaders, RoomBytes: n.Room,
 			Voter: slices.ContainsFunc(status.Quorum.Members, func(m controller.QuorumMember) bool { return m.Member == n.Member && m.Voter }),
 		}
@@ -48,13 +49,13 @@ func (s *Service) DescribeNodes(ctx context.Context, _ operator.None) (operator.
 	return nodes, err
 }
 
-func stateOf(n controller.NodeStatus) string {
+func stateOf(n engine.NodeState, up bool) string {
 	switch {
 	case n.Lost:
 		return operator.Lost
 	case n.Fenced:
 		return operator.Fenced
-	case n.Up:
+	case up:
 		return operator.Up
 	default:
 		return operator.Down

@@ -115,6 +115,8 @@ type Write struct {
 	// Batch has passed batch.Inspect, which gave Summary. It is stamped in place.
 	Batch   []byte
 	Summary batch.Summary
+	// Records and Bytes are the batch's, for Traffic to count once it is gone.
+	Records, Bytes int32
 
 	Err                     *kerr.Error
 	BaseOffset, StartOffset int64

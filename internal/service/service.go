@@ -29,6 +29,7 @@ type Service struct {
 	id        int32
 	dir, rack string
 	memory    memory.Plan
+	traffic   Traffic
 
 	// The rest belongs to the engine's goroutine.
 	engine     *engine.Engine
@@ -90,6 +91,9 @@ func start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 	s.host.Start()
 	return s, nil
 }
+
+// ID returns the node's.
+func (s *Service) ID() int32 { return s.id }
 
 // Host returns the running node.
 func (s *Service) Host() *host.Host { return s.host }

@@ -107,9 +107,9 @@ func (g *live) describeAsClassic(m *member) kmsg.DescribeGroupsResponseGroupMemb
 }
 
 // named leaves out the topics that have been deleted.
-func (g *live) named(partitions []partition) (a kmsg.Assignment) {
+func (n *Node) named(partitions []partition) (a kmsg.Assignment) {
 	for id, indexes := range byTopic(partitions) {
-		if topic := g.coordinator.node.topics.Topic("", id); topic != nil {
+		if topic := n.topics.Topic("", id); topic != nil {
 			a.TopicPartitions = append(a.TopicPartitions, kmsg.AssignmentTopicPartition{TopicID: id, Topic: topic.Name, Partitions: indexes})
 		}
 	}
@@ -134,7 +134,7 @@ func (n *Node) DescribeConsumer(id string, done func(kmsg.ConsumerGroupDescribeR
 				d.Members = append(d.Members, kmsg.ConsumerGroupDescribeResponseGroupMember{
 					MemberID: m.id, InstanceID: nullable(m.instance), RackID: nullable(m.rack), MemberEpoch: m.epoch,
 					ClientID: m.clientID, ClientHost: m.host, SubscribedTopics: m.topics, SubscribedTopicRegex: nullable(m.pattern),
-					Assignment: g.named(m.assigned()), TargetAssignment: g.named(m.target), MemberType: int8(m.speaks()),
+					Assignment: n.named(m.assigned()), TargetAssignment: n.named(m.target), MemberType: int8(m.speaks()),
 				})
 			}
 			return nil

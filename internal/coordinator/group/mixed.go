@@ -55,9 +55,11 @@ func (g *live) appendNamed(partitions []partition, name string, indexes []int32)
 }
 
 // classicAssignment is a consumer group's member's, in the classic protocol's format.
-func (g *live) classicAssignment(m *member) []byte {
+func (g *live) classicAssignment(m *member) []byte { return g.coordinator.node.classicAssignment(m) }
+
+func (n *Node) classicAssignment(m *member) []byte {
 	var assignment kmsg.ConsumerMemberAssignment
-	for _, t := range g.named(m.assigned()).TopicPartitions {
+	for _, t := range n.named(m.assigned()).TopicPartitions {
 		assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: t.Topic, Partitions: t.Partitions})
 	}
 	return assignment.AppendTo(nil)
