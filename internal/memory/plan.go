@@ -79,7 +79,7 @@ func (p *Plan) brokerShares() []share {
 		{into(&p.Arrivals), 8 * mib, 32 * mib, 1},
 		{into(&p.Requests), 24 * mib, 128 * mib, 1},
 		{into(&p.Responses), 24 * mib, 128 * mib, 1},
-		{into(&p.Connections), 112 * mib, 1600 * mib, 1},
+		{into(&p.Connections), 120 * mib, 1600 * mib, 1},
 		{into(&p.Inflaters), 16 * mib, int64(max(2, runtime.GOMAXPROCS(0))) * InflaterBytes, 1},
 		{into(&p.Rewrite), 4 * mib, 64 * mib, 2},
 		{into(&p.ReadAhead), 4 * mib, 16 * mib, 1},
@@ -88,7 +88,7 @@ func (p *Plan) brokerShares() []share {
 		{into(&p.Producers), 16 * mib, 256 * mib, 1},
 		{into(&p.Groups), 2 * mib, 128 * mib, 6},
 		{into(&p.Transactions), mib / 2, 16 * mib, 18}, // six, each with its idle ids and twice as much that is open
-		{func(bytes int64) { p.Replicas = bytes }, 47 * mib, 200_000 * ReplicaBytes, 1},
+		{func(bytes int64) { p.Replicas = bytes }, 39 * mib, 200_000 * ReplicaBytes, 1},
 	}...)
 }
 
