@@ -183,9 +183,13 @@ func (s *Service) leaderHint(ref PartitionRef) Leader {
 }
 
 // describeCluster names this node as the controller, since every node passes requests on.
+// ClusterID returns a cluster's id as Kafka clients see it.
+func ClusterID(cluster uint64) string {
+	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint64([]byte("quorlog-"), cluster))
+}
+
 func (s *Service) describeCluster() Cluster {
-	id := binary.BigEndian.AppendUint64([]byte("quorlog-"), s.engine.Cluster())
-	return Cluster{ID: base64.RawURLEncoding.EncodeToString(id), Brokers: s.listedBrokers(), Controller: int32(s.engine.Self().Node)}
+	return Cluster{ID: ClusterID(s.engine.Cluster()), Brokers: s.listedBrokers(), Controller: int32(s.engine.Self().Node)}
 }
 
 func (s *Service) describeTopics(refs []TopicRef, failures map[TopicRef]*kerr.Error) []Topic {

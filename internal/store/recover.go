@@ -11,7 +11,11 @@ import (
 // recover rebuilds the state from the journal. It then starts a new generation
 // in the other file, so no later round ever lies among the remains of a torn one.
 func (s *Store) recover(names []string) error {
-	rounds, err := s.findRounds()
+	scans, err := s.journal.scanFiles()
+	if err != nil {
+		return err
+	}
+	rounds, err := s.findRounds(scans)
 	if err != nil {
 		return err
 	}
@@ -32,14 +36,8 @@ func (s *Store) recover(names []string) error {
 
 // findRounds returns the rounds to replay. Only the newest round of which there
 // is any trace can be torn; each one before it was synced, and must be there.
-func (s *Store) findRounds() (rounds []foundRound, err error) {
+func (s *Store) findRounds(scans [2]scan) (rounds []foundRound, err error) {
 	j := &s.journal
-	var scans [2]scan
-	for i := range scans {
-		if scans[i], err = j.scan(i); err != nil {
-			return nil, err
-		}
-	}
 	newest := newestHeader(scans)
 	// If the newest round is a torn checkpoint, the generation before it still stands.
 	for _, generation := range []uint64{newest.generation, newest.generation - 1} {

@@ -24,6 +24,15 @@ type foundRound struct {
 	entries []byte // fewer than the header says, if the file is cut short
 }
 
+func (j *journal) scanFiles() (scans [2]scan, err error) {
+	for i := range scans {
+		if scans[i], err = j.scan(i); err != nil {
+			break
+		}
+	}
+	return scans, err
+}
+
 // scan looks at every sector, so that no damage hides the rounds behind it.
 func (j *journal) scan(file int) (found scan, err error) {
 	for _, limit := range []int64{headerBytes, math.MaxInt64} {

@@ -157,11 +157,15 @@ func (s *Store) startPiece(g raft.GroupID, open segment, first raft.Index) piece
 	p := piece{segment: segment{file: open.file, first: first, bytes: start}, start: start}
 	if p.file == 0 {
 		p.file = s.newFileNumber()
-		header := le.AppendUint32([]byte(segmentMagic), formatVersion)
-		p.addFrame(appendChecksum(le.AppendUint64(le.AppendUint64(header, uint64(g)), p.file)))
+		p.addFrame(segmentHeader(g, p.file))
 	}
 	p.id = fileID{g, p.file, segmentFile}
 	return p
+}
+
+func segmentHeader(g raft.GroupID, file uint64) []byte {
+	header := le.AppendUint32([]byte(segmentMagic), formatVersion)
+	return appendChecksum(le.AppendUint64(le.AppendUint64(header, uint64(g)), file))
 }
 
 func (p *piece) add(part []byte) {
@@ -208,12 +212,17 @@ func (p *piece) take(entries raft.Entries, spanBytes int, segmentBytes int64) ra
 
 // readIndex returns the spans of a closed segment.
 func (d *disk) readIndex(id fileID, seg segment) ([]span, error) {
-	size := max(seg.bytes-seg.indexAt-int64(d.sector), 0) / 2
+	size := d.indexBytes(seg)
 	spans, err := d.readIndexCopy(id, seg, seg.indexAt, size)
 	if problemOf(err) != "" {
 		return d.readIndexCopy(id, seg, seg.bytes-size, size)
 	}
 	return spans, err
+}
+
+// indexBytes returns the length of one copy of a closed segment's index.
+func (d *disk) indexBytes(seg segment) int64 {
+	return max(seg.bytes-seg.indexAt-int64(d.sector), 0) / 2
 }
 
 func (d *disk) readIndexCopy(id fileID, seg segment, offset, size int64) ([]span, error) {
