@@ -35,7 +35,9 @@ func newACLCommand() *cobra.Command {
 	allow.Example = `  quorlog acl allow shop --produce orders
   quorlog acl allow billing --consume orders --group billing
   quorlog acl allow team-a --topic 'a.*' --operation all --host 10.1.0.0/16`
-	cmd.AddCommand(allow, newACLAdder(&o, "deny USER", "Deny a user something, whatever else allows it", true), newACLRemove(&o), newACLList(&o), newACLLoad(&o))
+	deny := newACLAdder(&o, "deny USER", "Deny a user something, whatever else allows it", true)
+	deny.Example = "  quorlog acl deny '*' --consume salaries"
+	cmd.AddCommand(allow, deny, newACLRemove(&o), newACLList(&o), newACLLoad(&o))
 	return cmd
 }
 
@@ -200,7 +202,9 @@ func newACLList(o *clientOptions) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list [USER]",
 		Short: "List the ACLs, or those that bear on a user, a topic or a group",
-		Args:  expect(cobra.MaximumNArgs(1)),
+		Example: `  quorlog acl list
+  quorlog acl list billing --topic orders`,
+		Args: expect(cobra.MaximumNArgs(1)),
 	}
 	cmd.Flags().StringVar(&topic, "topic", "", "only those that bear on `TOPIC`, by prefix and wildcard too")
 	cmd.Flags().StringVar(&group, "group", "", "only those that bear on `GROUP`")
@@ -241,12 +245,15 @@ func newACLList(o *clientOptions) *cobra.Command {
 
 func newACLLoad(o *clientOptions) *cobra.Command {
 	return &cobra.Command{
-		Use:   "load FILE",
-		Short: "Add the ACLs that 'quorlog acl list --json' has saved",
-		Args:  expect(cobra.ExactArgs(1)),
+		Use:     "load FILE",
+		Short:   "Add the ACLs that 'quorlog acl list --json' has saved",
+		Example: "  quorlog acl load acls.json",
+		Args:    expect(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			acls, err := readACLs(cmd.InOrStdin(), args[0])
-			if err != nil {
+			if errors.As(err, new(*os.PathError)) {
+				return err
+			} else if err != nil {
 				return fmt.Errorf("%s does not hold what 'quorlog acl list --json' prints: %w", args[0], err)
 			}
 			if err := o.addACLs(cmd.Context(), acls); err != nil {

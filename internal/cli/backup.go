@@ -16,23 +16,26 @@ func newBackup() *cobra.Command {
 	cmd := newParent("backup", "Back a running cluster up to a file, and restore it as a new cluster")
 	o.register(cmd)
 	cmd.AddCommand(&cobra.Command{
-		Use:   "create FILE",
-		Short: "Copy the topics, configs, records, producers and groups' offsets to a new file",
-		Args:  expect(cobra.ExactArgs(1)),
-		RunE:  o.backupCommand("saved", backup.Create),
+		Use:     "create FILE",
+		Short:   "Copy the topics, configs, records, producers and groups' offsets to a new file",
+		Example: "  quorlog backup create monday.backup",
+		Args:    expect(cobra.ExactArgs(1)),
+		RunE:    o.backupCommand("saved", backup.Create),
 	}, &cobra.Command{
-		Use:   "verify FILE",
-		Short: "Check every checksum in a backup, with no cluster",
-		Args:  expect(cobra.ExactArgs(1)),
+		Use:     "verify FILE",
+		Short:   "Check every checksum in a backup, with no cluster",
+		Example: "  quorlog backup verify monday.backup",
+		Args:    expect(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			summary, err := backup.Verify(cmd.Context(), args[0])
 			return o.printBackup(cmd, "verified", summary, err)
 		},
 	}, &cobra.Command{
-		Use:   "restore FILE",
-		Short: "Copy a backup into a new, empty cluster of any size",
-		Args:  expect(cobra.ExactArgs(1)),
-		RunE:  o.backupCommand("restored", backup.Restore),
+		Use:     "restore FILE",
+		Short:   "Copy a backup into a new, empty cluster of any size",
+		Example: "  quorlog backup restore monday.backup --brokers new.example:9092",
+		Args:    expect(cobra.ExactArgs(1)),
+		RunE:    o.backupCommand("restored", backup.Restore),
 	})
 	return cmd
 }

@@ -44,7 +44,7 @@ func (s *clientSecurity) register(f *pflag.FlagSet) {
 	f.StringVar(&s.key, "tls-key", "", "the certificate's key is in `FILE` (default: --tls-cert)")
 	f.StringVar(&s.user, "user", "", "act as the user `NAME` (default: "+broker.DefaultAdmin+", with --certs)")
 	f.StringVar(&s.passwordFile, "password-file", "", "the user's password is in `FILE` (default: the variable QUORLOG_PASSWORD)")
-	f.StringVar(&s.mechanism, "sasl-mechanism", "scram-sha-256", "send the password by `NAME`: scram-sha-256, scram-sha-512 or plain")
+	f.StringVar(&s.mechanism, "sasl-mechanism", "scram-sha-256", "send the password by `MECHANISM`: scram-sha-256, scram-sha-512 or plain")
 }
 
 // load reads the files once, since a password may come from a pipe.

@@ -32,6 +32,7 @@ func (w *throttleWatch) holds() bool {
 type consumeOptions struct {
 	throttle throttleWatch
 	clientOptions
+	format      string
 	separator   string
 	partition   int32
 	offset      string
@@ -60,20 +61,23 @@ Of transactions, only those that have committed are printed, and the end is wher
 
 With --group, --offset is for the partitions in which the group has committed nothing.
 
-A file or a pipe gets the exact bytes. A terminal gets control characters as escapes.`,
+A file or a pipe gets the exact bytes. A terminal gets control characters as escapes.
+JSON has the keys, headers and times too, and 'quorlog produce --format json' reads it back.`,
 		Example: `  quorlog consume greetings
   quorlog consume orders --offset -10 --follow --json
   quorlog consume orders --offset 2027-03-01T09:00:00Z
-  quorlog consume orders --group billing`,
+  quorlog consume orders --group billing
+  quorlog consume logos --offset -1 --format raw > logo.png`,
 		Args: expect(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
 	o.register(cmd)
 	f := cmd.Flags()
+	f.StringVar(&o.format, "format", formatLines, "the output's `FORMAT`: lines, json (as with --json), or raw for the values with nothing between")
 	f.StringVarP(&o.separator, "key-separator", "k", "", "print each record's key and `TEXT` before its value")
 	f.Int32VarP(&o.partition, "partition", "p", 0, "read only partition `N` (default: all)")
 	f.StringVarP(&o.offset, "offset", "o", "start", "begin each partition at `OFFSET`: "+positionForms)
-	f.StringVarP(&o.group, "group", "g", "", "read as a member of the group `NAME`, from where it left off, and commit what is printed")
+	f.StringVarP(&o.group, "group", "g", "", "read as a member of the `GROUP`, from where it left off, and commit what is printed")
 	f.Int64VarP(&o.count, "count", "n", 0, "stop after `N` records (default: no limit)")
 	f.BoolVarP(&o.follow, "follow", "f", false, "wait for new records at the end, until interrupted")
 	f.BoolVar(&o.uncommitted, "uncommitted", false, "print the records of open and aborted transactions too")
@@ -84,6 +88,12 @@ func (o *consumeOptions) run(cmd *cobra.Command, topic string) error {
 	separator, err := parseSeparator(o.separator)
 	if err != nil {
 		return err
+	}
+	if err := checkFormat(o.format, separator); err != nil {
+		return err
+	}
+	if o.asJSON && o.format == formatLines {
+		o.format = formatJSON
 	}
 	begin, err := parsePosition("--offset", o.offset, time.Now())
 	if err != nil {
@@ -111,7 +121,7 @@ func (o *consumeOptions) run(cmd *cobra.Command, topic string) error {
 	if err != nil {
 		return err
 	}
-	out := newRecordPrinter(cmd.OutOrStdout(), separator, o.asJSON)
+	out := newRecordPrinter(cmd.OutOrStdout(), separator, o.format)
 	if inGroup {
 		return o.readInGroup(cmd.Context(), topic, wanted, out)
 	}

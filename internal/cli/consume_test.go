@@ -69,9 +69,9 @@ func TestFollowPrintsRecordsAsTheyComeUntilInterrupted(t *testing.T) {
 	}
 }
 
-func printed(t interface{ Fatal(...any) }, r *kgo.Record, asJSON bool) string {
+func printed(t interface{ Fatal(...any) }, r *kgo.Record, format string) string {
 	var terminal bytes.Buffer
-	p := newRecordPrinter(&terminal, []byte("\t"), asJSON)
+	p := newRecordPrinter(&terminal, []byte("\t"), format)
 	p.escape = true
 	p.print(r)
 	if err := p.flush(); err != nil {
@@ -85,12 +85,12 @@ func TestRecordFormats(t *testing.T) {
 		Partition: 1, Offset: 7, Timestamp: time.UnixMilli(1500), Key: []byte("é\x1b[2J"), Value: []byte("\xff\r\n\u009b\u202e"),
 		Headers: []kgo.RecordHeader{{Key: "h"}},
 	}
-	if got, want := printed(t, r, false), `é\u001b[2J`+"\t"+`\xff\r\n\u009b\u202e`+"\n"; got != want {
+	if got, want := printed(t, r, formatLines), `é\u001b[2J`+"\t"+`\xff\r\n\u009b\u202e`+"\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	want := `{"partition":1,"offset":7,"timestamp":"1970-01-01T00:00:01.5Z","key":"é\u001b[2J",` +
 		`"value":{"base64":"/w0KwpvigK4="},"headers":[{"key":"h","value":null}]}` + "\n"
-	if got := printed(t, r, true); got != want {
+	if got := printed(t, r, formatJSON); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -99,14 +99,14 @@ func TestRecordsNeverCommandATerminal(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		value := rapid.StringOf(rapid.RuneFrom([]rune(`\"é`), unicode.C, unicode.Z)).Draw(t, "value")
 		r := &kgo.Record{Key: rapid.SliceOf(rapid.Byte()).Draw(t, "key"), Value: []byte(value)}
-		for _, asJSON := range []bool{false, true} {
-			line := strings.TrimSuffix(printed(t, r, asJSON), "\n")
+		for _, format := range valueChoices["FORMAT"] {
+			line := strings.TrimSuffix(printed(t, r, format), "\n")
 			if !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {
 				t.Fatalf("printed %q", line)
 			}
 		}
 		var decoded struct{ Value string }
-		if err := json.Unmarshal([]byte(printed(t, r, true)), &decoded); err != nil || decoded.Value != value {
+		if err := json.Unmarshal([]byte(printed(t, r, formatJSON)), &decoded); err != nil || decoded.Value != value {
 			t.Fatalf("the JSON holds %q, %v", decoded.Value, err)
 		}
 	})

@@ -12,11 +12,10 @@ import (
 // A delivery sends lines and knows how far they have been acknowledged, so
 // that a failure can say where to go on from.
 type delivery struct {
-	client    *kgo.Client
-	partition int32
-	ctx       context.Context // ends, with the cause, when a line is refused
-	refuse    context.CancelCauseFunc
-	settled   chan struct{} // signalled when nothing is left waiting
+	client  *kgo.Client
+	ctx     context.Context // ends, with the cause, when a line is refused
+	refuse  context.CancelCauseFunc
+	settled chan struct{} // signalled when nothing is left waiting
 
 	mu           sync.Mutex
 	stopped      bool
@@ -30,14 +29,14 @@ type sentLine struct {
 	acknowledged bool
 }
 
-func newDelivery(client *kgo.Client, partition int32) *delivery {
-	d := &delivery{client: client, partition: partition, settled: make(chan struct{}, 1)}
+func newDelivery(client *kgo.Client) *delivery {
+	d := &delivery{client: client, settled: make(chan struct{}, 1)}
 	d.ctx, d.refuse = context.WithCancelCause(context.Background())
 	return d
 }
 
 // send blocks while too much is unacknowledged.
-func (d *delivery) send(at place, key, value []byte) error {
+func (d *delivery) send(at place, record *kgo.Record) error {
 	line := &sentLine{at: at}
 	d.mu.Lock()
 	if d.stopped || d.ctx.Err() != nil {
@@ -49,7 +48,7 @@ func (d *delivery) send(at place, key, value []byte) error {
 	}
 	d.waiting = append(d.waiting, line)
 	d.mu.Unlock()
-	d.client.Produce(d.ctx, &kgo.Record{Key: key, Value: value, Partition: d.partition}, func(r *kgo.Record, err error) {
+	d.client.Produce(d.ctx, record, func(r *kgo.Record, err error) {
 		if err != nil {
 			d.refuse(topicError(r.Topic, err, ""))
 			return

@@ -14,16 +14,7 @@ import (
 
 func newGroupCommand() *cobra.Command {
 	var o clientOptions
-	cmd := &cobra.Command{
-		Use:   "group",
-		Short: "List, describe, reset and delete consumer groups",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("unknown command %q for 'quorlog group': use list, describe, reset or delete", args[0])
-			}
-			return cmd.Help()
-		},
-	}
+	cmd := newParent("group", "List, describe, reset and delete consumer groups")
 	o.register(cmd)
 	cmd.AddCommand(newGroupList(&o), newGroupDescribe(&o), newGroupReset(&o), newGroupDelete(&o))
 	return cmd
@@ -100,9 +91,10 @@ func newGroupStatus(l kadm.DescribedGroupLag) groupStatus {
 
 func newGroupList(o *clientOptions) *cobra.Command {
 	return &cobra.Command{
-		Use:   "list",
-		Short: "List the groups, with how far behind each is",
-		Args:  expect(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List the groups, with how far behind each is",
+		Example: "  quorlog group list",
+		Args:    expect(cobra.NoArgs),
 		RunE: o.adminCommand(func(ctx context.Context, admin *kadm.Client, cmd *cobra.Command, _ []string) error {
 			listed, err := admin.ListGroups(ctx)
 			var lags kadm.DescribedGroupLags
@@ -138,9 +130,10 @@ func newGroupList(o *clientOptions) *cobra.Command {
 
 func newGroupDescribe(o *clientOptions) *cobra.Command {
 	return &cobra.Command{
-		Use:   "describe GROUP",
-		Short: "Show a group's members, and its offset and lag in each partition",
-		Args:  expect(cobra.ExactArgs(1)),
+		Use:     "describe GROUP",
+		Short:   "Show a group's members, and its offset and lag in each partition",
+		Example: "  quorlog group describe billing",
+		Args:    expect(cobra.ExactArgs(1)),
 		RunE: o.adminCommand(func(ctx context.Context, admin *kadm.Client, cmd *cobra.Command, args []string) error {
 			lags, err := admin.Lag(ctx, args[0])
 			if err = cmp.Or(err, lags.Error()); err != nil {
@@ -171,7 +164,9 @@ func newGroupDelete(o *clientOptions) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete GROUP",
 		Short: "Delete a group that has no members, and its offsets",
-		Args:  expect(cobra.ExactArgs(1)),
+		Example: `  quorlog group delete billing
+  quorlog group delete billing --topic orders`,
+		Args: expect(cobra.ExactArgs(1)),
 		RunE: o.adminCommand(func(ctx context.Context, admin *kadm.Client, cmd *cobra.Command, args []string) error {
 			group := args[0]
 			if !cmd.Flags().Changed("topic") {

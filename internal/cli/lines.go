@@ -10,28 +10,42 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// maxLineBytes leaves room for a record's framing in Kafka's 1 MiB batch.
-const maxLineBytes = 1_000_000
+const (
+	// A batch of one record takes at most this much beside its keys and values, and so much more for each header.
+	batchFramingBytes  = 96
+	headerFramingBytes = 10
+	// jsonExpansion is how many bytes JSON may take for one, as in \u0000.
+	jsonExpansion = 6
+)
 
-// A place is a line of a file.
+// A place is a line of a file, or with line 0 all of it.
 type place struct {
 	file string
 	line int64
 }
 
-func (p place) String() string { return fmt.Sprintf("line %d of %s", p.line, p.file) }
+func (p place) String() string {
+	if p.line == 0 {
+		return p.file
+	}
+	return fmt.Sprintf("line %d of %s", p.line, p.file)
+}
 
-// A lineReader turns files into keys and values.
-type lineReader struct {
+// A recordReader turns files into records. Their partition is anyPartition unless the file gives one.
+type recordReader struct {
 	stdin     io.Reader
+	format    string
 	separator []byte // nil if lines have no key
-	decode    bool
-	// kept is told of a byte-order mark or carriage return that stays in a record.
-	kept func(at place, what string)
+	exact     bool
+	// maxBatchBytes is the topic's limit.
+	maxBatchBytes int
+	// remark is told of what the user may not have meant.
+	remark func(at place, what string)
 }
 
 // checkFiles finds a mistyped name before the files ahead of it are written.
@@ -42,7 +56,7 @@ func checkFiles(names []string) error {
 		}
 		info, err := os.Stat(name)
 		if err != nil {
-			return fmt.Errorf("cannot read %s: %w", name, errors.Unwrap(err))
+			return fmt.Errorf("cannot read %s (%w): name a file, or pipe the records in", name, errors.Unwrap(err))
 		}
 		if info.IsDir() {
 			return fmt.Errorf("%s is a directory: name the files in it", name)
@@ -51,9 +65,8 @@ func checkFiles(names []string) error {
 	return nil
 }
 
-// read calls emit for each line of a file, or of standard input for "-". The
-// key and value are emit's to keep.
-func (r *lineReader) read(name string, emit func(at place, key, value []byte) error) error {
+// read calls emit for each record of a file, or of standard input for "-". The record is emit's to keep.
+func (r *recordReader) read(name string, emit func(place, *kgo.Record) error) error {
 	at, in := place{file: "standard input"}, r.stdin
 	if name != "-" {
 		file, err := os.Open(name)
@@ -63,25 +76,39 @@ func (r *lineReader) read(name string, emit func(at place, key, value []byte) er
 		defer file.Close()
 		at.file, in = name, file
 	}
-	split := scanExactLines
-	if r.decode {
-		in, split = transform.NewReader(in, unicode.BOMOverride(transform.Nop)), bufio.ScanLines
+	if r.format != formatRaw {
+		return r.readLines(at, in, emit)
+	}
+	value, err := io.ReadAll(io.LimitReader(in, int64(r.maxBatchBytes)+1))
+	if err != nil {
+		return fmt.Errorf("reading %v: %w", at, err)
+	}
+	return emit(at, &kgo.Record{Value: value, Partition: anyPartition})
+}
+
+func (r *recordReader) readLines(at place, in io.Reader, emit func(place, *kgo.Record) error) error {
+	if !r.exact {
+		in = r.decode(at, in)
+	}
+	parse, maxLineBytes := r.parseLine, r.maxBatchBytes
+	if r.format == formatJSON {
+		parse, maxLineBytes = new(jsonParser).parse, jsonExpansion*maxLineBytes
 	}
 	lines := bufio.NewScanner(in)
-	lines.Split(split)
-	lines.Buffer(make([]byte, 64<<10), maxLineBytes+len("\r\n"))
+	lines.Split(scanExactLines)
+	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
 	// After a failed read, Scan would hand over half a line as the last.
 	for at.line = 1; lines.Scan() && lines.Err() == nil; at.line++ {
-		key, value, err := r.parse(at, bytes.Clone(lines.Bytes()))
-		if err == nil {
-			err = emit(at, key, value)
+		record, err := parse(at, lines.Bytes())
+		if record != nil {
+			err = emit(at, record)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return tooLong(at)
+		return tooLong(at, r.maxBatchBytes)
 	}
 	if err := lines.Err(); err != nil {
 		return fmt.Errorf("reading %v: %w", at, err)
@@ -89,32 +116,70 @@ func (r *lineReader) read(name string, emit func(at place, key, value []byte) er
 	return nil
 }
 
-func (r *lineReader) parse(at place, line []byte) (key, value []byte, err error) {
-	startsWith := func(mark string) bool { return at.line == 1 && bytes.HasPrefix(line, []byte(mark)) }
-	switch {
-	case len(line) > maxLineBytes:
-		return nil, nil, tooLong(at)
-	case r.decode:
-	case startsWith("\xff\xfe"), startsWith("\xfe\xff"):
-		// Splitting at the byte 0x0A would cut its characters in half.
-		return nil, nil, fmt.Errorf("%s is UTF-16 text: add --text to write it as UTF-8", at.file)
-	case startsWith("\ufeff"):
-		r.kept(at, "starts with a byte-order mark")
-	case bytes.HasSuffix(line, []byte("\r")):
-		r.kept(at, "ends in a carriage return")
+// decode obeys a byte-order mark. The decoder waits for three bytes, which would
+// hold up a short first line from a pipe, so it gets only what may begin with one.
+func (r *recordReader) decode(at place, in io.Reader) io.Reader {
+	buffered := bufio.NewReaderSize(in, 64<<10)
+	first, err := buffered.Peek(1)
+	if err != nil {
+		return failedReader{err}
 	}
-	if r.separator == nil || len(line) == 0 {
-		return nil, line, nil
+	if first[0] < 0xef {
+		return buffered
 	}
-	key, value, found := bytes.Cut(line, r.separator)
-	if !found {
-		return nil, nil, fmt.Errorf("%v has no %q after a key: correct the line or --key-separator", at, r.separator)
+	if mark, _ := buffered.Peek(3); r.format == formatLines && startsWithMark(mark) {
+		r.remark(at, "starts with a byte-order mark, so it is read as text and written as UTF-8; --exact keeps every byte")
 	}
-	return key, value, nil
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
 }
 
-func tooLong(at place) error {
-	return fmt.Errorf("%v is longer than the %d bytes that a record may be: split it", at, maxLineBytes)
+func startsWithMark(b []byte) bool {
+	return bytes.HasPrefix(b, []byte("\ufeff")) || bytes.HasPrefix(b, []byte("\xff\xfe")) || bytes.HasPrefix(b, []byte("\xfe\xff"))
+}
+
+// A failedReader repeats an error that Peek has taken, since a terminal reports its end only once.
+type failedReader struct{ err error }
+
+func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
+
+func (r *recordReader) parseLine(at place, line []byte) (*kgo.Record, error) {
+	if at.line == 1 && bytes.HasPrefix(line, []byte(`{"partition":`)) && bytes.Contains(line, []byte(`,"offset":`)) {
+		r.remark(at, "looks like the output of 'consume --json', but is written as it stands; --format json reads the records in it")
+	}
+	if at.line == 1 && !r.exact && bytes.Contains(bytes.TrimSuffix(line, []byte("\r")), []byte("\r")) {
+		r.remark(at, "has a carriage return inside it, which ends no line: if it should, convert the file with tr '\\r' '\\n'")
+	}
+	if text, found := bytes.CutSuffix(line, []byte("\r")); found && !r.exact {
+		line = text
+		r.remark(at, "ends in a carriage return, which is left out of every record; --exact keeps every byte")
+	}
+	record := &kgo.Record{Value: bytes.Clone(line), Partition: anyPartition}
+	if r.separator == nil {
+		return record, nil
+	}
+	switch key, value, found := bytes.Cut(record.Value, r.separator); {
+	case found:
+		record.Key, record.Value = key, value
+	case len(bytes.TrimSpace(line)) > 0:
+		return nil, fmt.Errorf("%v has no %q after a key: correct the line or --key-separator", at, r.separator)
+	case !r.exact: // a blank line among keyed ones is no record
+		return nil, nil
+	}
+	return record, nil
+}
+
+// batchBytes returns the most that a batch of just this record takes.
+func batchBytes(r *kgo.Record) int {
+	size := batchFramingBytes + len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += headerFramingBytes + len(h.Key) + len(h.Value)
+	}
+	return size
+}
+
+func tooLong(at place, maxBatchBytes int) error {
+	return fmt.Errorf("%v is longer than the %d bytes that a record of this topic may be: split it, or raise the limit with "+
+		"'quorlog topic alter TOPIC -c max.message.bytes=N'", at, max(maxBatchBytes-batchFramingBytes, 0))
 }
 
 // scanExactLines is bufio.ScanLines, but keeps a carriage return.

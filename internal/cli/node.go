@@ -53,9 +53,10 @@ func askController[Q, A any](ctx context.Context, o *clientOptions, client *kgo.
 func newNodeList() *cobra.Command {
 	var o clientOptions
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "Show the nodes, and the replicas that are moving between them",
-		Args:  expect(cobra.NoArgs),
+		Use:     "list",
+		Short:   "Show the nodes, and the replicas that are moving between them",
+		Example: "  quorlog node list",
+		Args:    expect(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return o.withClient(cmd.Context(), func(client *kgo.Client) error {
 				ctx, cancel := context.WithTimeout(cmd.Context(), o.timeout)
@@ -114,9 +115,10 @@ func listed(ids []int32) string {
 
 func newTopicUnpin(o *clientOptions) *cobra.Command {
 	return &cobra.Command{
-		Use:   "unpin TOPIC",
-		Short: "Let the cluster balance a topic whose replicas were placed by hand",
-		Args:  expect(cobra.ExactArgs(1)),
+		Use:     "unpin TOPIC",
+		Short:   "Let the cluster balance a topic whose replicas were placed by hand",
+		Example: "  quorlog topic unpin orders",
+		Args:    expect(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return o.withClient(cmd.Context(), func(client *kgo.Client) error {
 				topic := operator.TopicName{Topic: args[0]}

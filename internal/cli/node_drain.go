@@ -53,8 +53,9 @@ func newNodeOrder(cmd *cobra.Command, do func(*nodeOrder) (state string, err err
 func newNodeDrain() *cobra.Command {
 	var noWait bool
 	cmd := newNodeOrder(&cobra.Command{
-		Use:   "drain ID",
-		Short: "Move a node's leaders and replicas to the others",
+		Use:     "drain ID",
+		Example: "  quorlog node drain 4\n  quorlog node drain 4 --no-wait",
+		Short:   "Move a node's leaders and replicas to the others",
 		Long: `Move a node's leaders and replicas to the others, and wait until it has none.
 The drain goes on if this command is interrupted, and lasts until 'quorlog node resume'.`,
 	}, func(o *nodeOrder) (string, error) {
@@ -68,14 +69,15 @@ The drain goes on if this command is interrupted, and lasts until 'quorlog node 
 }
 
 func newNodeResume() *cobra.Command {
-	return newNodeOrder(&cobra.Command{Use: "resume ID", Short: "End a drain, so that the node takes its share again"},
+	return newNodeOrder(&cobra.Command{Use: "resume ID", Short: "End a drain, so that the node takes its share again", Example: "  quorlog node resume 4"},
 		func(o *nodeOrder) (string, error) { return "in service", o.alter(operator.Resume) })
 }
 
 func newNodeRemove() *cobra.Command {
 	return newNodeOrder(&cobra.Command{
-		Use:   "remove ID",
-		Short: "Drain a node, running or dead, and take it out of the cluster for good",
+		Use:     "remove ID",
+		Example: "  quorlog node remove 4",
+		Short:   "Drain a node, running or dead, and take it out of the cluster for good",
 	}, func(o *nodeOrder) (string, error) {
 		if err := o.alter(operator.Drain); err != nil {
 			return "", err

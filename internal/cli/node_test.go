@@ -41,7 +41,7 @@ func TestANodeIsDrainedResumedAndRemoved(t *testing.T) {
 
 func TestWhatCannotBeDoneToANodeIsExplained(t *testing.T) {
 	u := newUser(t, 1, broker.Topic{Name: "t"})
-	u.run("node drain 9").fails("node 9 is not in the cluster")
+	u.run("node drain 9").fails("node 9 is not in the cluster: see")
 	u.run("node resume first").fails(`"first" is not a node's id`)
 	u.run("topic unpin other").fails("does not exist")
 	u.run("topic unpin t").prints("unpinned topic t\n")

@@ -1,15 +1,17 @@
 package cli
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rivo/uniseg"
 	"github.com/spf13/cobra"
 )
 
@@ -24,23 +26,40 @@ func note(cmd *cobra.Command, format string, args ...any) {
 // appendPrintable appends text with escapes for whatever a terminal would obey
 // rather than show. JSON stays valid JSON, with the same meaning.
 func appendPrintable(b, text []byte) []byte {
-	for len(text) > 0 {
+	for {
+		plain := plainPrefix(text)
+		if b, text = append(b, text[:plain]...), text[plain:]; len(text) == 0 {
+			return b
+		}
 		r, size := utf8.DecodeRune(text)
-		switch {
-		case r == utf8.RuneError && size == 1:
+		switch r {
+		case utf8.RuneError:
 			b = fmt.Appendf(b, `\x%02x`, text[0])
-		case r == '\n':
+		case '\n':
 			b = append(b, `\n`...)
-		case r == '\r':
+		case '\r':
 			b = append(b, `\r`...)
-		case r != '\t' && unicode.IsControl(r), unicode.Is(unicode.Bidi_Control, r):
-			b = fmt.Appendf(b, `\u%04x`, r)
 		default:
-			b = append(b, text[:size]...)
+			b = fmt.Appendf(b, `\u%04x`, r)
 		}
 		text = text[size:]
 	}
-	return b
+}
+
+// plainPrefix returns how many bytes at the front of text need no escape.
+func plainPrefix(text []byte) (n int) {
+	for n < len(text) {
+		if c := text[n]; ' ' <= c && c <= '~' || c == '\t' {
+			n++
+			continue
+		}
+		r, size := utf8.DecodeRune(text[n:])
+		if size == 1 || unicode.IsControl(r) || r == '\u2028' || r == '\u2029' || unicode.Is(unicode.Bidi_Control, r) {
+			break
+		}
+		n += size
+	}
+	return n
 }
 
 func printable(text string) string { return string(appendPrintable(nil, []byte(text))) }
@@ -63,16 +82,37 @@ func printJSON(w io.Writer, value any) error {
 	return err
 }
 
+// printTable aligns columns by the width that they take in a terminal. An empty row starts another table.
 func printTable(w io.Writer, rows [][]any) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = printable(fmt.Sprint(cell))
+	out := bufio.NewWriter(w)
+	for {
+		end := slices.IndexFunc(rows, func(row []any) bool { return len(row) == 0 })
+		if end < 0 {
+			writeAligned(out, rows)
+			return out.Flush()
 		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+		writeAligned(out, rows[:end])
+		fmt.Fprintln(out)
+		rows = rows[end+1:]
 	}
-	return table.Flush()
+}
+
+func writeAligned(out *bufio.Writer, rows [][]any) {
+	cells, widths := make([][]string, len(rows)), map[int]int{}
+	for r, row := range rows {
+		for c, value := range row {
+			cell := strings.ReplaceAll(printable(fmt.Sprint(value)), "\t", `\t`)
+			if cells[r] = append(cells[r], cell); c < len(row)-1 {
+				widths[c] = max(widths[c], uniseg.StringWidth(cell))
+			}
+		}
+	}
+	for _, row := range cells {
+		for c, cell := range row[:len(row)-1] {
+			fmt.Fprint(out, cell, strings.Repeat(" ", widths[c]+2-uniseg.StringWidth(cell)))
+		}
+		fmt.Fprintln(out, row[len(row)-1])
+	}
 }
 
 // counted returns "1 record" or "2 records".

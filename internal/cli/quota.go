@@ -46,7 +46,7 @@ user or client id that has none of its own.`,
 		Args: expect(cobra.NoArgs),
 	}
 	f := cmd.Flags()
-	f.StringVar(&user, "for-user", "", "limit the user `NAME`")
+	f.StringVar(&user, "for-user", "", "limit this `USER`")
 	f.StringVar(&clientID, "client-id", "", "limit the clients that call themselves `ID`")
 	f.StringVar(&produceRate, "produce-rate", "", "they may write `SIZE` a second, such as 10MiB, or \"none\" for no quota")
 	f.StringVar(&fetchRate, "fetch-rate", "", "they may read `SIZE` a second, or \"none\"")
@@ -100,9 +100,10 @@ func addRate(entry *kmsg.AlterClientQuotasRequestEntry, flow access.Flow, flag, 
 
 func newQuotaList(o *clientOptions) *cobra.Command {
 	return &cobra.Command{
-		Use:   "list",
-		Short: "List the quotas",
-		Args:  expect(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List the quotas",
+		Example: "  quorlog quota list",
+		Args:    expect(cobra.NoArgs),
 		RunE: o.clientCommand(func(ctx context.Context, client *kgo.Client, cmd *cobra.Command, _ []string) error {
 			return o.listQuotas(ctx, client, cmd)
 		}),

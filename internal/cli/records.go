@@ -2,38 +2,59 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
+	"fmt"
 	"io"
-	"time"
-	"unicode/utf8"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A recordPrinter prints records, one on each line.
+// The ways in which records stand in a file.
+const (
+	formatLines = "lines"
+	formatJSON  = "json"
+	formatRaw   = "raw"
+)
+
+func checkFormat(format string, separator []byte) error {
+	if formats := valueChoices["FORMAT"]; !slices.Contains(formats, format) {
+		return fmt.Errorf("--format: %q is not %s", format, either(formats))
+	}
+	if separator != nil && format != formatLines {
+		return fmt.Errorf("--key-separator is for lines: leave it out with --format %s", format)
+	}
+	return nil
+}
+
+// A recordPrinter prints records in one of the formats.
 type recordPrinter struct {
 	out       *bufio.Writer
 	separator []byte // nil to leave keys out
-	asJSON    bool
+	format    string
 	escape    bool
-	err       error
+	line      []byte
 }
 
-func newRecordPrinter(w io.Writer, separator []byte, asJSON bool) *recordPrinter {
-	return &recordPrinter{out: bufio.NewWriterSize(w, 64<<10), separator: separator, asJSON: asJSON, escape: isTerminal(w)}
+func newRecordPrinter(w io.Writer, separator []byte, format string) *recordPrinter {
+	return &recordPrinter{out: bufio.NewWriterSize(w, 64<<10), separator: separator, format: format, escape: isTerminal(w)}
 }
 
 // print leaves any error for flush to return.
 func (p *recordPrinter) print(r *kgo.Record) {
-	if p.asJSON {
-		p.err = cmp.Or(p.err, printJSON(p.out, newJSONRecord(r)))
-		return
+	line := p.line[:0]
+	switch {
+	case p.format == formatJSON:
+		line = appendJSONRecord(line, r)
+	case p.separator != nil && r.Key != nil:
+		line = p.append(append(p.append(line, r.Key), p.separator...), r.Value)
+	default:
+		line = p.append(line, r.Value)
 	}
-	line := p.out.AvailableBuffer()
-	if p.separator != nil && r.Key != nil {
-		line = append(p.append(line, r.Key), p.separator...)
+	if p.format != formatRaw {
+		line = append(line, '\n')
 	}
-	_, _ = p.out.Write(append(p.append(line, r.Value), '\n'))
+	p.line = line
+	_, _ = p.out.Write(line)
 }
 
 func (p *recordPrinter) append(line, data []byte) []byte {
@@ -43,41 +64,4 @@ func (p *recordPrinter) append(line, data []byte) []byte {
 	return append(line, data...)
 }
 
-func (p *recordPrinter) flush() error { return cmp.Or(p.err, p.out.Flush()) }
-
-type jsonRecord struct {
-	Partition int32        `json:"partition"`
-	Offset    int64        `json:"offset"`
-	Timestamp string       `json:"timestamp"`
-	Key       any          `json:"key"`
-	Value     any          `json:"value"`
-	Headers   []jsonHeader `json:"headers,omitempty"`
-}
-
-type jsonHeader struct {
-	Key   any `json:"key"`
-	Value any `json:"value"`
-}
-
-func newJSONRecord(r *kgo.Record) jsonRecord {
-	record := jsonRecord{
-		Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp.UTC().Format(time.RFC3339Nano),
-		Key: jsonBytes(r.Key), Value: jsonBytes(r.Value),
-	}
-	for _, h := range r.Headers {
-		record.Headers = append(record.Headers, jsonHeader{jsonBytes([]byte(h.Key)), jsonBytes(h.Value)})
-	}
-	return record
-}
-
-// jsonBytes is null, a string or, since a JSON string cannot hold other bytes
-// than UTF-8, an object with the bytes in base64.
-func jsonBytes(b []byte) any {
-	switch {
-	case b == nil:
-		return nil
-	case utf8.Valid(b):
-		return string(b)
-	}
-	return map[string][]byte{"base64": b}
-}
+func (p *recordPrinter) flush() error { return p.out.Flush() }

@@ -51,7 +51,11 @@ func withRemedy(err error) error {
 func worded(err error) error {
 	err = withRemedy(err)
 	if code, isRefusal := errors.AsType[*kerr.Error](err); isRefusal {
-		return errors.New(strings.Replace(err.Error(), code.Error(), code.Description, 1))
+		words := code.Description
+		if code.Code == kerr.BrokerIDNotRegistered.Code {
+			words += ": see 'quorlog node list'"
+		}
+		return errors.New(strings.Replace(err.Error(), code.Error(), words, 1))
 	}
 	return err
 }
@@ -85,6 +89,8 @@ func topicError(topic string, err error, message string) error {
 		return fmt.Errorf("topic %q has been deleted", topic)
 	case message == "" && errors.Is(err, kerr.InvalidTopicException):
 		message = fmt.Sprintf("%q is not a topic name: use up to 249 ASCII letters, digits, '.', '_' and '-'", topic)
+	case strings.HasSuffix(message, "is not a topic config"):
+		message += ": 'quorlog topic describe TOPIC --all-configs' lists them"
 	}
 	if message = describeRefusal(code, message); !strings.Contains(message, strconv.Quote(topic)) {
 		return fmt.Errorf("topic %q: %s", topic, message)

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 // Main runs the command line of this process and returns its exit status.
@@ -27,7 +27,11 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	adoptCompletionCommand(root)
 	if err := root.ExecuteContext(ctx); err != nil {
+		if unopened, ok := err.(*fs.PathError); ok { //nolint:errorlint // one that is wrapped has been worded
+			err = fmt.Errorf("cannot %s %s (%w): check the path, and its permissions", unopened.Op, unopened.Path, unopened.Err)
+		}
 		note(root, "%v", withRemedy(err))
 		return 1
 	}
@@ -41,17 +45,27 @@ func newRoot() *cobra.Command {
 		Long: `Quorlog is a replicated log that speaks Kafka's protocol.
 
 Every flag has an environment variable: --peer-listen is QUORLOG_PEER_LISTEN.
-A flag wins over its variable.`,
-		Version:           currentBuild().Version,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) },
+A flag wins over its variable, and that over the --config file.`,
+		Example: `  quorlog dev
+  echo hello | quorlog produce greetings
+  quorlog consume greetings`,
+		Version:       currentBuild().Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Name() == "help" || cmd.Name() == cobra.ShellCompRequestCmd {
+				return nil // these must work while a setting is wrong
+			}
+			return applySettings(cmd)
+		},
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
-	})
+	root.PersistentFlags().String(configFlag, "", "take the flags that are not given from this TOML `FILE`")
+	root.SetFlagErrorFunc(explainFlag)
 	root.AddCommand(newServe(), newDev(), newTopic(), newProduce(), newConsume(), newGroupCommand(), newNode(), newBackup(), newCerts(),
 		newUserCommand(), newACLCommand(), newQuotaCommand(), newVersion())
+	root.AddCommand(newInspect())
+	arrangeHelp(root)
+	arrangeCompletions(root)
 	return root
 }
 
@@ -71,22 +85,6 @@ func newParent(name, short string) *cobra.Command {
 			return fmt.Errorf("unknown command %q for '%s': use one of %s", args[0], cmd.CommandPath(), strings.Join(names, ", "))
 		},
 	}
-}
-
-// applyEnvironment sets each flag that was not given from its variable. An
-// empty variable counts as unset.
-func applyEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(f *pflag.Flag) {
-		name := "QUORLOG_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		value := os.Getenv(name)
-		if value == "" || f.Changed || err != nil || f.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
-			return
-		}
-		if cause := flags.Set(f.Name, value); cause != nil {
-			err = fmt.Errorf("%s: %w", name, cause)
-		}
-	})
-	return err
 }
 
 // expect checks the number of arguments, and answers with the command's usage.

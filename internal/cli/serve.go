@@ -43,6 +43,7 @@ majority runs it. Restart a node with the same flags.
 
 A port that other machines can reach needs --certs, or else --insecure.`,
 		Example: `  quorlog serve
+  quorlog serve --config node1.toml
   quorlog serve --id 1 --data data1 --listen 127.0.0.1:9092 \
       --peers 1=127.0.0.1:9701,2=127.0.0.1:9702,3=127.0.0.1:9703`,
 		Args: expect(cobra.NoArgs),
@@ -61,7 +62,7 @@ func (o *serveOptions) register(cmd *cobra.Command) {
 	f.StringVar(&o.node.Listen, "listen", defaultKafkaAddress, "accept Kafka clients on `HOST:PORT`")
 	f.StringVar(&o.node.Advertise, "advertise", "", "tell clients to dial `HOST:PORT` (default: --listen)")
 	f.StringVar((*string)(&o.node.Security), "security", "", "the `KIND` of security on --listen, one of tls, tls-sasl, tls-cert, sasl or none (default: tls with --certs)")
-	f.StringArrayVar(&o.listeners, "listener", nil, "another Kafka port, as `NAME=HOST:PORT[,advertise=HOST:PORT][,security=KIND]`; may be repeated")
+	f.StringArrayVar(&o.listeners, "listener", nil, "another Kafka `LISTENER`, as NAME=HOST:PORT[,advertise=HOST:PORT][,security=KIND]; may be repeated")
 	f.StringVar(&o.node.Certs, "certs", "", "secure every port with the certificates in `DIR`, from 'quorlog certs'")
 	f.BoolVar(&o.node.Insecure, "insecure", false, "allow ports beyond loopback without TLS, for a private test network")
 	f.StringSliceVar(&o.peers, "peers", nil, "the cluster's nodes and their peer ports, as `ID=HOST:PORT,...`")

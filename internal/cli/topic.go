@@ -58,6 +58,9 @@ func createTopic(ctx context.Context, admin *kadm.Client, topic string, partitio
 		detail, err := lookUpTopic(ctx, admin, topic)
 		return summarize(detail), false, err
 	}
+	if errors.Is(err, kerr.TopicAlreadyExists) {
+		return s, false, fmt.Errorf("%w: change it with 'quorlog topic alter', or accept it with --if-not-exists", topicError(topic, err, made.ErrMessage))
+	}
 	return topicSummary{topic, int(made.NumPartitions), int(made.ReplicationFactor)}, err == nil, topicError(topic, err, made.ErrMessage)
 }
 
@@ -112,7 +115,9 @@ func newTopicList(o *clientOptions) *cobra.Command {
 	return &cobra.Command{
 		Use:   "list",
 		Short: "List the topics",
-		Args:  expect(cobra.NoArgs),
+		Example: `  quorlog topic list
+  quorlog topic list --brokers a.example:9092 --json`,
+		Args: expect(cobra.NoArgs),
 		RunE: o.adminCommand(func(ctx context.Context, admin *kadm.Client, cmd *cobra.Command, _ []string) error {
 			topics, err := admin.ListTopics(ctx)
 			if err != nil {
@@ -147,7 +152,9 @@ func newTopicDescribe(o *clientOptions) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "describe TOPIC",
 		Short: "Show each partition's leader, replicas and offsets, and the topic's configs",
-		Args:  expect(cobra.ExactArgs(1)),
+		Example: `  quorlog topic describe orders
+  quorlog topic describe orders --all-configs`,
+		Args: expect(cobra.ExactArgs(1)),
 		RunE: o.adminCommand(func(ctx context.Context, admin *kadm.Client, cmd *cobra.Command, args []string) error {
 			partitions, err := describePartitions(ctx, admin, args[0])
 			if err != nil {
@@ -223,9 +230,10 @@ func nodeList(ids []int32) string {
 
 func newTopicDelete(o *clientOptions) *cobra.Command {
 	return &cobra.Command{
-		Use:   "delete TOPIC",
-		Short: "Delete a topic and its records, for good",
-		Args:  expect(cobra.ExactArgs(1)),
+		Use:     "delete TOPIC",
+		Short:   "Delete a topic and its records, for good",
+		Example: "  quorlog topic delete scratch",
+		Args:    expect(cobra.ExactArgs(1)),
 		RunE: o.adminCommand(func(ctx context.Context, admin *kadm.Client, cmd *cobra.Command, args []string) error {
 			if deleted, err := admin.DeleteTopic(ctx, args[0]); err != nil {
 				return topicError(args[0], err, deleted.ErrMessage)

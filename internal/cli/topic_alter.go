@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kadm"
 )
 
@@ -110,7 +112,25 @@ type configFlags struct {
 }
 
 func (f *configFlags) registerSet(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.set, "config", "c", nil, "set a config, as `NAME=VALUE` (may be repeated)")
+	cmd.Flags().StringArrayVarP(&f.set, configFlag, "c", nil, "set a config, as `NAME=VALUE` (may be repeated); with no '=', name the file of flags")
+	flag := cmd.Flags().Lookup(configFlag)
+	flag.Value, flag.DefValue = configOrFile{flag.Value, cmd}, ""
+}
+
+// configOrFile lets --config mean what it does in Kafka's tools, and also what it does in our other commands.
+type configOrFile struct {
+	pflag.Value
+	cmd *cobra.Command
+}
+
+func (v configOrFile) Set(text string) error {
+	if strings.Contains(text, "=") {
+		return v.Value.Set(text)
+	}
+	if _, err := os.Stat(text); err != nil {
+		return fmt.Errorf("%q is not NAME=VALUE, nor a file", text)
+	}
+	return v.cmd.Root().PersistentFlags().Set(configFlag, text)
 }
 
 func (f *configFlags) registerReset(cmd *cobra.Command) {
@@ -119,10 +139,7 @@ func (f *configFlags) registerReset(cmd *cobra.Command) {
 
 func (f *configFlags) parse() error {
 	for _, pair := range f.set {
-		name, value, found := strings.Cut(pair, "=")
-		if !found {
-			return fmt.Errorf("--config: %q is not NAME=VALUE", pair)
-		}
+		name, value, _ := strings.Cut(pair, "=")
 		f.changes = append(f.changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: strings.TrimSpace(name), Value: &value})
 	}
 	for _, name := range f.reset {
@@ -130,7 +147,7 @@ func (f *configFlags) parse() error {
 	}
 	for i, change := range f.changes {
 		if slices.ContainsFunc(f.changes[:i], func(earlier kadm.AlterConfig) bool { return earlier.Name == change.Name }) {
-			return fmt.Errorf("config %q is given twice", change.Name)
+			return fmt.Errorf("config %q is given twice: leave one out", change.Name)
 		}
 	}
 	return nil
@@ -141,7 +158,7 @@ func (f *configFlags) checkResets(described kadm.ResourceConfigs, err error) err
 	known, err := configStatuses(described, err)
 	for _, change := range f.changes {
 		if err == nil && change.Op == kadm.DeleteConfig && !slices.ContainsFunc(known, func(c configStatus) bool { return c.Name == change.Name }) {
-			return fmt.Errorf("--reset: there is no config %q", change.Name)
+			return fmt.Errorf("--reset: there is no config %q: see 'quorlog topic describe TOPIC --all-configs', and for the cluster use a broker's names, such as log.retention.ms", change.Name)
 		}
 	}
 	return err

@@ -70,10 +70,11 @@ func alterUser(ctx context.Context, client *kgo.Client, request *kmsg.AlterUserS
 func newPasswordSetter(o *clientOptions, use, short string, mustExist bool) *cobra.Command {
 	var file string
 	cmd := &cobra.Command{
-		Use:   use,
-		Short: short,
-		Long:  short + ".\n\nThe password is asked for at a terminal, and otherwise read from standard input.",
-		Args:  expect(cobra.ExactArgs(1)),
+		Use:     use,
+		Short:   short,
+		Long:    short + ".\n\nThe password is asked for at a terminal, and otherwise read from standard input.",
+		Example: fmt.Sprintf("  quorlog user %s\n  quorlog user %[1]s --new-password-file shop.password", strings.Replace(use, "USER", "shop", 1)),
+		Args:    expect(cobra.ExactArgs(1)),
 	}
 	cmd.Flags().StringVar(&file, "new-password-file", "", "the new password is in `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -131,9 +132,10 @@ func userName(argument string) string { return strings.TrimPrefix(argument, acce
 
 func newUserList(o *clientOptions) *cobra.Command {
 	return &cobra.Command{
-		Use:   "list",
-		Short: "List the users that have a password",
-		Args:  expect(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List the users that have a password",
+		Example: "  quorlog user list",
+		Args:    expect(cobra.NoArgs),
 		RunE: o.clientCommand(func(ctx context.Context, client *kgo.Client, cmd *cobra.Command, _ []string) error {
 			users, err := listUsers(ctx, client)
 			if err != nil {
@@ -147,9 +149,10 @@ func newUserList(o *clientOptions) *cobra.Command {
 func newUserDelete(o *clientOptions) *cobra.Command {
 	var keepACLs bool
 	cmd := &cobra.Command{
-		Use:   "delete USER",
-		Short: "Delete a user's password and the ACLs that allow it anything, and close its connections",
-		Args:  expect(cobra.ExactArgs(1)),
+		Use:     "delete USER",
+		Short:   "Delete a user's password and the ACLs that allow it anything, and close its connections",
+		Example: "  quorlog user delete shop",
+		Args:    expect(cobra.ExactArgs(1)),
 	}
 	cmd.Flags().BoolVar(&keepACLs, "keep-acls", false, "keep its ACLs, for its certificate or for a later user of that name")
 	cmd.RunE = o.clientCommand(func(ctx context.Context, client *kgo.Client, cmd *cobra.Command, args []string) error {

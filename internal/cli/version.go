@@ -25,9 +25,10 @@ func currentBuild() build {
 func newVersion() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "version",
-		Short: "Print the version of this program",
-		Args:  expect(cobra.NoArgs),
+		Use:     "version",
+		Short:   "Print the version of this program",
+		Example: "  quorlog version --json",
+		Args:    expect(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			b := currentBuild()
 			if asJSON {
