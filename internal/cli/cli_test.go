@@ -133,7 +133,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"produce t --format csv":           "is not lines, json or raw",
 		"produce t --format raw -k =":      "--key-separator is for lines",
 		"produce t -H trace":               `"trace" is not NAME=VALUE`,
-		"produce t --compresion gzip":      "try --compression",
+		"produce t --compressin gzip":      "try --compression",
 		"produce --topic t":                "use 'quorlog produce TOPIC",
 		"topic list --bootstrap-server x":  "try --brokers",
 		"topic list --password=hunter2":    "--password: others on this machine can read a command line",

@@ -88,18 +88,18 @@ func explainInspect(dir string, err error) error {
 
 // remedyFor says what to do about a fault of a group, or of none.
 func remedyFor(f store.Fault, g *groupReport, self raft.NodeID) string {
-	switch {
-	case f.Cost == store.CostsEverything:
+	switch f.Cost {
+	case store.CostsEverything:
 		return "If the disk has only come loose, attach it again. Otherwise, if the other nodes are healthy, start this one as usual: " +
 			"it sets these files aside and is refilled. A node that ran alone needs 'quorlog backup restore' into a new one."
-	case f.Cost == store.CostsNothing:
+	case store.CostsNothing:
 		return "Start the node as usual: it does not need these bytes."
 	}
 	if others := slices.DeleteFunc(slices.Clone(g.Replicas), func(id int32) bool { return id == int32(self) }); len(others) > 0 {
 		return fmt.Sprintf("Start the node as usual: once it reads the damage, it repairs it from another replica (on %s). "+
 			"Keep their disks until 'quorlog check --deep' says intact.", listed(others))
 	}
-	return "This node knows of no other replica. It still serves what is sound. For the rest, use 'quorlog backup restore' on a new cluster."
+	return "This node knows of no other replica, so whatever needs the damaged part will wait. Keep a copy of the directory, and use 'quorlog backup restore' on a new cluster."
 }
 
 func (r directoryReport) print(w io.Writer) error {

@@ -105,6 +105,8 @@ type inspector struct {
 	offsets partition.Reckoning
 	// unbounded are the damaged offsets that end where the next sound batch begins.
 	unbounded []*stretch
+	// lacksEnd is set by damage, until a sound batch follows it.
+	lacksSnapshot, lacksEnd bool
 }
 
 func inspect(ctx context.Context, dir string, in *store.Inspection, progress func(bytes int64)) (directoryReport, error) {
@@ -154,14 +156,20 @@ func (i *inspector) inspectGroup(ctx context.Context, in *store.Inspection, id r
 		g.Snapshot = &snapshotReport{s.Index, s.Term, s.Bytes}
 	}
 	i.group, i.offsets, i.unbounded = &g, partition.Reckoning{}, nil
+	i.lacksSnapshot, i.lacksEnd = false, false
 	earlier := len(i.report.Damage)
 	if err := in.Verify(ctx, id, i); err != nil {
 		return err
 	}
 	if g.Partition != nil {
-		g.StartOffset, g.EndOffset = new(int64(i.offsets.Start)), new(int64(i.offsets.End))
+		if !i.lacksSnapshot {
+			g.StartOffset = new(int64(i.offsets.Start))
+		}
+		if !i.lacksEnd {
+			g.EndOffset = new(int64(i.offsets.End))
+		}
 		for n := earlier; n < len(i.report.Damage); n++ {
-			i.report.Damage[n].clipOffsets(*g.StartOffset)
+			i.report.Damage[n].clipOffsets(int64(i.offsets.Start))
 		}
 	}
 	i.report.Groups = append(i.report.Groups, g)
@@ -199,7 +207,7 @@ func (i *inspector) Entries(entries raft.Entries) {
 				for _, damaged := range i.unbounded {
 					damaged.Last = new(int64(first) - 1)
 				}
-				i.unbounded = nil
+				i.unbounded, i.lacksEnd = nil, false
 			}
 		} else if g.ID == engine.DirectoryGroup && i.replay != nil && (g.Snapshot == nil || entry.Index() > g.Snapshot.Index) {
 			// After damage an entry may not fit. A group's name never changes, so the others still tell the truth.
@@ -219,6 +227,7 @@ func (i *inspector) Fault(f store.Fault) {
 	r, g := &i.report, i.group
 	if r.Verdict = verdictDamaged; g != nil {
 		g.Damaged = true
+		i.lacksSnapshot, i.lacksEnd = i.lacksSnapshot || f.Cost == store.CostsSnapshot, i.lacksEnd || f.Cost != store.CostsNothing
 	}
 	if len(r.Damage) == maxListedDamage {
 		r.Unlisted++

@@ -98,6 +98,9 @@ func TestInspectNamesWhatANodeHoldsAndHasLost(t *testing.T) {
 		if d := report.Damage[0]; report.Verdict != verdictDamaged || d.File != name || d.Topic != "orders" || d.Offsets.First != int64(letter[0]-'a') {
 			t.Errorf("got %+v", d)
 		}
+		if g := report.Groups[slices.IndexFunc(report.Groups, func(g groupReport) bool { return g.Damaged })]; (g.EndOffset == nil) != (letter == "d") {
+			t.Errorf("with damage to %s the end is %v", letter, orDash(g.EndOffset))
+		}
 	}
 
 	delete(files, "journal-0")
