@@ -19,6 +19,7 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 		}
 		for line := range strings.FieldsFuncSeq(strings.ReplaceAll(cmd.Example, "\\\n", ""), func(r rune) bool { return r == '\n' || r == '|' }) {
 			line, _, _ = strings.Cut(line, " > ")
+			line, _, _ = strings.Cut(line, " # ")
 			if words := strings.Fields(line); len(words) > 0 && words[0] == "quorlog" {
 				found, args, err := newRoot().Find(words[1:])
 				if err = cmp.Or(err, found.ParseFlags(args), found.ValidateArgs(found.Flags().Args())); err != nil {
