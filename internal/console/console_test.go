@@ -42,8 +42,12 @@ func TestAConsumerThatHasNeverCommittedHasLag(t *testing.T) {
 	t.Parallel()
 	r := start(t, broker.ClusterConfig{Topics: []broker.Topic{{Name: "orders"}}})
 	r.fill("orders", 0, 7)
-	r.connect(kgo.ConsumerGroup("stuck"), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit(), kgo.ClientID("till"))
-	r.visit(1, "").await("/api/group?group=stuck", `"committed":"-1","end":"7","lag":7,"member":"till at `)
+	for kind, options := range map[string][]kgo.Opt{
+		"classic": nil, "consumer": {kgo.ServerSideBalancer()},
+	} {
+		r.connect(append(options, kgo.ConsumerGroup(kind), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit(), kgo.ClientID("till"))...)
+		r.visit(1, "").await("/api/group?group="+kind, `"kind":"`+kind, `"committed":"-1","end":"7","lag":7,"member":"till at 127.0.0.1"`)
+	}
 }
 
 func TestReadyMeansCaughtUpAndAliveDoesNot(t *testing.T) {

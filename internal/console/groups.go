@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -117,7 +118,7 @@ func (v *views) showGroup(ctx context.Context, who viewer, query url.Values) (an
 	}
 	roster := make([]memberRow, len(g.Members))
 	for i, m := range g.Members {
-		roster[i] = memberRow{ID: m.ID, ClientID: m.ClientID, Host: m.Host}
+		roster[i] = memberRow{ID: m.ID, ClientID: m.ClientID, Host: strings.TrimPrefix(m.Host, "/")}
 	}
 	var rows []positionRow
 	for _, p := range g.Positions {

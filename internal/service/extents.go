@@ -18,7 +18,7 @@ type Extent struct {
 	Start     int64 `json:"s,omitempty"`
 	End       int64 `json:"e,omitempty"`
 	Bytes     int64 `json:"b,omitempty"`
-	// Behind has, for each node that lacks some, how many of the committed entries.
+	// Behind has, for each node that the leader has heard from and that lacks some, how many of the committed entries.
 	Behind map[int32]int64 `json:"l,omitempty"`
 }
 
@@ -37,7 +37,7 @@ func (s *Service) LedExtents() (map[string][]Extent, error) {
 				protocol := p.Replica().Raft()
 				members = protocol.AppendMembers(members[:0])
 				for _, m := range members {
-					if m.Match < protocol.Commit() {
+					if m.Match > 0 && m.Match < protocol.Commit() {
 						if extent.Behind == nil {
 							extent.Behind = map[int32]int64{}
 						}

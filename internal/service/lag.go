@@ -89,35 +89,36 @@ func (s *Service) progress(id string, glance group.Glance, extents Extents) Grou
 
 // positions counts a partition that has a member and no offset from its start, or a consumer that has never committed would show no lag.
 func positions(glance group.Glance, extents Extents) []Position {
-	all := make([]Position, 0, len(glance.Offsets))
-	for _, o := range glance.Offsets {
-		all = append(all, Position{Topic: o.Topic, Partition: o.Partition, Committed: max(o.Offset, -1), Member: -1})
+	type place struct {
+		topic     string
+		partition int32
 	}
-	for i, m := range glance.Members {
-		for _, assigned := range m.Assigned() {
-			for _, partition := range assigned.Partitions {
-				if extents.Of(assigned.Topic, partition) != nil {
-					all = append(all, Position{Topic: assigned.Topic, Partition: partition, Committed: -1, Member: i})
-				}
+	all, at := make([]Position, len(glance.Offsets)), map[place]int{}
+	for i, o := range glance.Offsets {
+		all[i] = Position{Topic: o.Topic, Partition: o.Partition, Committed: max(o.Offset, -1), Member: -1}
+		at[place{o.Topic, o.Partition}] = i
+	}
+	for member, m := range glance.Members {
+		for topic, partition := range m.Assigned {
+			if i, known := at[place{topic, partition}]; known {
+				all[i].Member = member
+			} else if extents.Of(topic, partition) != nil {
+				at[place{topic, partition}] = len(all)
+				all = append(all, Position{Topic: topic, Partition: partition, Committed: -1, Member: member})
 			}
+		}
+	}
+	for i := range all {
+		p := &all[i]
+		p.End, p.Lag = -1, -1
+		if extent := extents.Of(p.Topic, p.Partition); extent != nil {
+			p.End, p.Lag = extent.End, max(0, extent.End-max(p.Committed, extent.Start))
 		}
 	}
 	slices.SortFunc(all, func(a, b Position) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
-	merged := all[:0]
-	for _, p := range all {
-		if last := len(merged) - 1; last >= 0 && merged[last].Topic == p.Topic && merged[last].Partition == p.Partition {
-			p.Committed, p.Member = max(p.Committed, merged[last].Committed), max(p.Member, merged[last].Member)
-			merged = merged[:last]
-		}
-		p.End, p.Lag = -1, -1
-		if extent := extents.Of(p.Topic, p.Partition); extent != nil {
-			p.End, p.Lag = extent.End, max(0, extent.End-max(p.Committed, extent.Start))
-		}
-		merged = append(merged, p)
-	}
-	return merged
+	return all
 }
 
 var groupsQuery = NewQuery("groups", func(s *Service, ctx context.Context, _ struct{}) ([]GroupProgress, error) {

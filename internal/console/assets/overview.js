@@ -32,6 +32,7 @@ export function overview(view) {
       ["Size of one copy", bytes(view.bytes)],
     ]),
     cluster ? charts(cluster.traffic) : notice("Nodes and traffic need an ACL that allows DESCRIBE on the cluster.", ""),
+    cluster && omissions(cluster),
     cluster && nodes(cluster),
     cluster && cluster.moving > 0 && moves(cluster),
   ];
@@ -61,6 +62,13 @@ function charts(traffic) {
     chart("Produce latency", [series("median", (m) => m.p50 || NaN), series("99th percentile", (m) => m.p99 || NaN)], millis));
 }
 
+/** Each node keeps its own traffic, in memory. @param {Cluster} cluster */
+function omissions({ nodes, traffic }) {
+  const slackSeconds = 5;
+  const omitted = nodes.filter(({ report }) => !report || report.uptime_seconds + slackSeconds < traffic.length).map((n) => `node ${n.id}`);
+  return omitted.length > 0 && html("p", "soft", `The charts leave out any traffic of ${omitted.join(" and ")} from before a stop.`);
+}
+
 /** @param {Cluster} cluster */
 const nodes = ({ nodes, controller }) =>
   card("Nodes", table(nodes, "None has joined yet.", [
@@ -71,7 +79,7 @@ const nodes = ({ nodes, controller }) =>
     ["Rack", (n) => (n.rack ? name(n.rack) : soft("–"))],
     ["Replicas", (n) => count(n.replicas), "number"],
     ["Leaders", (n) => count(n.leaders), "number"],
-    ["Clients", (n) => (n.report ? count(n.report.connections) : soft("–")), "number"],
+    ["Connections", (n) => (n.report ? count(n.report.connections) : soft("–")), "number"],
     ["Disk", (n) => (n.report?.disk_bytes ? disk(n.report) : soft("–")), "number"],
     ["Up for", (n) => (n.report ? duration(n.report.uptime_seconds) : soft("–")), "number"],
   ]));

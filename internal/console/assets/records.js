@@ -31,7 +31,7 @@ export function records(view) {
       table(view.records.toReversed(), view.start === view.end ? "This partition is empty." : "There are no records from there on.", [
         ["Offset", (r) => r.offset, "number narrow"],
         ["Time", (r) => soft(moment(r.unix_milli)), "narrow"],
-        ["Key", (r) => !r.fate.endsWith("marker") && html("div", "content mono key", field(r.key))],
+        ["Key", (r) => !r.fate.endsWith("marker") && html("div", "content mono", field(r.key), clipping(r.key)), "key"],
         ["Value", value],
       ]),
       html("div", "pager", html("span", "", `The partition’s first offset is ${view.start}, and its next is ${view.end}.`))),
@@ -42,8 +42,11 @@ export function records(view) {
 function field(f) {
   if (!f?.bytes) return [html("i", "soft", f ? "empty" : "null")];
   const text = f.binary ? f.text.replace(/..(?=.)/g, "$& ") : f.text;
-  return [f.binary && html("i", "soft", "hex "), html("bdi", "", text), f.clipped && html("i", "soft", ` … ${bytes(f.bytes)} in all`)];
+  return [f.binary && html("i", "soft", "hex "), html("bdi", "", text), f.clipped && "…"];
 }
+
+/** @param {Field} f */
+const clipping = (f) => f?.clipped && html("div", "soft", `${bytes(f.bytes)} in all`);
 
 /** @param {Row} record */
 function value({ value, headers, more_headers, fate }) {
@@ -51,6 +54,7 @@ function value({ value, headers, more_headers, fate }) {
   return [
     fate && badge(fate, "warn"),
     html("div", "content mono", field(value)),
+    clipping(value),
     headers.length > 0 &&
       html("div", "content mono headers", headers.map(([key, text]) => html("span", "", field(key), ": ", field(text))), more_headers && html("i", "", "and more")),
   ];

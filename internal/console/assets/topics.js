@@ -44,7 +44,7 @@ export function topic(view) {
       table(view.page.rows, "No partition is in trouble.", [
         ["Partition", (p) => html(view.readable ? "a" : "span", { href: records(p.partition) }, p.partition)],
         ["Leader", (p) => (p.leader < 0 ? badge("none", "bad") : `node ${p.leader}`)],
-        ["Replicas", (p) => badges(p.replicas.map(replica))],
+        ["Replicas", (p) => badges(p.replicas.toSorted((a, b) => a.node - b.node).map(replica))],
         ["Epoch", (p) => p.epoch, "number"],
         ["First offset", (p) => offset(p.start), "number"],
         ["Next offset", (p) => offset(p.end), "number"],

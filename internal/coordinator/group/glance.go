@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/quorlog/quorlog/internal/coordinator"
 )
@@ -31,13 +31,19 @@ type GlancedOffset struct {
 	Offset    int64
 }
 
-// Assigned returns the member's partitions. It may be called on any goroutine.
-func (m GlancedMember) Assigned() []kmsg.ConsumerMemberAssignmentTopic {
-	var assignment kmsg.ConsumerMemberAssignment
-	if assignment.ReadFrom([]byte(m.assignment)) != nil {
-		return nil // a classic group's leader may assign any bytes
+// Assigned yields the member's partitions, on any goroutine. A classic group's leader may assign any
+// bytes, so it does without kmsg, which allocates for a count before it has seen the items.
+func (m GlancedMember) Assigned(yield func(topic string, partition int32) bool) {
+	r := kbin.Reader{Src: []byte(m.assignment)}
+	r.Int16() // the version
+	for topics := r.ArrayLen(); topics > 0 && r.Ok(); topics-- {
+		topic := r.String()
+		for partitions := r.ArrayLen(); partitions > 0; partitions-- {
+			if partition := r.Int32(); !r.Ok() || !yield(topic, partition) {
+				return
+			}
+		}
 	}
-	return assignment.Topics
 }
 
 // Served returns the groups of the coordinators that this node leads, in no order.
