@@ -171,6 +171,24 @@ func TestHTTPTellsAliveFromReady(t *testing.T) {
 	}
 }
 
+func TestHTTPAnswersToTheNamesThatTheNodeWasGiven(t *testing.T) {
+	web, listener := freeAddress(t)
+	must(t, listener.Close())
+	node, err := broker.Open(broker.Config{HTTP: web, Advertise: "kafka-0.shop.test:9092", HTTPHosts: []string{"Proxy.test"}})
+	must(t, err)
+	defer func() { must(t, node.Close()) }()
+	for host, want := range map[string]int{"kafka-0.shop.test:9644": 200, "kafka-0": 200, "proxy.test:443": 200, "shop.test": 403, "kafka-0.shop": 403} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+web+"/metrics", nil)
+		must(t, err)
+		request.Host, request.Close = host, true
+		response, err := http.DefaultClient.Do(request)
+		must(t, err)
+		if response.Body.Close(); response.StatusCode != want {
+			t.Errorf("%s gave %s", host, response.Status)
+		}
+	}
+}
+
 func BenchmarkStartOneNodeWithATopic(b *testing.B) {
 	for b.Loop() {
 		cluster, err := broker.Start(broker.ClusterConfig{Topics: events})

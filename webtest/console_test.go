@@ -115,7 +115,6 @@ func watchANodeStop(b browser, s shop) {
 	must(b.t, s.Restart(3))
 	b.await("Health in sync")
 
-	//TIMELINE
 	must(b.t, s.Stop(1))
 	b.await("This node does not answer")
 	must(b.t, s.Restart(1))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,7 @@ type devOptions struct {
 	certs, security string
 	nodes           int
 	ports           []int
-	topics          []string
+	http, topics    []string
 }
 
 func newDev() *cobra.Command {
@@ -54,6 +55,7 @@ func (o *devOptions) register(cmd *cobra.Command) {
 	f.StringVar(&o.security, "security", "", "the `KIND` of security on the Kafka ports, as for 'serve'")
 	f.IntVar(&o.nodes, "nodes", 3, "run `N` nodes")
 	f.IntSliceVar(&o.ports, "ports", []int{9092}, "Kafka `PORTS`: one for each node, the first of a run, or 0 for free ones")
+	f.StringSliceVar(&o.http, "http", nil, "serve the console and metrics on `HOST:PORT,...` from node 1 on, or \"off\" (default: "+defaultHTTPAddress+" and up, or off with --ports)")
 	f.StringSliceVar(&o.topics, "topic", nil, "create `NAME[:PARTITIONS]` unless it exists; may be repeated")
 }
 
@@ -68,10 +70,19 @@ func (o *devOptions) run(cmd *cobra.Command) error {
 	}
 	cluster, err := broker.Start(cfg)
 	if err != nil {
-		return explainListen(err, o.certs != "", func(*broker.ListenError) listenFlags { return listenFlags{listen: "--ports"} })
+		return explainListen(err, o.certs != "", func(listen *broker.ListenError) listenFlags {
+			if listen.Role == "HTTP" {
+				return listenFlags{listen: "--http"}
+			}
+			return listenFlags{listen: "--ports"}
+		})
+	}
+	listeners := strings.Join(cluster.Addrs(), ",")
+	if web := cluster.HTTPAddrs(); len(web) > 0 {
+		listeners += ", console at " + consoleURL(web[0], cfg.Certs)
 	}
 	cmd.Printf("cluster of %s is ready: Kafka on %s, data in %s\n",
-		counted(cfg.Nodes, "node"), strings.Join(cluster.Addrs(), ","), printable(cmp.Or(cfg.Dir, "memory")))
+		counted(cfg.Nodes, "node"), listeners, printable(cmp.Or(cfg.Dir, "memory")))
 	select {
 	case <-cmd.Context().Done():
 		return cluster.Close()
@@ -103,6 +114,9 @@ func (o *devOptions) config(flags *pflag.FlagSet) (cfg broker.ClusterConfig, err
 	if cfg.Ports, err = portsFor(cfg.Nodes, o.ports); err != nil {
 		return cfg, fmt.Errorf("--ports: %w", err)
 	}
+	if cfg.HTTP, err = o.httpAddresses(flags, cfg.Nodes); err != nil {
+		return cfg, err
+	}
 	for _, spec := range o.topics {
 		name, count, counts := strings.Cut(strings.TrimSpace(spec), ":")
 		partitions := 1
@@ -115,6 +129,23 @@ func (o *devOptions) config(flags *pflag.FlagSet) (cfg broker.ClusterConfig, err
 		cfg.Topics = append(cfg.Topics, broker.Topic{Name: name, Partitions: partitions})
 	}
 	return cfg, nil
+}
+
+// httpAddresses has no default with --ports, since this may then be one of several clusters on the machine.
+func (o *devOptions) httpAddresses(flags *pflag.FlagSet, nodes int) (addresses []string, _ error) {
+	switch {
+	case slices.Equal(o.http, []string{"off"}):
+		return nil, nil
+	case len(o.http) > nodes:
+		return nil, fmt.Errorf("--http: got %d addresses for %s", len(o.http), counted(nodes, "node"))
+	case flags.Changed("http") || flags.Changed("ports"):
+		return o.http, nil
+	}
+	first := netip.MustParseAddrPort(defaultHTTPAddress)
+	for i := range uint16(nodes) {
+		addresses = append(addresses, netip.AddrPortFrom(first.Addr(), first.Port()+i).String())
+	}
+	return addresses, nil
 }
 
 // portsFor returns a port for each node, or nil for free ones.

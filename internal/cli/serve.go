@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,7 +69,8 @@ func (o *serveOptions) register(cmd *cobra.Command) {
 	f.StringSliceVar(&o.peers, "peers", nil, "the cluster's nodes and their peer ports, as `ID=HOST:PORT,...`")
 	f.StringVar(&o.node.PeerListen, "peer-listen", "", "accept peers on `HOST:PORT` (default: this node's entry in --peers)")
 	f.StringVar(&o.node.PeerAdvertise, "peer-advertise", "", "tell peers that do not list this node to dial `HOST:PORT`")
-	f.StringVar(&o.node.HTTP, "http", "", "serve health and metrics on `HOST:PORT`, or \"off\" (default: "+defaultHTTPAddress+", or off with --listen)")
+	f.StringVar(&o.node.HTTP, "http", "", "serve the console, probes and metrics on `HOST:PORT`, or \"off\" (default: "+defaultHTTPAddress+", or off with --listen)")
+	f.StringSliceVar(&o.node.HTTPHosts, "http-host", nil, "also answer HTTP requests for the host `NAME`, such as a proxy's; may be repeated")
 	f.StringVar(&o.node.Rack, "rack", "", "the `NAME` of this node's rack")
 	f.DurationVar(&o.node.ReplaceAfter, "replace-after", controller.DefaultReplaceAfter, "rebuild a node's replicas elsewhere once it has been silent for `TIME`")
 }
@@ -114,10 +116,8 @@ func serveUntilStopped(cmd *cobra.Command, node *broker.Broker, cfg broker.Confi
 	for _, l := range cfg.Listeners {
 		listeners += ", " + l.Name + " on " + node.ListenerAddr(l.Name)
 	}
-	if cfg.HTTP != "" && cfg.Certs != "" {
-		listeners += ", HTTPS on " + cfg.HTTP
-	} else if cfg.HTTP != "" {
-		listeners += ", HTTP on " + cfg.HTTP
+	if cfg.HTTP != "" {
+		listeners += ", console at " + consoleURL(cfg.HTTP, cfg.Certs)
 	}
 	cmd.Printf("node %d is ready: %s, data in %s\n", cfg.ID, listeners, printable(cfg.Dir))
 	select {
@@ -125,6 +125,16 @@ func serveUntilStopped(cmd *cobra.Command, node *broker.Broker, cfg broker.Confi
 	case <-node.Done():
 	}
 	return nil
+}
+
+func consoleURL(address, certs string) string {
+	if strings.HasPrefix(address, ":") {
+		address = "localhost" + address
+	}
+	if certs != "" {
+		return "https://" + address
+	}
+	return "http://" + address
 }
 
 // config checks the flags, before anything is written to disk.
@@ -141,6 +151,11 @@ func (o *serveOptions) config(flags *pflag.FlagSet) (broker.Config, error) {
 	}
 	if _, err := host.CheckID(cfg.ID); err != nil {
 		return cfg, fmt.Errorf("--id: %w", err)
+	}
+	for _, name := range cfg.HTTPHosts {
+		if strings.ContainsAny(name, "/* ") {
+			return cfg, fmt.Errorf("--http-host: %q is not one host's name, such as quorlog.example.com", name)
+		}
 	}
 	if cfg.ReplaceAfter <= 0 {
 		return cfg, errors.New("--replace-after must be a time above zero, such as 5m")

@@ -42,9 +42,10 @@ func devConfig(t *testing.T, args ...string) (broker.ClusterConfig, error) {
 func TestServeDefaults(t *testing.T) {
 	const dir = "./quorlog-data"
 	for flags, want := range map[string]broker.Config{
-		"":                 {ID: 1, Dir: dir, Listen: "127.0.0.1:9092", HTTP: "127.0.0.1:9644"},
-		"--http off":       {ID: 1, Dir: dir, Listen: "127.0.0.1:9092"},
-		"--listen [::1]:1": {ID: 1, Dir: dir, Listen: "[::1]:1"},
+		"":                           {ID: 1, Dir: dir, Listen: "127.0.0.1:9092", HTTP: "127.0.0.1:9644"},
+		"--http off --http-host a,b": {ID: 1, Dir: dir, Listen: "127.0.0.1:9092", HTTPHosts: []string{"a", "b"}},
+		"--http off":                 {ID: 1, Dir: dir, Listen: "127.0.0.1:9092"},
+		"--listen [::1]:1":           {ID: 1, Dir: dir, Listen: "[::1]:1"},
 		"--listen localhost:1 --http localhost:2": {ID: 1, Dir: dir, Listen: "localhost:1", HTTP: "localhost:2"},
 		"--id 4 --listen localhost:1 --peers 1=a:1 --peer-listen localhost:2": {
 			ID: 4, Dir: dir, Listen: "localhost:1", PeerListen: "localhost:2", Peers: map[int]string{1: "a:1"},
@@ -99,10 +100,12 @@ func TestServeRefusesMistakes(t *testing.T) {
 func TestDevDefaults(t *testing.T) {
 	const dir = "./quorlog-dev"
 	for flags, want := range map[string]broker.ClusterConfig{
-		"":                      {Nodes: 3, Dir: dir, Ports: []int{9092, 9093, 9094}},
-		"--nodes 1 --in-memory": {Nodes: 1, Ports: []int{9092}},
-		"--ports 7000":          {Nodes: 3, Dir: dir, Ports: []int{7000, 7001, 7002}},
-		"--ports 9,7":           {Nodes: 2, Dir: dir, Ports: []int{9, 7}},
+		"":                             {Nodes: 3, Dir: dir, Ports: []int{9092, 9093, 9094}, HTTP: []string{"127.0.0.1:9644", "127.0.0.1:9645", "127.0.0.1:9646"}},
+		"--nodes 1 --http off":         {Nodes: 1, Dir: dir, Ports: []int{9092}},
+		"--ports 0 --http localhost:0": {Nodes: 3, Dir: dir, HTTP: []string{"localhost:0"}},
+		"--nodes 1 --in-memory":        {Nodes: 1, Ports: []int{9092}, HTTP: []string{"127.0.0.1:9644"}},
+		"--ports 7000":                 {Nodes: 3, Dir: dir, Ports: []int{7000, 7001, 7002}},
+		"--ports 9,7":                  {Nodes: 2, Dir: dir, Ports: []int{9, 7}},
 		"--ports 0 --topic a:6 --topic b": {
 			Nodes: 3, Dir: dir, Topics: []broker.Topic{{Name: "a", Partitions: 6}, {Name: "b", Partitions: 1}},
 		},

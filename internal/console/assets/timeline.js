@@ -7,10 +7,10 @@ import { addressOf } from "./route.js";
  * Times are in Unix milliseconds, by the node's clock.
  * @import { Page, Tone } from "./parts.js"
  * @typedef {{cause: string, nodes: number[], began: number, ended: number, ongoing: boolean, what: string, discarded: string, prevention: string}} Incident
- * @typedef {{node: number, at: number, text: string}} Happening
+ * @typedef {{at: number, text: string}} Happening
  * @typedef {{node: number, at: number, count: number}} Mark
  * @typedef {{hours: number, now: number, verdict: string, summary: string, nodes: number[], silent: number[],
- *   incidents: Incident[], marks: Mark[], events: Page<Happening>}} Timeline
+ *   incidents: Incident[], earlier: number, marks: Mark[], events: Page<Happening>}} Timeline
  */
 
 /** @type {Record<string, Tone>} */
@@ -28,14 +28,14 @@ export function timeline(view) {
   const range = (text, hours) => button(text, addressOf("timeline", { hours }), hours === view.hours);
   return [
     heading("Timeline", range("Hour", 1), range("Day", 24), range("Week", 168)),
-    html("p", `notice ${verdictTones[view.verdict]}`, html("b", "", `Data: ${view.verdict}. `), view.summary),
+    html("p", `notice ${verdictTones[view.verdict]}`, html("b", "", `Data: ${view.verdict}. `), view.summary, view.verdict !== "intact" && " ‘quorlog check’ says more."),
     view.silent.length > 0 && notice(`No answer from node ${view.silent.join(" or ")}, whose own record is missing here.`),
-    card("Incidents, and a dot where a node took leaderships", lanes(view)),
-    card("Incidents", view.incidents.length ? view.incidents.map(incident) : html("p", "empty", "There were none in this time.")),
+    card("By node: a bar for an incident, a dot for elections won", lanes(view)),
+    card(view.earlier ? `The latest incidents, of ${count(view.earlier + view.incidents.length)}` : "Incidents",
+      view.incidents.length ? view.incidents.map(incident) : html("p", "empty", "There were none in this time.")),
     card("Events",
       table(view.events.rows, "There were none in this time.", [
         ["Time", (e) => soft(moment(e.at)), "narrow"],
-        ["Node", (e) => e.node, "narrow"],
         ["What", (e) => e.text],
       ]),
       pager(view.events)),
