@@ -93,9 +93,9 @@ func positions(glance group.Glance, extents Extents) []Position {
 		topic     string
 		partition int32
 	}
-	all, at := make([]Position, len(glance.Offsets)), map[place]int{}
+	all, at := make([]Position, 0, len(glance.Offsets)), map[place]int{}
 	for i, o := range glance.Offsets {
-		all[i] = Position{Topic: o.Topic, Partition: o.Partition, Committed: max(o.Offset, -1), Member: -1}
+		all = append(all, Position{Topic: o.Topic, Partition: o.Partition, Committed: max(o.Offset, -1), Member: -1})
 		at[place{o.Topic, o.Partition}] = i
 	}
 	for member, m := range glance.Members {
