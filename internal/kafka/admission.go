@@ -7,6 +7,7 @@ import (
 	"net"
 
 	"github.com/quorlog/quorlog/internal/memory"
+	"github.com/quorlog/quorlog/internal/secure"
 )
 
 // A berth is what a connection has for itself.
@@ -17,12 +18,22 @@ type berth struct {
 	allowanceBytes int
 	// costBytes is all of the above, with the connection's two goroutines.
 	costBytes int
+	// socketBufferBytes, if set, stops the kernel from growing each of the socket's buffers to several MiB.
+	socketBufferBytes int
 }
 
-// Connections get roomy berths while there is memory for that. A narrow one only makes many small requests slower.
+func (b berth) fit(conn net.Conn) {
+	if socket := secure.Socket(conn); socket != nil && b.socketBufferBytes > 0 {
+		// They fail only if the socket is closed already.
+		_, _ = socket.SetReadBuffer(b.socketBufferBytes), socket.SetWriteBuffer(b.socketBufferBytes)
+	}
+}
+
+// Connections get roomy berths while there is memory for that. A narrow one is only slower.
+// Its socket buffers are those that Kafka gives every client.
 var (
 	roomy  = berth{readBufferBytes: 16 << 10, maxQueuedCalls: 1024, allowanceBytes: 32 << 10, costBytes: 100 << 10}
-	narrow = berth{readBufferBytes: 1 << 10, maxQueuedCalls: 64, allowanceBytes: 4 << 10, costBytes: 20 << 10}
+	narrow = berth{readBufferBytes: 1 << 10, maxQueuedCalls: 64, allowanceBytes: 4 << 10, costBytes: 20 << 10, socketBufferBytes: 100 << 10}
 )
 
 const (
@@ -111,6 +122,7 @@ func (s *Server) admit(listener *Listener, socket net.Conn) (_ *connection, free
 		s.shortages.Warn("refusing Kafka connections", "client", socket.RemoteAddr(), "open", len(s.connections), "cause", refusal)
 		return nil, nil
 	}
+	berth.fit(socket)
 	c := newConnection(s, listener, socket, berth)
 	c.identify()
 	s.connections[c] = struct{}{}

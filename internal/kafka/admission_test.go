@@ -1,7 +1,9 @@
 package kafka
 
 import (
+	"net"
 	"testing"
+	"time"
 
 	"github.com/quorlog/quorlog/internal/memory"
 )
@@ -14,5 +16,30 @@ func TestSmallNodeHasRoomBesideFiveThousandConnections(t *testing.T) {
 		if _, _, refusal := berths.take(false); refusal != "" {
 			t.Fatalf("after %d connections: %s", open, refusal)
 		}
+	}
+}
+
+func TestKernelHoldsLittleForANarrowClientThatNeverReads(t *testing.T) {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	client, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	socket, err := listener.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer socket.Close()
+	narrow.fit(socket)
+	narrow.fit(client)
+	response := make([]byte, 2<<20)
+	_ = socket.SetWriteDeadline(time.Now().Add(50 * time.Millisecond))
+	if taken, _ := socket.Write(response); taken > len(response)/2 {
+		t.Errorf("the kernel took %d bytes", taken)
 	}
 }

@@ -116,7 +116,7 @@ func (s *Server) Close() error {
 	// A client that is not reading would find out about an orderly close only by
 	// losing a request, and then back off. After a reset its write fails, and it dials again at once.
 	for _, c := range s.openConnections() {
-		if socket, isTCP := c.socket.(interface{ SetLinger(int) error }); isTCP {
+		if socket := secure.Socket(c.socket); socket != nil {
 			_ = socket.SetLinger(0) // It fails only if the socket is closed already.
 		}
 	}

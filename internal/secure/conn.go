@@ -143,12 +143,13 @@ func (c *Conn) CloseWrite() error {
 	return errors.ErrUnsupported
 }
 
-// SetLinger is that of a TCP socket.
-func (c *Conn) SetLinger(seconds int) error {
-	if socket, ok := c.Conn.(*net.TCPConn); ok {
-		return socket.SetLinger(seconds)
+// Socket returns the TCP socket that conn is, or that it runs TLS over, or else nil.
+func Socket(conn net.Conn) *net.TCPConn {
+	if encrypted, ok := conn.(*Conn); ok {
+		conn = encrypted.Conn
 	}
-	return errors.ErrUnsupported
+	socket, _ := conn.(*net.TCPConn)
+	return socket
 }
 
 // records is the socket as crypto/tls sees it. After the handshake, what is
