@@ -5,6 +5,7 @@ package kafka
 import (
 	"fmt"
 	"net"
+	"sync"
 
 	"github.com/quorlog/quorlog/internal/memory"
 	"github.com/quorlog/quorlog/internal/secure"
@@ -92,7 +93,7 @@ func (b *berths) take(encrypted bool) (_ berth, free func(), refusal string) {
 
 // open starts to serve a socket, or closes it. It may wait a second for an earlier stranger to log in or make way.
 func (s *Server) open(listener *Listener, socket net.Conn) {
-	c, free := s.admit(listener, socket)
+	c := s.admit(listener, socket)
 	if c == nil {
 		_ = socket.Close()
 		return
@@ -105,29 +106,51 @@ func (s *Server) open(listener *Listener, socket net.Conn) {
 		c.write()
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		free()
+		c.freeBerth()
 		delete(s.connections, c)
 		s.traffic.Connections.Add(-1)
 	})
 }
 
-func (s *Server) admit(listener *Listener, socket net.Conn) (_ *connection, free func()) {
+func (s *Server) admit(listener *Listener, socket net.Conn) *connection {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.ctx.Err() != nil {
-		return nil, nil
+		return nil
 	}
 	berth, free, refusal := s.berths.take(listener.Security.Encrypts())
+	for free == nil && s.evictHalfSent() {
+		berth, free, refusal = s.berths.take(listener.Security.Encrypts())
+	}
 	if free == nil {
 		s.shortages.Warn("refusing Kafka connections", "client", socket.RemoteAddr(), "open", len(s.connections), "cause", refusal)
-		return nil, nil
+		return nil
 	}
 	berth.fit(socket)
 	c := newConnection(s, listener, socket, berth)
 	c.identify()
-	s.connections[c] = struct{}{}
+	s.connections[c], c.freeBerth = struct{}{}, sync.OnceFunc(free)
 	s.traffic.Connections.Add(1)
-	return c, free
+	return c
+}
+
+// halfSent reports that the client has stopped part way through a request, and waits for no answer.
+func (c *connection) halfSent(now int64) bool {
+	return c.receiving.seconds(now) > mobStallSeconds && c.unanswered.Load() == 0
+}
+
+// evictHalfSent closes one such connection, if there is any. Otherwise a crowd of them could keep everyone else out for minutes.
+func (s *Server) evictHalfSent() bool {
+	for len(s.halfSent) > 0 {
+		c := s.halfSent[0]
+		if s.halfSent = s.halfSent[1:]; c.halfSent(s.second.Load()) {
+			s.closings.Info("closed a half-sent Kafka connection to make way for a new one", "client", c.socket.RemoteAddr())
+			c.abort()
+			c.freeBerth()
+			return true
+		}
+	}
+	return false
 }
 
 type aborter struct{ *connection }

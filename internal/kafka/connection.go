@@ -21,6 +21,8 @@ type connection struct {
 	// listener is the one that the client came in on.
 	listener *Listener
 	berth
+	// freeBerth is called under the server's mutex, any number of times.
+	freeBerth func()
 	identity
 	// ctx ends when no response can reach the client any more.
 	ctx    context.Context

@@ -39,6 +39,22 @@ func TestConnectionsAreLimitedByOpenFilesAndByMemory(t *testing.T) {
 	}
 }
 
+func TestAHalfSentConnectionMakesWayForANewOne(t *testing.T) {
+	limits := usualLimits()
+	limits.openFiles = 4 * 2
+	withRigWithin(t, limits, func(_ *testing.T, r *rig) {
+		idle, halfSent := r.dial(), r.dial()
+		idle.wantServed()
+		halfSent.sendInBackground(halfSent.frames(largeProduce(1000))[:500])
+		r.dial().wantClosed()
+		time.Sleep(2500 * time.Millisecond)
+		r.dial().wantServed()
+		halfSent.wantClosed()
+		r.dial().wantClosed()
+		idle.wantServed()
+	})
+}
+
 func TestANarrowConnectionHasFewerRequestsInFlight(t *testing.T) {
 	limits := usualLimits()
 	limits.Connections = 100 << 10

@@ -69,6 +69,8 @@ type Server struct {
 	mutex       sync.Mutex
 	connections map[*connection]struct{}
 	berths      berths
+	// halfSent are the connections that were so a second ago at most.
+	halfSent []*connection
 }
 
 // Serve starts to serve clients, and returns at once. The server owns the listeners.
@@ -177,7 +179,11 @@ func (s *Server) watch() {
 		// Many wait for requests whenever the disk is behind, which is no reason for haste.
 		arrivals, huge, requests := s.arrivals.patience(), s.hugeArrivals.patience(), max(s.requests.patience(), stallSeconds)
 		responses, small := s.responses.responsePatience(), s.smallResponses.responsePatience()
+		var halfSent []*connection
 		for _, c := range s.openConnections() {
+			if c.halfSent(now) {
+				halfSent = append(halfSent, c)
+			}
 			stalled := max(c.receiving.seconds(now), c.sending.seconds(now))
 			patience := min(c.arrivals.ifHolding(arrivals), c.hugeArrivals.ifHolding(huge), c.requests.ifHolding(requests),
 				c.responses.ifHolding(responses), c.smallResponses.ifHolding(small))
@@ -194,6 +200,9 @@ func (s *Server) watch() {
 				c.abort()
 			}
 		}
+		s.mutex.Lock()
+		s.halfSent = halfSent
+		s.mutex.Unlock()
 	}
 }
 
