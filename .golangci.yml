@@ -34,7 +34,7 @@ linters:
     rules:
       # Only the code that the simulator steps is kept from real time and global randomness.
       - linters: [forbidigo]
-        path-except: ^internal/(raft|store|engine|command|partition|controller|coordinator)/
+        path-except: ^internal/(raft|event|store|engine|witness|command|partition|controller|coordinator)/
       - linters: [forbidigo]
         path: _test\.go$
 
@@ -73,8 +73,8 @@ linters:
 
     # Outside tests, imports point down this list of layers only:
     #
-    #   sim and quorlogtest, chaos, cli, backup, broker, console, diagnose, kafka, service, operator,
-    #   coordinator, controller, access, partition, batch, the root package, host, command, engine, transport, secure, store, raft, lograte, wire
+    #   sim and quorlogtest, chaos, cli, backup, broker, console, diagnose, kafka, service, witness, operator,
+    #   coordinator, controller, access, partition, batch, the root package, host, command, engine, transport, secure, store, event, raft, lograte, wire
     #
     # A layer's rule denies it to every internal package but itself and those above it.
     # So a new package can import no layer until it is given its place here.
@@ -98,7 +98,7 @@ linters:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/console, desc: *down}]
         diagnose:
-          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose}/**']
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,chaos,cli,console,diagnose}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/diagnose, desc: *down}]
         kafka:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka}/**']
@@ -106,48 +106,51 @@ linters:
         service:
           files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/service, desc: *down}]
+        witness:
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,witness}/**']
+          deny: [{pkg: github.com/quorlog/quorlog/internal/witness, desc: *down}]
         operator:
-          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,chaos,cli,backup,console,diagnose,kafka,service,operator}/**']
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,chaos,cli,backup,console,diagnose,kafka,service,witness,operator}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/operator, desc: *down}]
         coordinator:
-          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator}/**']
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,witness,operator,coordinator}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/coordinator, desc: *down}]
         controller:
-          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller}/**']
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,witness,operator,coordinator,controller}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/controller, desc: *down}]
         access:
-          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,access}/**']
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,witness,operator,coordinator,controller,access}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/access, desc: *down}]
         partition:
-          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition}/**']
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,witness,operator,coordinator,controller,partition}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/partition, desc: *down}]
         batch:
-          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,chaos,cli,backup,console,diagnose,kafka,service,coordinator,controller,partition,batch}/**']
+          files: ['${config-path}/internal/**', '${config-path}/*.go', '!$test', '!**/internal/{sim,chaos,cli,backup,console,diagnose,kafka,service,witness,operator,coordinator,controller,partition,batch}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/batch, desc: *down}]
         root:
-          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch}/**']
+          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,witness,operator,coordinator,controller,partition,batch}/**']
           deny: [{pkg: github.com/quorlog/quorlog$, desc: *down}]
         host:
-          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch,host}/**']
+          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,witness,operator,coordinator,controller,partition,batch,host}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/host, desc: *down}]
         command:
-          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch,host,command}/**']
+          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,witness,operator,coordinator,controller,partition,batch,host,command}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/command, desc: *down}]
         engine:
-          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch,host,command,engine}/**']
+          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,witness,operator,coordinator,controller,partition,batch,host,command,engine}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/engine, desc: *down}]
         transport:
-          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch,host,command,engine,transport}/**']
+          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,witness,operator,coordinator,controller,partition,batch,host,command,engine,transport}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/transport, desc: *down}]
         store:
-          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch,host,command,engine,transport,store}/**']
+          files: ['${config-path}/internal/**', '!$test', '!**/internal/{sim,cli,console,diagnose,kafka,service,witness,operator,coordinator,controller,partition,batch,host,command,engine,transport,store}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/store, desc: *down}]
         raft:
-          files: ['${config-path}/internal/**', '!$test', '!**/internal/fuzztest/**', '!**/internal/{sim,cli,console,diagnose,kafka,service,coordinator,controller,partition,batch,host,command,engine,transport,store,raft}/**']
+          files: ['${config-path}/internal/**', '!$test', '!**/internal/fuzztest/**', '!**/internal/{sim,cli,console,diagnose,kafka,service,witness,operator,coordinator,controller,partition,batch,host,command,engine,transport,store,event,raft}/**']
           deny: [{pkg: github.com/quorlog/quorlog/internal/raft, desc: *down}]
 
         library-without-kafka:
-          files: ['${config-path}/*.go', '${config-path}/internal/{host,command,engine,transport,secure,store,raft,lograte,wire}/**', '!$test']
+          files: ['${config-path}/*.go', '${config-path}/internal/{host,command,engine,transport,secure,store,event,raft,lograte,wire}/**', '!$test']
           deny:
             - {pkg: github.com/twmb/franz-go, desc: &codec users of the Raft library must not have to build Kafka's codec}
             - {pkg: github.com/quorlog/quorlog/internal/kafkaerr, desc: *codec}

@@ -63,7 +63,7 @@ A flag wins over its variable, and that over the --config file.`,
 	root.SetFlagErrorFunc(explainFlag)
 	root.AddCommand(newServe(), newDev(), newTopic(), newProduce(), newConsume(), newGroupCommand(), newNode(), newBackup(), newCerts(),
 		newUserCommand(), newACLCommand(), newQuotaCommand(), newVersion())
-	root.AddCommand(newInspect())
+	root.AddCommand(newCheck(), newExplain(), newInspect())
 	arrangeHelp(root)
 	arrangeCompletions(root)
 	return root

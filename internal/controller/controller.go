@@ -76,6 +76,7 @@ type metadata struct {
 	brokers        map[raft.NodeID]*Broker
 	defaults       Settings
 	nextProducerID int64
+	losses         Losses
 }
 
 // New returns empty metadata. Placement asks up which nodes it can count on.
@@ -86,7 +87,7 @@ func New(up func(raft.NodeID) bool) *Controller {
 func newMetadata() metadata {
 	return metadata{
 		byName: map[string]*Topic{}, byID: map[uuid.UUID]*Topic{}, byGroup: map[raft.GroupID]*Topic{},
-		brokers: map[raft.NodeID]*Broker{}, defaults: builtInSettings(),
+		brokers: map[raft.NodeID]*Broker{}, defaults: builtInSettings(), losses: Losses{},
 	}
 }
 
@@ -174,6 +175,7 @@ type change struct {
 	PutBrokers     []*Broker      `json:"put_brokers,omitempty"`
 	NextProducerID int64          `json:"next_producer_id,omitempty"`
 	Access         *access.Change `json:"access,omitempty"`
+	Losses         []Loss         `json:"losses,omitempty"`
 }
 
 func (ch change) encode() json.RawMessage { return encode(ch) }
@@ -228,6 +230,7 @@ func (c *Controller) apply(ch change) error {
 		c.configure(topic)
 	}
 	c.nextProducerID = max(c.nextProducerID, ch.NextProducerID)
+	c.applyLosses(ch.Losses)
 	return nil
 }
 
@@ -242,7 +245,7 @@ func (c *Controller) configure(topic *Topic) {
 
 // Snapshot implements engine.Extension.
 func (c *Controller) Snapshot() func() json.RawMessage {
-	topics := change{PutTopics: c.Topics(), PutBrokers: sortedBrokers(c.brokers), NextProducerID: c.nextProducerID}.encode()
+	topics := change{PutTopics: c.Topics(), PutBrokers: sortedBrokers(c.brokers), NextProducerID: c.nextProducerID, Losses: c.losses.Sorted()}.encode()
 	policy := c.policy.Snapshot()
 	return func() json.RawMessage { return engine.WithField(topics, "access", encode(policy())) }
 }

@@ -26,6 +26,7 @@ type Request struct {
 	Restore     *Restore        `json:"restore,omitempty"`
 	Status      bool            `json:"status,omitempty"`
 	Access      *access.Request `json:"access,omitempty"`
+	Losses      []Loss          `json:"losses,omitempty"`
 }
 
 // A Reply answers a Request.
@@ -76,6 +77,8 @@ func (c *Controller) Decide(d *engine.Directory, encoded json.RawMessage) (engin
 		}
 		// A node that restarts with no controller must not allow what it has already refused.
 		return engine.Change{Lasting: true, Extension: change{Access: decided}.encode()}, Reply{Access: &outcome}
+	case len(request.Losses) > 0:
+		return c.decideLosses(request.Losses), Reply{}
 	case request.Status:
 		return engine.Change{}, Reply{Status: new(c.Status())}
 	case request.ProducerIDs:

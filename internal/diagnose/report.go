@@ -6,6 +6,7 @@ package diagnose
 import (
 	"time"
 
+	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/event"
 )
 
@@ -37,6 +38,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Acknowledged are the losses that no longer count.
 	Acknowledged []Affected `json:"acknowledged,omitempty"`
+	// Losses are the certain and the possible ones that have yet to be acknowledged.
+	Losses []controller.Loss `json:"-"`
 }
 
 // A Finding is one problem, and all the groups that have it.

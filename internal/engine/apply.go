@@ -207,6 +207,7 @@ func (r *Replica) onFed() {
 	r.applied, r.lastData, r.taker.lastApply = f.last, f.lastData, r.engine.now
 	r.taker.unsavedBytes += bytes
 	r.creditCopies(bytes)
+	r.noteAdvance()
 	r.engine.stats.AppliedBytes += uint64(bytes)
 }
 

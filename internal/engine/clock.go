@@ -26,6 +26,7 @@ func (e *Engine) readWallClock() {
 	c := &e.wall
 	c.unixMilli = e.options.UnixMilli()
 	if origin := c.unixMilli - e.now.Milliseconds(); max(origin-c.origin, c.origin-origin) > clockStepMilli {
+		e.events.Shift(origin - c.origin)
 		c.origin = origin
 		for _, r := range e.ordered {
 			r.Touch()

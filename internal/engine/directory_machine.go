@@ -107,6 +107,7 @@ func (d *directoryMachine) Apply(entries raft.Entries) error {
 			}
 		}
 		d.logStates(c.SetStates)
+		d.noteChange(c)
 		d.apply(c)
 		d.touchedAll = d.touchedAll || c.PutNode != nil || c.RemoveNode != nil
 		d.touched = append(d.touched, c.DeleteGroups...)

@@ -15,6 +15,8 @@ type Engine struct {
 	Told func(from raft.NodeID, message []byte)
 	// Queried, if set, is given other nodes' queries. It may answer in a later turn.
 	Queried func(question []byte, answer func([]byte))
+	// Witness may be set before the first turn.
+	Witness Witness
 
 	options Options
 	limits  Limits
@@ -60,6 +62,9 @@ type Engine struct {
 	review    Timer
 	handover  *handover
 	stats     Stats
+	events    chronicle
+	// advanced are the replicas that the Witness has yet to be told of.
+	advanced []*Replica
 }
 
 // Open opens the store and starts the node. Its clock starts at zero.
@@ -74,7 +79,7 @@ func Open(options Options) (*Engine, error) {
 		replicas: map[raft.GroupID]*Replica{},
 		queries:  map[uint64]pendingQuery{},
 	}
-	options.Store.Durable, options.Store.Failed, options.Store.Damaged = e.onDurable, e.fail, e.onDamaged
+	options.Store.Durable, options.Store.Failed, options.Store.Damaged = e.onDurable, e.onStoreFailed, e.onDamaged
 	options.Store.SetAsideIfLost = !options.Offline &&
 		slices.ContainsFunc(e.listedNodes(), func(node raft.NodeID) bool { return node != options.Store.Node })
 	var err error
@@ -84,6 +89,7 @@ func Open(options Options) (*Engine, error) {
 	e.self = raft.Member{Node: options.Store.Node, Disk: e.store.Disk()}
 	e.run, e.lastID = e.rand.Uint64()|1, e.rand.Uint64()>>24
 	e.readWallClock()
+	e.openEvents()
 	e.directory = newDirectoryMachine(e)
 	e.heartbeat.fire, e.review.fire, e.commits.timer.fire = e.beat, e.reviewLeaders, e.commits.share
 	e.schedule(&e.heartbeat, 0)
@@ -127,8 +133,10 @@ func (e *Engine) Err() error { return e.err }
 
 // Advance starts a turn.
 func (e *Engine) Advance(now raft.Time) {
+	lastTurn := e.now
 	e.now = max(e.now, now)
 	e.readWallClock()
+	e.notePause(lastTurn)
 }
 
 // Flush ends a turn: it fires due timers, and sends and writes all that the
@@ -173,6 +181,8 @@ func (e *Engine) beat() {
 	e.paceCopies()
 	e.continueHandover()
 	e.store.Tick()
+	e.keepEvents()
+	e.beatWitness()
 }
 
 func (e *Engine) nextID() uint64 {

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/quorlog/quorlog/internal/raft"
@@ -37,4 +39,39 @@ func (l *link) checkEra(h header) bool {
 		return false
 	}
 	return true
+}
+
+// Era returns a number that rises with each recovery.
+func (e *Engine) Era() int { return e.founding.Era }
+
+// A Recovery is what the survivors of a lost majority have settled.
+type Recovery struct{ settlement *settlement }
+
+// Recovery returns the one that began this era, if this node is one of its survivors.
+func (e *Engine) Recovery() (_ Recovery, survived bool) {
+	s := e.founding.Settlement
+	return Recovery{s}, s != nil && s.Era == e.founding.Era
+}
+
+// Held reports whether a group went on from some survivor's log.
+func (r Recovery) Held(group raft.GroupID) bool {
+	_, held := slices.BinarySearch(r.settlement.Held, group)
+	return held
+}
+
+// Touched reports whether a group may have lost committed entries.
+func (r Recovery) Touched(group raft.GroupID) bool {
+	_, succeeded := slices.BinarySearchFunc(r.settlement.Successions, group, func(s succession, id raft.GroupID) int { return cmp.Compare(s.Group, id) })
+	return succeeded || !r.Held(group)
+}
+
+// Successions yields each group that went on without its majority, and the first entry after what it kept.
+func (r Recovery) Successions() iter.Seq2[raft.GroupID, raft.Position] {
+	return func(yield func(raft.GroupID, raft.Position) bool) {
+		for _, s := range r.settlement.Successions {
+			if !yield(s.Group, s.At) {
+				return
+			}
+		}
+	}
 }

@@ -37,6 +37,9 @@ func (e *Engine) measureFullness() fullness {
 	}
 }
 
+// DiskFull reports whether this node takes no more data.
+func (e *Engine) DiskFull() bool { return e.fullness != roomy }
+
 // watchDisk runs at the end of each turn.
 func (e *Engine) watchDisk() {
 	was, is := e.fullness, e.measureFullness()
@@ -51,6 +54,7 @@ func (e *Engine) watchDisk() {
 	case is == roomy:
 		e.logger.Info("the disk has room again")
 	}
+	e.noteFullness()
 	for _, l := range e.links {
 		l.emit()
 		l.ping()

@@ -11,7 +11,7 @@ var itemNames = [...]string{
 	"", "raft", "empty", "founding", "hello", "leadership", "read-request", "read-reply",
 	"snapshot-offer", "snapshot-request", "snapshot-piece", "directory-request", "directory-reply", "app",
 	"repair-request", "repair-reply", "snapshot-wanted", "introduction", "survey", "report", "prefer-leader",
-	"inventory", "settlement", "told", "query", "answer",
+	"inventory", "settlement", "told", "query", "answer", "witness",
 }
 
 // InspectPacket shows each item of a packet that an engine sent to a checker or

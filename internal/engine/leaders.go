@@ -46,6 +46,9 @@ func (e *Engine) Listed(node raft.NodeID) bool {
 func (r *Replica) announce() {
 	e := r.engine
 	leading := r.raft.Role() == raft.Leader
+	if leader := r.raft.Leader().Node; !leading && leader != 0 {
+		r.reign.former = leader
+	}
 	if !leading && r.announced.Leader == 0 {
 		return
 	}
@@ -64,8 +67,11 @@ func (r *Replica) announce() {
 		notice = Leadership{Leader: e.self.Node, Term: r.raft.Term(), InSync: append([]raft.NodeID(nil), inSync...)}
 		if notice.Term != r.announced.Term {
 			e.stats.ElectionsWon++
+			r.noteElected()
 			e.logger.Debug("leading", "group", r.id, "term", notice.Term)
 		}
+	} else {
+		r.noteResigned()
 	}
 	r.announced = notice
 	e.reviewLeadersSoon()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/event"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/wire"
 )
@@ -26,6 +27,8 @@ type link struct {
 	hasData bool
 	// upSince is when the peer was last found to be up after being down.
 	upSince raft.Time
+	// outage is the event of its being down.
+	outage *event.Event
 	// contact is kept while this node leads the directory.
 	contact Contact
 	copies  linkCopies
@@ -157,6 +160,7 @@ func (l *link) beat() {
 	if l.up && l.engine.now-l.heard > l.engine.options.Timing.Election {
 		l.lose()
 	}
+	l.noteUnheard()
 	l.ping()
 	l.checkClock()
 	l.engine.sayIfEmpty(l)
@@ -180,6 +184,7 @@ func (l *link) tellReplicas(tell func(*raft.Raft, raft.NodeID)) {
 
 func (l *link) lose() {
 	if l.up {
+		l.noteLost()
 		l.up, l.founders, l.engine.changed = false, nil, true
 		l.tellReplicas((*raft.Raft).PeerLost)
 	}
@@ -213,6 +218,11 @@ func (l *link) admit(h header) bool {
 	missed := h.run != l.run || h.seq != l.received+1
 	if h.run != l.run {
 		l.lose()
+	}
+	if !l.up {
+		l.noteBack(h)
+	}
+	if h.run != l.run {
 		l.emit() // what is queued was meant for the disk before
 		l.run, l.disk, l.helloAfter = h.run, h.fromDisk, 0
 		e.forgetLeaders(l.node)

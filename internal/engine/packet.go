@@ -49,7 +49,13 @@ const (
 	itemTold
 	itemQuery
 	itemAnswer
+	itemWitness
 )
+
+// isForNode reports whether an item is the app's own traffic, which must not wake the directory's group.
+func (k itemKind) isForNode() bool {
+	return k == itemTold || k == itemQuery || k == itemAnswer || k == itemWitness
+}
 
 const (
 	// copyBelowBytes is the size under which a copy is cheaper than a part of its own.

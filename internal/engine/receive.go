@@ -51,7 +51,7 @@ func (e *Engine) receiveItem(l *link, c *content, forUs bool) {
 	items := &c.items
 	kind, group := wire.Int[itemKind](items), wire.Int[raft.GroupID](items)
 	var r *Replica
-	if found := e.replicas[group]; forUs && kind != itemTold && kind != itemQuery && kind != itemAnswer && found != nil && found.err == nil {
+	if found := e.replicas[group]; forUs && !kind.isForNode() && found != nil && found.err == nil {
 		r = found
 		r.Touch()
 	}
@@ -96,6 +96,10 @@ func (e *Engine) receiveItem(l *link, c *content, forUs bool) {
 		e.onQuery(l, body)
 	case kind == itemAnswer:
 		e.onAnswer(l, body)
+	case kind == itemWitness:
+		if e.Witness != nil {
+			e.Witness.Heard(l.node, body.Rest())
+		}
 	case kind == itemDirectoryReply:
 		e.directory.onReply(body)
 	case r != nil:
@@ -149,6 +153,7 @@ func (r *Replica) step(m raft.Message) {
 		m.At, m.Entries, m.Flags = raft.Position{Term: r.raft.Log().TermAt(commit), Index: commit}, nil, 0
 	}
 	r.addUnstaged(len(m.Entries))
+	r.noteTruncation(m)
 	r.raft.Step(m)
 	if err := r.raft.Err(); err != nil {
 		r.fail(err)

@@ -98,8 +98,8 @@ func (e *Engine) casualties(gone []raft.Member) []Casualty {
 	return casualties
 }
 
-// Peek reads one entry of the log, though it may not be committed. It is for a
-// node that has no network, so that its log cannot be overwritten meanwhile.
+// Peek reads one entry of the log, though it may not be committed. Unless the
+// node has no network, that entry may be overwritten meanwhile.
 func (r *Replica) Peek(index raft.Index, done func(raft.Entries, error)) {
 	if entries := r.raft.Cached(index, index, 0); entries != nil {
 		done(entries, nil)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/event"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
 	"github.com/quorlog/quorlog/internal/wire"
@@ -57,6 +58,7 @@ func (r *Replica) noteDamage(details ...any) {
 	}
 	r.repair = repairer{damaged: true, writing: r.repair.writing, since: e.now, askAt: e.now}
 	r.repair.bePatient(e)
+	r.note(event.Damaged, "", 0)
 	r.logger().Warn("stored data is damaged, and will be fetched from a peer: check the disk", details...)
 	r.Touch()
 }
@@ -77,6 +79,7 @@ func (r *Replica) advanceRepair() {
 	if n == 0 && !damage.Snapshot {
 		state.damaged = false
 		e.stats.Repairs++
+		r.note(event.Repaired, "", 0)
 		r.logger().Info("the damage is repaired")
 		return
 	}

@@ -48,6 +48,9 @@ type Replica struct {
 	copying  copying
 	// yieldedAt is when the replica last tried to hand leadership back, or zero.
 	yieldedAt raft.Time
+	reign     reign
+	// advanced is set while the replica is in the list for the Witness.
+	advanced bool
 }
 
 func (e *Engine) openReplica(id raft.GroupID, stored raft.Stored) *Replica {
@@ -126,7 +129,11 @@ func (r *Replica) Transfer(node raft.NodeID) error {
 		}
 	}
 	r.Touch()
-	return r.raft.Transfer(to)
+	err := r.raft.Transfer(to)
+	if err == nil {
+		r.reign.heir, r.reign.handingUntil = node, r.engine.now+r.engine.options.Timing.Election
+	}
+	return err
 }
 
 // Touch has the replica flushed, and Changed called, before the turn ends.

@@ -225,6 +225,7 @@ func (e *Engine) accept(s *settlement) {
 	e.store.SaveFounding(mustMarshal(f), func() {
 		if e.err == nil {
 			e.logger.Info("the survivors have agreed how to go on", "groups_without_a_majority", len(s.Successions))
+			e.noteRecovery(s, e.founding.Gone)
 			e.founding, e.changed = f, true
 			e.startReplicas()
 		}

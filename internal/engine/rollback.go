@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/quorlog/quorlog/internal/raft"
+import (
+	"github.com/quorlog/quorlog/internal/event"
+	"github.com/quorlog/quorlog/internal/raft"
+)
 
 // A disk that was put back from an older copy, or whose very last write was
 // damaged, looks sound to its own node. But its peers have seen its count of
@@ -27,6 +30,7 @@ func (e *Engine) renew(witness raft.NodeID) {
 		return
 	}
 	e.renewing = true
+	e.note(event.Event{Kind: event.RolledBack, Peer: witness})
 	e.logger.Warn("this disk has lost writes that it had synced, perhaps by being put back from an older copy; the node rejoins as a new member",
 		"witness", witness)
 	e.store.Renew(func() {

@@ -41,6 +41,8 @@ type Recovered struct {
 	Count int `json:"count"`
 	// Gone are the disks that have been given up, by this recovery or an earlier one.
 	Gone []raft.Member `json:"gone,omitempty"`
+	// Emptied names the groups of which no survivor had a log.
+	Emptied map[raft.GroupID]string `json:"emptied,omitempty"`
 }
 
 const (
@@ -166,13 +168,14 @@ func (d *directoryMachine) awaitsSettlement() bool {
 
 // recordSettlement returns the next change that brings the plans into line with a settlement.
 func (d *Directory) recordSettlement(s *settlement, gone []raft.Member) (change Change) {
-	heirs := map[raft.GroupID][]raft.NodeID{}
+	heirs, emptied := map[raft.GroupID][]raft.NodeID{}, map[raft.GroupID]string{}
 	for _, next := range s.Successions {
 		heirs[next.Group] = next.Voters
 	}
 	for _, id := range slices.Sorted(maps.Keys(d.Groups)) {
 		g, changed := d.Groups[id], false
 		if _, held := slices.BinarySearch(s.Held, id); !held {
+			emptied[id] = g.Name
 			g, changed = g.unheld(s)
 		} else if voters := heirs[id]; voters != nil {
 			g, changed = g.inheritedBy(voters, s)
@@ -183,7 +186,7 @@ func (d *Directory) recordSettlement(s *settlement, gone []raft.Member) (change 
 			}
 		}
 	}
-	change.Recovered = &Recovered{ID: s.id(), Count: d.Recovered.Count + 1, Gone: gone}
+	change.Recovered = &Recovered{ID: s.id(), Count: d.Recovered.Count + 1, Gone: gone, Emptied: emptied}
 	return change
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/quorlog/quorlog/internal/event"
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
@@ -29,6 +30,7 @@ func (e *Engine) Shutdown() {
 	if e.err != nil || e.handover != nil {
 		return
 	}
+	e.note(event.Event{Kind: event.Stopping})
 	patience := e.options.Timing.Election
 	if e.options.Tended {
 		patience *= tendedHandoverElections
@@ -111,6 +113,7 @@ func (e *Engine) stop(cause error) {
 		return
 	}
 	e.err, e.changed = cause, true
+	e.noteStop(cause)
 	for _, r := range e.ordered {
 		if r.err == nil {
 			r.raft.SaveCommit()
@@ -122,4 +125,9 @@ func (e *Engine) stop(cause error) {
 }
 
 // Close closes the store. The node must have stopped, and its jobs ended.
-func (e *Engine) Close() error { return e.store.Close() }
+func (e *Engine) Close() error {
+	if e.closeEvents(); e.Witness != nil {
+		e.Witness.Closing()
+	}
+	return e.store.Close()
+}

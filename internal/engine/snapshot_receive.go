@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/quorlog/quorlog/internal/event"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
 	"github.com/quorlog/quorlog/internal/wire"
@@ -137,6 +138,7 @@ func (r *Replica) install(in *incomingSnapshot) {
 	}
 	r.incoming, r.snapshot, r.taker.recent = nil, local, []raft.Index{local.Index}
 	r.engine.stats.SnapshotsInstalled++
+	r.note(event.SnapshotInstalled, "", in.from.Node)
 	r.engine.logger.Debug("installed a snapshot", "group", r.id, "index", local.Index, "bytes", local.Bytes)
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"sync/atomic"
 
+	"github.com/quorlog/quorlog/internal/event"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
 )
@@ -195,6 +196,7 @@ func (r *Replica) recordSnapshot() {
 		r.snapshot, t.written = snapshot, nil
 		t.recent = append(t.recent[max(len(t.recent)-pinnedSnapshots, 0):], snapshot.Index)
 		r.engine.stats.SnapshotsTaken++
+		r.note(event.SnapshotTaken, "", 0)
 		r.compact(&snapshot)
 	}
 }

@@ -33,6 +33,8 @@ type OperatorBackend interface {
 	ExportPartition(context.Context, operator.Partition) (operator.Extent, *kerr.Error)
 	BeginRestore(context.Context, operator.ProducerIDs) (operator.None, *kerr.Error)
 	ImportBatches(operator.Import, []batch.Batch) *kerr.Error
+	Testify(context.Context, operator.Inquiry) (operator.Testimony, *kerr.Error)
+	AcknowledgeLosses(context.Context, operator.Losses) (operator.None, *kerr.Error)
 }
 
 func operatorAPIs() []api {
@@ -49,6 +51,8 @@ func operatorAPIs() []api {
 		answered(operator.ExportPartition, exportPartitionRule, Backend.ExportPartition),
 		answered(operator.BeginRestore, beginRestoreRule, Backend.BeginRestore),
 		ownAPI(operator.ImportBatches, maxProduceBytes, importBatchesRule, (*connection).importBatches),
+		ownAPI(operator.Testify, maxRequestBytes, testifyRule, timed((*connection).testify)),
+		answered(operator.AcknowledgeLosses, acknowledgeLossesRule, Backend.AcknowledgeLosses),
 	}
 }
 
@@ -101,4 +105,12 @@ func (c *connection) importBatches(request *operator.Request, asked operator.Imp
 		err = c.backend.ImportBatches(asked, batches)
 	}
 	return operator.None{}, err
+}
+
+func (c *connection) testify(ctx context.Context, asked operator.Inquiry) (operator.Testimony, *kerr.Error) {
+	testimony, err := c.backend.Testify(ctx, asked)
+	for i, n := range testimony.Nodes {
+		testimony.Nodes[i].Address = n.Listeners[c.listener.Name]
+	}
+	return testimony, err
 }

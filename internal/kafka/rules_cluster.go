@@ -157,7 +157,7 @@ var (
 	describeNodesRule = ownRule[operator.None, operator.Nodes]{cluster: opDescribe, answer: func(who *caller, nodes *operator.Nodes) *kerr.Error {
 		for i, move := range nodes.Moves {
 			if topic, _, isPartition := strings.Cut(move.Group, "/"); isPartition && who.hidden(topic) {
-				nodes.Moves[i].Group = "(hidden)"
+				nodes.Moves[i].Group = operator.HiddenName
 			}
 		}
 		return nil
@@ -183,6 +183,18 @@ var (
 	exportPartitionRule = ownRule[operator.Partition, operator.Extent]{cluster: opDescribe, question: func(who *caller, q operator.Partition) *kerr.Error {
 		return who.needOnTopic(opRead, service.TopicRef{ID: q.TopicID})
 	}}
+	// Checksums of records say something of them, and cost the node a read of its disk.
+	testifyRule = ownRule[operator.Inquiry, operator.Testimony]{cluster: opDescribe, question: func(who *caller, q operator.Inquiry) *kerr.Error {
+		if len(q.Spans) == 0 {
+			return nil
+		}
+		return who.needOnCluster(opAlter)
+	}, answer: func(who *caller, testimony *operator.Testimony) *kerr.Error {
+		testimony.Hide(who.hidden)
+		return nil
+	}}
+	acknowledgeLossesRule = ownRule[operator.Losses, operator.None]{cluster: opAlter}
+
 	beginRestoreRule  = ownRule[operator.ProducerIDs, operator.None]{cluster: opAlter}
 	importBatchesRule = ownRule[operator.Import, operator.None]{cluster: opAlter, question: func(who *caller, q operator.Import) *kerr.Error {
 		return who.needOnTopic(opWrite, service.TopicRef{ID: q.TopicID})

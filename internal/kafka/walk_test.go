@@ -42,7 +42,8 @@ func (t target) transaction() string { return t.word + "-txn" }
 func (t target) request(key kmsg.Key, version int16) kmsg.Request {
 	request := key.Request()
 	if request == nil {
-		question, _ := json.Marshal(map[string]any{"topic": t.topic(), "topic_id": uuid.UUID(t.topicID), "node": 1, "action": operator.Drain})
+		question, _ := json.Marshal(map[string]any{"topic": t.topic(), "topic_id": uuid.UUID(t.topicID), "node": 1, "action": operator.Drain,
+			"events": true, "marks": true, "replicas": true})
 		return &operator.Request{Header: operator.Header{API: key}, Question: question}
 	}
 	t.fill(reflect.ValueOf(request).Elem(), "")

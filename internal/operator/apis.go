@@ -5,7 +5,7 @@ import "github.com/google/uuid"
 // The keys are far from Kafka's and from other vendors'. They never change.
 const (
 	firstKey = 32000
-	lastKey  = 32007
+	lastKey  = 32009
 )
 
 // The APIs. Any node takes them, unless the comment says otherwise.
@@ -25,6 +25,10 @@ const (
 	// ImportBatches appends batches at the offsets that they carry, and skips those that are there already.
 	// It is for the leader of a partition whose max.message.bytes is 0, which no producer can write to.
 	ImportBatches API[Import, None] = firstKey + iota
+	// Testify needs no controller.
+	Testify API[Inquiry, Testimony] = firstKey + iota
+	// AcknowledgeLosses records that an operator knows of some losses, so that they no longer decide a verdict.
+	AcknowledgeLosses API[Losses, None] = firstKey + iota
 )
 
 // None is a question or an answer with nothing in it.

@@ -8,23 +8,33 @@ import (
 	"github.com/quorlog/quorlog/internal/store"
 )
 
-// nameEntries gives the offsets in entries that cannot be read, from the sound batches on either side.
-func (p *Partition) nameEntries(span store.Span, done func(string)) {
+// OffsetsIn gives the offsets in entries that cannot be read, from the sound batches on either side. The end is -1 if none follows.
+func (p *Partition) OffsetsIn(span store.Span, done func(first, end Offset)) {
 	p.nearestBatch(span.From-1, -1, func(before batch.Batch) {
 		first := p.Start()
 		if before != nil {
 			first = Offset(before.LastOffset()) + 1
 		}
 		p.nearestBatch(span.Through+1, 1, func(after batch.Batch) {
-			switch {
-			case after == nil:
-				done(fmt.Sprintf("offsets from %d on", first))
-			case Offset(after.BaseOffset()) == first:
-				done(fmt.Sprintf("entries %d to %d, which hold no records,", span.From, span.Through))
-			default:
-				done(fmt.Sprintf("offsets %d to %d", first, after.BaseOffset()-1))
+			if after == nil {
+				done(first, -1)
+			} else {
+				done(first, Offset(after.BaseOffset()))
 			}
 		})
+	})
+}
+
+func (p *Partition) nameEntries(span store.Span, done func(string)) {
+	p.OffsetsIn(span, func(first, end Offset) {
+		switch end {
+		case -1:
+			done(fmt.Sprintf("offsets from %d on", first))
+		case first:
+			done(fmt.Sprintf("entries %d to %d, which hold no records,", span.From, span.Through))
+		default:
+			done(fmt.Sprintf("offsets %d to %d", first, end-1))
+		}
 	})
 }
 

@@ -35,10 +35,7 @@ func (s *Service) DescribeNodes(ctx context.Context, _ operator.None) (operator.
 			Replicas: n.Replicas, Joining: n.Joining, Leaving: n.Leaving, Stranded: n.Stranded, Leaders: n.Leaders, RoomBytes: n.Room,
 			Voter: slices.ContainsFunc(status.Quorum.Members, func(m controller.QuorumMember) bool { return m.Member == n.Member && m.Voter }),
 		}
-		node.Listeners = map[string]string{}
-		for _, endpoint := range BrokerOf(n.Info).Endpoints {
-			node.Listeners[endpoint.Listener] = endpoint.Address()
-		}
+		node.Listeners = listenersOf(n.Info)
 		nodes.Nodes = append(nodes.Nodes, node)
 	}
 	for _, m := range status.Moves {
@@ -47,6 +44,14 @@ func (s *Service) DescribeNodes(ctx context.Context, _ operator.None) (operator.
 		})
 	}
 	return nodes, err
+}
+
+func listenersOf(info []byte) map[string]string {
+	listeners := map[string]string{}
+	for _, endpoint := range BrokerOf(info).Endpoints {
+		listeners[endpoint.Listener] = endpoint.Address()
+	}
+	return listeners
 }
 
 func stateOf(n engine.NodeState, up bool) string {

@@ -19,6 +19,7 @@ import (
 	"github.com/quorlog/quorlog/internal/memory"
 	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/witness"
 )
 
 // A Service is one running broker, less its listeners for clients.
@@ -34,6 +35,7 @@ type Service struct {
 	// The rest belongs to the engine's goroutine.
 	engine     *engine.Engine
 	controller *controller.Controller
+	witness    *witness.Witness
 	partitions map[raft.GroupID]*partition.Partition
 	// followed is the last leader of each partition that has been read here as a follower.
 	followed     map[raft.GroupID]engine.Leadership
@@ -88,6 +90,9 @@ func start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 	s.sessions = sessions{engine: s.engine, limitBytes: s.memory.Sessions, byID: map[int32]*session{}}
 	s.readAhead = readAhead{engine: s.engine, limitBytes: s.memory.ReadAhead, pieces: map[position]*piece{}}
 	s.controller.Attach(s.engine, replaceAfter)
+	if config.Engine.Tended {
+		s.witness = witness.Attach(s.engine, s.controller, func(id raft.GroupID) *partition.Partition { return s.partitions[id] })
+	}
 	s.host.Start()
 	return s, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store/vfs"
+	"github.com/quorlog/quorlog/internal/witness"
 )
 
 // A Node is a machine: a disk, a clock and, while it is up, a process.
@@ -119,6 +120,12 @@ func (n *Node) Start() {
 		return
 	}
 	p.controller.Attach(p.engine, w.config.ReplaceAfter)
+	if w.tended() && !n.offline {
+		p.witness = witness.Attach(p.engine, p.controller, n.Partition)
+	}
+	if n.process != p { // the power was cut while it read its notes
+		return
+	}
 	if p.engine.Cluster() == 0 {
 		// The store may have set its files aside, and the machines' states go with them.
 		n.states = map[raft.GroupID]*chain{}

@@ -12,6 +12,7 @@ import (
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/witness"
 )
 
 // A process is one run of a node. It does for the engine what package host does in earnest.
@@ -19,6 +20,7 @@ type process struct {
 	node       *Node
 	engine     *engine.Engine
 	controller *controller.Controller
+	witness    *witness.Witness
 	txn        *txn.Node
 	watched    []*watchedReplica
 	// peers are the nodes that it dials.

@@ -150,7 +150,7 @@ func isNew(names []string) (bool, error) {
 		switch {
 		case isData || (isJournal && !unfinished):
 			return false, nil // a store that lost its identity
-		case isJournal, name == unfinishedName, name == replacementName, isAside(name):
+		case isJournal, name == unfinishedName, name == replacementName, isAside(name), isNote(name):
 		case name == vfs.LockName, name == "lost+found", strings.HasPrefix(name, "."):
 		default:
 			foreign = name

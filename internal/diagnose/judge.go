@@ -1,0 +1,335 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/operator"
+	"github.com/quorlog/quorlog/internal/raft"
+)
+
+// A problem is a kind of Finding.
+type problem struct {
+	verdict      Verdict
+	what, remedy string
+}
+
+const (
+	afterALoss = "Produce the records again or restore a backup, and reset consumer groups that are past them: their offsets are used again. "
+	thenAccept = "Then run 'quorlog check --acknowledge'."
+)
+
+var (
+	lostInRecovery = problem{Lost, "Acknowledged data was lost with the disks that a recovery gave up. More may have followed it.", afterALoss + thenAccept}
+	lostFromDisks  = problem{Lost, "Acknowledged data is on no replica's disk: the disks were emptied, damaged or put back from older copies.",
+		"If a disk that had it still exists, put it back. Otherwise: " + afterALoss + thenAccept}
+	disagreement = problem{Lost, "Replicas hold different data at the same committed place.",
+		"Stop writing, and copy every data directory. Then empty the directory of the node that is wrong, or delete the topic."}
+	perhapsLost = problem{Unknown, "A recovery went on without a majority. Anything that only the lost disks knew of is gone.",
+		"Compare these with what your producers were told. " + thenAccept}
+	noMajority = problem{Unknown, "No majority of the replicas could be examined.",
+		"Bring these nodes back with their disks. If those are gone for good, see 'quorlog node recover --help', or delete the topic."}
+	noSoundCopy = problem{Unknown, "No replica that answered has a sound copy of some data.", "Bring back the nodes that are away, with their disks."}
+	notCompared = problem{Unknown, "The content could not be compared, since replicas were away, behind or compacting.", "Run the check again."}
+	silentNodes = problem{Degraded, "Some nodes did not answer.", "Start them or mend the network. If one is gone for good, run 'quorlog node remove'."}
+	fullDisks   = problem{Degraded, "Some disks are nearly full, and take no more records.", "Free some space, delete a topic or shorten a retention."}
+	noLeader    = problem{Degraded, "A majority has the data, but there is no leader.", "Check the network between the nodes, and see 'quorlog explain'."}
+	notInSync   = problem{Degraded, "Some replicas are away, behind or being rebuilt.", "Start any node that is down, and wait until it is in sync before you stop another."}
+	damagedCopy = problem{Degraded, "Some replicas are damaged, and are repaired from the others.", "Check those disks, and run the check again."}
+)
+
+// A holder is a replica that has been described.
+type holder struct {
+	raft.Member
+	*operator.Replica
+}
+
+// A judgement is a verdict in the making.
+type judgement struct {
+	era              int
+	answered, silent []int32
+	// unopened are the nodes that hold logs which they have yet to open.
+	unopened []int32
+	groups   []operator.Group
+	holders  map[raft.GroupID][]holder
+	marks    map[raft.GroupID]operator.Mark
+	losses   controller.Losses
+	// planKnown says that no node could have been given a replica without this being known.
+	planKnown bool
+	findings  map[problem]*Finding
+}
+
+func judge(marks, states []operator.Testimony) *judgement {
+	latest := newest(states)
+	j := &judgement{
+		era: latest.Era, groups: latest.Groups, holders: map[raft.GroupID][]holder{}, marks: map[raft.GroupID]operator.Mark{},
+		losses: controller.Losses{}, findings: map[problem]*Finding{},
+	}
+	if len(states) == 0 {
+		latest = newest(marks)
+	}
+	j.answered, j.silent = attendance(latest.Nodes, states)
+	for _, t := range marks {
+		for _, m := range t.Marks {
+			if t.Era == j.era && m.End > j.marks[m.Group].End {
+				j.marks[m.Group] = m
+			}
+		}
+	}
+	for _, t := range states {
+		j.hear(t)
+	}
+	if len(j.silent) > 0 {
+		j.find(silentNodes, j.silent)
+	}
+	if len(j.groups) == 0 {
+		j.find(noMajority, j.silent)
+	}
+	j.planKnown = len(j.silent)+len(j.unopened) == 0
+	for _, g := range j.groups { // the metadata is the first
+		j.examine(g)
+	}
+	for _, loss := range j.losses.Sorted() {
+		switch {
+		case loss.Acknowledged:
+		case !loss.Certain():
+			j.find(perhapsLost, nil, affectedBy(loss))
+		case loss.Recovery:
+			j.find(lostInRecovery, nil, affectedBy(loss))
+		default:
+			j.find(lostFromDisks, nil, affectedBy(loss))
+		}
+	}
+	return j
+}
+
+func (j *judgement) hear(t operator.Testimony) {
+	if t.Era != j.era || t.Unopened {
+		j.unopened = append(j.unopened, int32(t.Node))
+	}
+	if t.Era != j.era {
+		return
+	}
+	if j.losses.Add(t.Losses...); t.DiskFull {
+		j.find(fullDisks, []int32{int32(t.Node)})
+	}
+	for i, r := range t.Replicas {
+		j.holders[r.Group] = append(j.holders[r.Group], holder{t.Member, &t.Replicas[i]})
+	}
+}
+
+func (j *judgement) find(p problem, nodes []int32, affected ...Affected) {
+	f := j.findings[p]
+	if f == nil {
+		f = &Finding{Verdict: p.verdict, Problem: p.what, Remedy: p.remedy}
+		j.findings[p] = f
+	}
+	f.Nodes, f.Partitions = union(f.Nodes, nodes...), append(f.Partitions, affected...)
+}
+
+func named(name string) Affected {
+	topic, index, _ := strings.Cut(name, "/")
+	if partition, err := strconv.ParseInt(index, 10, 32); err == nil {
+		return Affected{Name: name, Topic: topic, Partition: int32(partition)}
+	}
+	return Affected{Name: name, Partition: -1}
+}
+
+// spanning gives a partition the offsets from one to before another, as far as those are known.
+func spanning(name string, from, end int64) Affected {
+	a := named(name)
+	if a.Topic != "" && from >= 0 {
+		if a.From = &from; end > from {
+			a.Through = new(end - 1)
+		}
+	}
+	return a
+}
+
+func affectedBy(loss controller.Loss) Affected { return spanning(loss.Name, loss.From, loss.End) }
+
+// longest returns the holder of the most recent log, which knows the membership.
+func longest(holders []holder) holder {
+	best := holder{Replica: &operator.Replica{}}
+	for _, h := range holders {
+		if len(h.Voters) > 0 && !h.Last.Before(best.Last) {
+			best = h
+		}
+	}
+	return best
+}
+
+// leaderOf returns the one that leads in the latest term, or else one whose Leads is zero.
+func leaderOf(holders []holder) holder {
+	return slices.MaxFunc(holders, func(a, b holder) int { return cmp.Compare(a.Leads, b.Leads) })
+}
+
+// missing returns the nodes of those members that are not among the holders.
+func missing(members []raft.Member, holders []holder) (nodes []int32) {
+	for _, m := range members {
+		if !slices.ContainsFunc(holders, func(h holder) bool { return h.Member == m }) {
+			nodes = append(nodes, int32(m.Node))
+		}
+	}
+	return nodes
+}
+
+// unseen returns the nodes that may hold a log of the group which has not been described.
+func (j *judgement) unseen(g operator.Group, voters []raft.Member) (nodes []int32) {
+	hosts := slices.Clone(g.Hosts)
+	for _, m := range voters {
+		hosts = append(hosts, m.Node)
+	}
+	for _, node := range hosts {
+		described := slices.ContainsFunc(j.holders[g.ID], func(h holder) bool { return h.Node == node })
+		if id := int32(node); !described && (slices.Contains(j.silent, id) || slices.Contains(j.unopened, id)) {
+			nodes = union(nodes, id)
+		}
+	}
+	return nodes
+}
+
+func (j *judgement) examine(g operator.Group) {
+	holders, mark := j.holders[g.ID], j.marks[g.ID]
+	best := longest(holders)
+	voters := slices.Concat(best.Voters, best.Outgoing)
+	away := missing(voters, holders)
+	hasMajority := 2*len(missing(best.Voters, holders)) < len(best.Voters) &&
+		(len(best.Outgoing) == 0 || 2*len(missing(best.Outgoing, holders)) < len(best.Outgoing))
+	if g.ID == 0 {
+		j.planKnown = j.planKnown || hasMajority
+	}
+	unseen := j.unseen(g, voters)
+	seenAll := len(unseen) == 0 && j.planKnown
+
+	var last raft.Index
+	var end int64
+	for _, h := range holders {
+		last, end = max(last, h.Last.Index), max(end, h.End)
+	}
+	short := last < mark.Index && end < mark.End
+	if short && seenAll {
+		j.losses.Add(controller.Loss{Group: g.ID, Name: g.Name, Era: j.era, From: end, End: mark.End})
+	}
+	if !hasMajority || (short && !seenAll) {
+		if len(voters) == 0 {
+			for _, node := range g.Hosts {
+				away = append(away, int32(node))
+			}
+		}
+		j.find(noMajority, append(away, unseen...), named(g.Name))
+		return
+	}
+	j.examineDamage(g, best, max(end, mark.End), seenAll)
+	j.examineAgreement(g)
+	leader := leaderOf(holders)
+	if leader.Leads == 0 {
+		j.find(noLeader, nil, named(g.Name))
+		return
+	}
+	for _, h := range holders {
+		if slices.Contains(voters, h.Member) && (h.Stopped || !slices.Contains(leader.InSync, h.Node)) {
+			away = append(away, int32(h.Node))
+		}
+	}
+	if len(away) > 0 {
+		j.find(notInSync, away, named(g.Name))
+	}
+}
+
+func (j *judgement) examineAgreement(g operator.Group) {
+	holders := j.holders[g.ID]
+	for i, a := range holders {
+		for _, b := range holders[:i] {
+			if a.Commit.Index == b.Commit.Index && a.Commit.Term != b.Commit.Term {
+				j.find(disagreement, []int32{int32(a.Node), int32(b.Node)}, named(g.Name))
+				return
+			}
+		}
+	}
+}
+
+// examineDamage looks for committed entries of which no replica has a sound copy.
+func (j *judgement) examineDamage(g operator.Group, best holder, end int64, seenAll bool) {
+	var damaged []int32
+	common, committed, snapshots := best.Damage, j.marks[g.ID].Index, true
+	for _, h := range j.holders[g.ID] {
+		if len(h.Damage) > 0 || h.SnapshotDamaged {
+			damaged = append(damaged, int32(h.Node))
+		}
+		committed, snapshots = max(committed, h.Commit.Index), snapshots && h.SnapshotDamaged
+		common = intersect(common, append(slices.Clip(h.Damage), operator.Damage{From: h.Last.Index + 1, Through: ^raft.Index(0), End: -1}))
+	}
+	if len(damaged) == 0 {
+		return
+	}
+	j.find(damagedCopy, damaged, named(g.Name))
+	if snapshots {
+		j.find(noSoundCopy, damaged, named(g.Name))
+	}
+	for _, d := range common {
+		loss := controller.Loss{Group: g.ID, Name: g.Name, Era: j.era, From: d.First, End: d.End}
+		if d.End < 0 {
+			loss.End = end
+		} else if d.End == 0 { // it is no partition
+			loss.From, loss.End = int64(d.From-1), int64(d.Through)
+		}
+		switch {
+		case d.From > committed || !loss.Certain():
+		case seenAll:
+			j.losses.Add(loss)
+		default:
+			j.find(noSoundCopy, nil, affectedBy(loss))
+		}
+	}
+}
+
+func intersect(these, those []operator.Damage) (common []operator.Damage) {
+	for _, a := range these {
+		for _, b := range those {
+			both := operator.Damage{From: max(a.From, b.From), Through: min(a.Through, b.Through), First: max(a.First, b.First), End: min(a.End, b.End)}
+			if both.End < 0 {
+				both.End = max(a.End, b.End)
+			}
+			if both.From <= both.Through {
+				common = append(common, both)
+			}
+		}
+	}
+	return common
+}
+
+func (j *judgement) report() Report {
+	r := Report{Verdict: Intact, Groups: len(j.groups), Answered: j.answered, Silent: j.silent, Findings: []Finding{}}
+	for _, f := range j.findings {
+		r.Findings = append(r.Findings, *f)
+	}
+	order := []Verdict{Lost, Unknown, Degraded}
+	slices.SortFunc(r.Findings, func(a, b Finding) int {
+		return cmp.Or(slices.Index(order, a.Verdict)-slices.Index(order, b.Verdict), cmp.Compare(a.Problem, b.Problem))
+	})
+	for _, loss := range j.losses.Sorted() {
+		if !loss.Acknowledged {
+			r.Losses = append(r.Losses, loss)
+		} else if loss.Certain() {
+			r.Acknowledged = append(r.Acknowledged, affectedBy(loss))
+		}
+	}
+	if len(r.Findings) > 0 {
+		r.Verdict = r.Findings[0].Verdict
+	}
+	r.Summary = map[Verdict]string{
+		Intact:   "Every replica is in sync, and has all that is known to have been acknowledged.",
+		Degraded: "Nothing that was acknowledged is missing, but the cluster is not at full strength.",
+		Unknown:  "The evidence does not show whether all that was acknowledged is still there.",
+		Lost:     "Data that was acknowledged is gone.",
+	}[r.Verdict]
+	if n := len(r.Acknowledged); n > 0 {
+		r.Summary += fmt.Sprintf(" That leaves out %s that an operator has accepted.", counted(n, "earlier loss", "earlier losses"))
+	}
+	return r
+}
