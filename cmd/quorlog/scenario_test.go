@@ -11,7 +11,7 @@ import (
 // The slower scenarios, and the timed ones, are played by quorlog-chaos.
 func TestTheQuickScenarios(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"emptied-disks", "addresses", "recover-five"} {
+	for _, name := range []string{"emptied-disks", "addresses", "recover-five", "diagnosis"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			scenario, _ := chaos.FindScenario(name)

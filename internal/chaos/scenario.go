@@ -34,6 +34,8 @@ var Scenarios = []Scenario{
 	{Name: "recover-five", About: "three of five disks are lost, with every replica of a partition and of a coordinator", nodes: 5, founders: 5, play: (*stage).loseThreeOfFive},
 	{Name: "recover-moved", About: "one survivor has missed its replicas' move, and has never heard of the other", nodes: 5, founders: 3, replaceAfter: "3s", play: loseAfterAMove([]int{1, 4}, []int{2, 3, 5})},
 	{Name: "recover-joined", About: "all the founders are lost, and two nodes that joined later are recovered", nodes: 5, founders: 3, replaceAfter: "3s", play: loseAfterAMove([]int{4, 5}, []int{1, 2, 3})},
+	{Name: "diagnosis", About: "explain names a crash, a shutdown and a new disk, and check a loss with its offsets", nodes: 3, founders: 3, play: (*stage).diagnoseALoss},
+	{Name: "causes", About: "explain names each other cause, with or without a controller (needs Linux's unshare)", nodes: 3, founders: 3, proxied: true, play: (*stage).provokeTheCauses},
 	{Name: "backup", About: "three nodes are backed up while one dies, and restored as one", nodes: 3, founders: 3, play: (*stage).backUpAndRestore},
 	{Name: "overload", About: "timed: nodes stay within 512 MiB, and serve, under five kinds of abuse (needs Linux)", nodes: 3, founders: 3, memory: overloadMemory, play: (*stage).overload},
 	{Name: "rolling-restart", About: "timed: no produce fails, or waits over 250 ms", nodes: 3, founders: 3, play: (*stage).restartInTurn},

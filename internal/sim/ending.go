@@ -90,6 +90,7 @@ func (r *run) progressWithAll() {
 			return !n.Up() || slices.ContainsFunc(n.process.watched, func(watched *watchedReplica) bool { return !watched.quiet })
 		})
 	})
+	r.endChecks()
 	r.checkLeadersThroughAnOutage()
 	r.checkProposalsEnded()
 	r.checkUserMachines()

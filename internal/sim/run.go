@@ -170,6 +170,7 @@ func (r *run) begin() {
 	r.beginRemovals()
 	r.beginTending()
 	r.beginAccess()
+	r.beginChecks()
 	for _, n := range r.nodes {
 		r.After(r.between(time.Millisecond, 200*time.Millisecond), n.Start)
 	}

@@ -59,7 +59,7 @@ const (
 func Attach(e *engine.Engine, c *controller.Controller, find func(raft.GroupID) *partition.Partition) *Witness {
 	w := &Witness{
 		engine: e, controller: c, partition: find, run: e.Rand().Uint32(),
-		marks: map[raft.GroupID]operator.Mark{},
+		marks:     map[raft.GroupID]operator.Mark{},
 		sharing:   sharing{unshared: map[raft.GroupID]operator.Mark{}, fetched: map[raft.NodeID]raft.Time{}},
 		reporting: reporting{noticed: controller.Losses{}},
 	}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quorlog/quorlog/broker"
+	"github.com/quorlog/quorlog/internal/diagnose"
+)
+
+func TestADeepCheckFindsNothingLostWhileRecordsComeAndGo(t *testing.T) {
+	u := newUser(t, 3, broker.Topic{Name: "doomed", Partitions: 2},
+		broker.Topic{Name: "expiring", Partitions: 2, Configs: map[string]string{"retention.bytes": "2000"}},
+		broker.Topic{Name: "compacted", Partitions: 2, Configs: map[string]string{"cleanup.policy": "compact", "max.compaction.lag.ms": "1"}})
+	client, err := kgo.NewClient(kgo.SeedBrokers(u.cluster.Addrs()...), kgo.ProducerLinger(0))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	u.pipe("a\nb\n", "produce doomed").succeeds()
+	ctx, stop := context.WithCancel(t.Context())
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	defer stop()
+	writing.Go(func() {
+		for i := 0; ctx.Err() == nil && i < 5000; i++ {
+			key := fmt.Append(nil, i%50)
+			client.ProduceSync(ctx, &kgo.Record{Topic: "expiring", Key: key, Value: key}, &kgo.Record{Topic: "compacted", Key: key, Value: key})
+		}
+	})
+	u.run("topic delete doomed").succeeds()
+	// A starved process may leave a replica behind for a moment, but nothing is ever lost.
+	for intact, tries := 0, 0; intact < 30; tries++ {
+		var report diagnose.Report
+		o := u.run("check --deep --json")
+		if err := json.Unmarshal([]byte(o.stdout), &report); err != nil || report.Verdict == diagnose.Lost || tries == 60 || (o.status == 0) != (report.Verdict == diagnose.Intact) {
+			t.Fatalf("status %d: %s%s", o.status, o.stdout, o.stderr)
+		}
+		if report.Verdict == diagnose.Intact && report.ComparedBytes > 0 {
+			intact++
+		}
+	}
+}
+
+func TestCheckAndExplainOnAQuietNode(t *testing.T) {
+	u := newUser(t, 1, broker.Topic{Name: "t", Partitions: 1})
+	if o := u.run("check").succeeds(); !strings.HasPrefix(o.stdout, "intact: ") || !strings.Contains(o.stdout, "2 groups on 1 of 1 node") {
+		t.Errorf("printed %q", o.stdout)
+	}
+	if o := u.run("explain --topic t --events").succeeds(); !strings.Contains(o.stdout, "Node 1 started: fresh.") {
+		t.Errorf("printed %q", o.stdout)
+	}
+	u.run("explain --topic absent").fails(`topic "absent" does not exist`)
+	u.run("explain --since 0").fails("--since must be above zero")
+}
