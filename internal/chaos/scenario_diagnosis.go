@@ -126,7 +126,7 @@ func (s *stage) marked(node int32, name string, end int64) step {
 
 // ballasting writes large records to a topic's one partition until it has so many.
 func (s *stage) ballasting(topic *Topic, records int64) step {
-	return s.awaiting("writing to "+topic.Name, func(ctx context.Context, client *kgo.Client) error {
+	return s.awaiting("writing large records", func(ctx context.Context, client *kgo.Client) error {
 		for {
 			leaders, err := topic.Leaders(ctx, client, 0)
 			if err != nil {

@@ -118,8 +118,12 @@ func Interpret(testimonies []operator.Testimony, now time.Time, options ExplainO
 	byTime := func(a, b Event) int { return cmp.Compare(a.At, b.At) }
 	slices.SortStableFunc(q.events, byTime)
 	slices.SortStableFunc(links, byTime)
-	for _, e := range links {
-		q.blameLink(e, links)
+	for _, resumed := range []bool{false, true} { // the first reveal the absences that account for some of the rest
+		for _, e := range links {
+			if resumed == (e.Outcome == event.Resumed) {
+				q.blameLink(e, links)
+			}
+		}
 	}
 	for _, step := range []func(Event){q.noteDisks, q.noteOrders, q.noteEffects} {
 		for _, e := range q.events {
@@ -239,6 +243,12 @@ func (q *inquest) blameLink(e Event, all []Event) {
 		return t.cause == ProcessPaused && (t.has(peer) || t.has(e.Node)) && e.Outcome != event.Restarted && e.Outcome != event.NewDisk &&
 			t.overlaps(e.At, e.Until, 0) && e.At >= t.began-slack && e.Until <= t.ended+slack && 2*(t.ended-t.began) >= e.Until-e.At
 	})
+	if t == nil && e.Outcome == event.Resumed && e.Until-e.At < noticeable {
+		// A link flickers as a process ends or starts, since its two connections do not close together.
+		t = q.latest(func(t *thread) bool {
+			return t.absent() && (t.has(peer) || t.has(e.Node)) && t.overlaps(e.At, e.Until, noticeable)
+		})
+	}
 	if t != nil {
 		t.links = append(t.links, [2]int32{e.Node, peer})
 		return

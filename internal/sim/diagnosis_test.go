@@ -88,8 +88,8 @@ func TestEmptyingEveryReplicaIsALossBeforeAndAfterARecovery(t *testing.T) {
 		s.RunFor(2 * time.Second)
 		for _, n := range s.Nodes()[:3] {
 			n.Wipe()
+			n.Start()
 		}
-		s.StartAll()
 		s.RunFor(3 * time.Second)
 		s.wantVerdict(diagnose.Lost, "0-1")
 		s.Recover(4, 5)
