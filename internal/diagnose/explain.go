@@ -388,6 +388,7 @@ func (q *inquest) noteEffects(e Event) {
 	}
 	for _, fits := range []func(*thread) bool{
 		handedOver,
+		func(t *thread) bool { return t.has(subject) && fault(t) && t.root.Kind != event.Damaged }, // damage seldom deposes anyone
 		func(t *thread) bool { return t.has(subject) && fault(t) },
 		func(t *thread) bool { return during(t) && t.matters() },
 		after,

@@ -154,9 +154,8 @@ func TestEachCauseIsOneIncidentWhateverTheClocksSay(t *testing.T) {
 		},
 		diagnose.DiskDamaged: func(s *script, n *sim.Node) {
 			s.writeBulk(2, 6)
-			s.damage(2, 2)
-			s.RunFor(10 * time.Second) // the scrub finds it
 			n.Kill()
+			s.damage(2, 2)
 			n.Start()
 		},
 		diagnose.Rebalance: func(s *script, _ *sim.Node) { s.operate(controller.Request{Drain: &controller.Drain{Node: 2}}) },
