@@ -342,7 +342,7 @@ func (q *inquest) noteOrders(e Event) {
 			return t.began <= e.At+slack && e.At <= t.ended+aftermath
 		}
 		// A leadership that goes back to a node, or a replica that is taken from one, is the end of that node's trouble.
-		return t.has(peer) && t.matters() && t.began <= e.At && e.At <= max(t.ended, t.reach)+aftermath
+		return t.has(peer) && t.matters() && t.root.Kind != event.Damaged && t.began <= e.At && e.At <= max(t.ended, t.reach)+aftermath
 	})
 	if t == nil {
 		t = q.begin(Rebalance, e)
