@@ -43,6 +43,19 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	watchANodeStop(b, s)
 }
 
+func TestABrowserLogsInWithAPassword(t *testing.T) {
+	t.Parallel()
+	cluster, err := broker.Start(broker.ClusterConfig{HTTP: []string{"127.0.0.1:0"}, Admin: broker.Admin{Password: "tea-for-two"}})
+	must(t, err)
+	defer cluster.Close()
+	b := openBrowser(t)
+	b.do(chromedp.Navigate("http://admin:tea-for-two@" + cluster.HTTPAddrs()[0]))
+	b.await("Seen from node 1 as admin")
+	b.follow("Topics")
+	b.typeInto("[type=search]", "x")
+	b.await("No topic matches")
+}
+
 func browseTopics(b browser) {
 	b.follow("Topics")
 	b.await("audit in sync 1 3 3", "clicks in sync 120")
@@ -114,6 +127,11 @@ func watchANodeStop(b browser, s shop) {
 	b.look("topic")
 	must(b.t, s.Restart(3))
 	b.await("Health in sync")
+
+	b.follow("Timeline")
+	b.await("Data: intact.", "shutdown on node 3", "Node 3 started")
+	b.do(chromedp.WaitVisible(chromedp.CSS(".lanes .span")), chromedp.WaitVisible(chromedp.CSS(".lanes .mark")))
+	b.look("timeline")
 
 	must(b.t, s.Stop(1))
 	b.await("This node does not answer")

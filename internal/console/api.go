@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/diagnose"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -30,18 +31,21 @@ var assets embed.FS
 
 // views has what the pages draw, for the whole cluster and before any ACL is applied.
 type views struct {
-	node   *service.Service
-	nodes  func(context.Context) (nodesView, error)
-	topics func(context.Context) ([]topicView, error)
-	groups func(context.Context) (groupsView, error)
+	node    *service.Service
+	nodes   func(context.Context) (nodesView, error)
+	topics  func(context.Context) ([]topicView, error)
+	groups  func(context.Context) (groupsView, error)
+	verdict func(context.Context) (diagnose.Report, error)
 }
 
 func handlePages(mux *http.ServeMux, node *service.Service) {
 	v := &views{node: node}
 	v.nodes, v.topics, v.groups = remember(viewLife, v.gatherNodes), remember(viewLife, v.gatherTopics), remember(viewLife, v.gatherGroups)
+	v.verdict = remember(verdictLife, v.gatherVerdict)
 	building := make(gate, maxViews)
 	for name, view := range map[string]func(context.Context, viewer, url.Values) (any, error){
-		"overview": v.overview, "topics": v.listTopics, "topic": v.showTopic, "groups": v.listGroups, "group": v.showGroup, "records": v.browse,
+		"overview": v.overview, "topics": v.listTopics, "topic": v.showTopic, "records": v.browse,
+		"groups": v.listGroups, "group": v.showGroup, "timeline": v.timeline,
 	} {
 		mux.HandleFunc("GET /api/"+name, func(w http.ResponseWriter, r *http.Request) {
 			var answer any

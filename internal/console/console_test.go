@@ -62,6 +62,7 @@ func TestReadyMeansCaughtUpAndAliveDoesNot(t *testing.T) {
 	first.await("/api/topic?topic=orders", `"under_replicated":1`, `"node":3,"in_sync":false,"offline":true`)
 	first.await("/metrics", `quorlog_partitions_under_replicated{node="1"} 1`, `quorlog_nodes{node="1",state="up"} 2`)
 	first.await("/readyz", "200 ok")
+	first.await("/api/timeline", `"silent":[3]`, `"ongoing":true`)
 	r.Heal(3)
 	third.await("/readyz", "200 ok")
 
@@ -120,6 +121,7 @@ func TestAUserSeesOnlyWhatItsACLsAllow(t *testing.T) {
 		must(t, err)
 	}
 	r.visit(1, "admin").await("/api/groups", "secretive", `"lag":502,`)
+	r.visit(1, "admin").await("/api/timeline", "secret/0")
 	r.visit(1, "admin").await("/metrics", `group="billing",node="1",topic="secret"} 500`)
 	for _, c := range []struct{ user, path, want string }{
 		{"", "/", "401 "},
@@ -137,6 +139,8 @@ func TestAUserSeesOnlyWhatItsACLsAllow(t *testing.T) {
 		{"reader", "/api/records?topic=secret", "403 "},
 		{"reader", "/api/groups", `"total":0,`},
 		{"reader", "/api/group?group=billing", "403 "},
+		{"reader", "/api/timeline", "403 "},
+		{"watcher", "/api/timeline", "was elected in"},
 		{"watcher", "/api/overview", `"controller":1`},
 		{"watcher", "/api/records?topic=orders", "403 this needs an ACL that allows READ"},
 		{"watcher", "/api/groups", `"topics":["orders"],"lag":2,`},
@@ -184,13 +188,15 @@ func BenchmarkPagesAt10000Partitions(b *testing.B) {
 	v.await("/readyz", "200 ok")
 	for _, path := range []string{
 		"/api/overview", "/api/topics?search=99", "/api/topic?topic=wide&page=100", "/api/groups?sort=lag",
-		"/api/records?topic=wide&partition=4999", "/metrics", "/readyz",
+		"/api/records?topic=wide&partition=4999", "/api/timeline", "/metrics", "/readyz",
 	} {
 		b.Run(strings.TrimPrefix(strings.Split(path, "?")[0][1:], "api/"), func(b *testing.B) {
 			var got string
 			for b.Loop() {
 				b.StopTimer()
-				time.Sleep(1100 * time.Millisecond)
+				if time.Sleep(1100 * time.Millisecond); path == "/api/timeline" {
+					time.Sleep(4 * time.Second)
+				}
 				b.StartTimer()
 				got = v.await(path, "200 ")
 			}

@@ -74,4 +74,4 @@ const incident = (i) =>
       html("h3", "", badge(i.cause, toneOf(i)), i.nodes.length > 0 && ` on node${i.nodes.length > 1 ? "s" : ""} ${i.nodes.map(count).join(", ")}`),
       soft(`${second(i.began)} · ${i.ongoing ? "still going on" : duration((i.ended - i.began) / 1000)}`)),
     html("p", "", `${i.what} ${i.discarded}`),
-    html("p", "soft", i.prevention));
+    html("p", "soft", `To prevent it: ${i.prevention}`));
