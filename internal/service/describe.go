@@ -182,12 +182,12 @@ func (s *Service) leaderHint(ref PartitionRef) Leader {
 	return Leader{Broker: Broker{ID: -1}, Epoch: -1}
 }
 
-// describeCluster names this node as the controller, since every node passes requests on.
 // ClusterID returns a cluster's id as Kafka clients see it.
 func ClusterID(cluster uint64) string {
 	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint64([]byte("quorlog-"), cluster))
 }
 
+// describeCluster names this node as the controller, since every node passes requests on.
 func (s *Service) describeCluster() Cluster {
 	return Cluster{ID: ClusterID(s.engine.Cluster()), Brokers: s.listedBrokers(), Controller: int32(s.engine.Self().Node)}
 }
