@@ -64,7 +64,7 @@ func (s *stage) provokeTheCauses(ctx context.Context) error {
 	waiting := func(ctx context.Context) error { return pause.For(ctx, pausedFor) }
 	filler := filepath.Join(s.cluster.DataDir(1), ".filler")
 	return steps(ctx,
-		s.starting(1, 2, 3), s.writing("t", 6), s.creating(&bulk, "bulk", 1), s.whole(3),
+		s.starting(1, 2, 3), s.goingBackInTime, s.writing("t", 6), s.creating(&bulk, "bulk", 1), s.whole(3),
 		draining, s.explaining(diagnose.Rebalance, 2), s.command("node", "resume", "2"),
 		cutting(bothWays([]int{1}, []int{2, 3})), s.explaining(diagnose.Network, 1),
 		// Now the controller has no leader.
@@ -74,6 +74,20 @@ func (s *stage) provokeTheCauses(ctx context.Context) error {
 		s.stopping(3), s.damaging(3, "bulk/0"), s.starting(3), s.checking(diagnose.Intact, "--deep"), s.explaining(diagnose.DiskDamaged, 3),
 		fillingWith(filler), s.explaining(diagnose.DiskFull, 1), s.checking(diagnose.Degraded), func(context.Context) error { return os.Remove(filler) },
 		s.checking(diagnose.Intact, "--deep"), s.command("explain"),
+	)
+}
+
+// goingBackInTime puts an older copy of a partition's only replica back, while no peer remembers the newer one.
+func (s *stage) goingBackInTime(ctx context.Context) error {
+	var old Topic
+	dir := s.cluster.DataDir(2)
+	return steps(ctx,
+		s.creating(&old, "old", 1, []int32{2}), s.ballasting(&old, 2), s.stopping(2),
+		func(context.Context) error { return os.CopyFS(dir+".copy", os.DirFS(dir)) },
+		s.starting(2), s.ballasting(&old, 3), s.stopping(2), s.starting(2), s.ballasting(&old, 5), s.marked(1, "old/0", 5),
+		s.stopping(1, 2, 3), s.emptying(2), func(context.Context) error { return os.Rename(dir+".copy", dir) },
+		s.starting(1, 2, 3), s.losing("old/0", 2, 4), s.ballasting(&old, 8), s.marked(1, "old/0", 8), s.losing("old/0", 2, 4),
+		s.checking(diagnose.Intact, "--acknowledge"), s.command("topic", "delete", "old"),
 	)
 }
 

@@ -52,15 +52,24 @@ func (w *Witness) followEra() bool {
 // earlier leader committed. If not, a majority's disks have gone back in time.
 func (w *Witness) hold(r *engine.Replica, m operator.Mark) {
 	term := r.Leading()
-	if m.End == 0 || m.Term > term || (m.Term == term && m.Run == w.run) {
+	if m.End == 0 || (m.Term == term && m.Run == w.run) {
 		return
 	}
 	began := int64(r.Raft().TermStart() - 1)
 	if p := w.partition(r.ID()); p != nil {
 		began = int64(p.EndBefore(term))
 	}
-	if loss := (controller.Loss{Group: m.Group, Name: m.Name, Era: w.era, From: began, End: m.End}); loss.Certain() {
+	loss := controller.Loss{Group: m.Group, Name: m.Name, Era: w.era, From: began, End: m.End}
+	switch _, news := w.controller.Losses().Merged(loss); {
+	case !news || !loss.Certain():
+	case m.Term <= term:
 		w.noticed.Add(loss)
+	default: // It has been deposed, unless a majority that has forgotten the later term still follows it.
+		r.Barrier(w.engine.Timing().Election, func(err error) {
+			if err == nil && r.Leading() == term {
+				w.noticed.Add(loss)
+			}
+		})
 	}
 }
 

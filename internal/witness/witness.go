@@ -97,8 +97,8 @@ func (w *Witness) Beat(advanced []*engine.Replica) {
 	for _, r := range advanced {
 		w.mark(r)
 	}
+	w.fetchMarks() // first, or news could raise a peer's marks past a loss
 	w.share()
-	w.fetchMarks()
 	w.report()
 	w.diary.Keep(w.version, w.engine.Timing().Election, w.capture)
 }
