@@ -2,11 +2,14 @@ package sim
 
 import (
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/diagnose"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/operator"
+	"github.com/quorlog/quorlog/internal/raft"
 )
 
 // inquiryTime is how long the nodes have to testify.
@@ -62,11 +65,21 @@ func (r *run) beginChecks() {
 	}
 	r.repeat(4*time.Second, func() {
 		r.check(func(report diagnose.Report) {
-			// A read that fails on a group's only copy counts as damage until it succeeds.
-			unreadable := slices.ContainsFunc(r.nodes, func(n *Node) bool { return n.damaged && (n != r.bad || !r.sturdy) })
-			if r.Reached["verdict "+string(report.Verdict)]++; report.Verdict == diagnose.Lost && !unreadable {
+			r.Reached["verdict "+string(report.Verdict)]++
+			if report.Verdict == diagnose.Lost && !r.unreadable(report) {
 				r.violate("no false verdict of loss", "%+v %+v", report.Findings[0], report.Losses)
 			}
+		})
+	})
+}
+
+// unreadable reports whether each loss is from a group whose every copy is damaged just now, as the only copy is after a failed read.
+func (r *run) unreadable(report diagnose.Report) bool {
+	return len(report.Losses) > 0 && !slices.ContainsFunc(report.Losses, func(loss controller.Loss) bool {
+		return !slices.ContainsFunc(report.Findings, func(f diagnose.Finding) bool {
+			return strings.HasPrefix(f.Problem, "Some replicas are damaged") &&
+				!slices.ContainsFunc(f.Nodes, func(node int32) bool { return !r.Node(raft.NodeID(node)).damaged }) &&
+				slices.ContainsFunc(f.Partitions, func(p diagnose.Affected) bool { return p.Name == loss.Name })
 		})
 	})
 }
