@@ -141,6 +141,8 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"topic create t -c retention.ms":   "is not NAME=VALUE, nor a file",
 		"topic list --config missing.toml": "cannot read the config file missing.toml",
 		"topic list --config=":             "--config is empty",
+		"help nonsense":                    `unknown command "nonsense"`,
+		"help topic remove":                "use one of alter, create",
 		"completion csh":                   "use one of bash, fish",
 		"backup verify missing":            "cannot open missing",
 		"acl load missing":                 "cannot open missing",

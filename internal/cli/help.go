@@ -45,6 +45,28 @@ func arrangeHelp(root *cobra.Command) {
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 100 "))
 }
 
+// adoptHelpCommand makes cobra's own command fail for a command that does not exist.
+func adoptHelpCommand(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = func(_ *cobra.Command, args []string) error {
+			found, rest, err := root.Find(args)
+			if err == nil && len(rest) > 0 && found.HasSubCommands() {
+				return unknownCommand(found, rest[0])
+			}
+			return err
+		}
+	}
+}
+
+func unknownCommand(parent *cobra.Command, word string) error {
+	var names []string
+	for _, child := range parent.Commands() {
+		names = append(names, child.Name())
+	}
+	return fmt.Errorf("unknown command %q for '%s': use one of %s", word, parent.CommandPath(), strings.Join(names, ", "))
+}
+
 // commandsOf yields a command and all below it.
 func commandsOf(top *cobra.Command) iter.Seq[*cobra.Command] {
 	return func(yield func(*cobra.Command) bool) {

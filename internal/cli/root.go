@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -28,6 +27,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	adoptCompletionCommand(root)
+	adoptHelpCommand(root)
 	if err := root.ExecuteContext(ctx); err != nil {
 		if unopened, ok := err.(*fs.PathError); ok { //nolint:errorlint // one that is wrapped has been worded
 			err = fmt.Errorf("cannot %s %s (%w): check the path, and its permissions", unopened.Op, unopened.Path, unopened.Err)
@@ -78,11 +78,7 @@ func newParent(name, short string) *cobra.Command {
 			if len(args) == 0 {
 				return cmd.Help()
 			}
-			var names []string
-			for _, child := range cmd.Commands() {
-				names = append(names, child.Name())
-			}
-			return fmt.Errorf("unknown command %q for '%s': use one of %s", args[0], cmd.CommandPath(), strings.Join(names, ", "))
+			return unknownCommand(cmd, args[0])
 		},
 	}
 }
