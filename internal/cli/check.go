@@ -132,6 +132,12 @@ func describeReport(r diagnose.Report) []string {
 		}
 		lines = append(lines, "  What to do: "+f.Remedy)
 	}
+	if len(r.Acknowledged) > 0 {
+		lines = append(lines, "", "acknowledged: These losses no longer count.")
+	}
+	for _, p := range r.Acknowledged {
+		lines = append(lines, "  "+describeAffected(p))
+	}
 	return lines
 }
 

@@ -48,6 +48,13 @@ func TestADeepCheckFindsNothingLostWhileRecordsComeAndGo(t *testing.T) {
 	}
 }
 
+func TestAnAcceptedLossIsStillNamed(t *testing.T) {
+	report := diagnose.Report{Verdict: diagnose.Intact, Acknowledged: []diagnose.Affected{{Name: "t/0", From: new(int64(2)), Through: new(int64(4))}}}
+	if lines := describeReport(report); lines[len(lines)-1] != "  t/0: offsets 2 to 4" {
+		t.Errorf("printed %q", lines)
+	}
+}
+
 func TestCheckAndExplainOnAQuietNode(t *testing.T) {
 	u := newUser(t, 1, broker.Topic{Name: "t", Partitions: 1})
 	if o := u.run("check").succeeds(); !strings.HasPrefix(o.stdout, "intact: ") || !strings.Contains(o.stdout, "2 groups on 1 of 1 node") {

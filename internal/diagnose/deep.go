@@ -59,7 +59,7 @@ func newComparison(p *panel, j *judgement, progress func(done, total int64)) *co
 		for _, h := range holders {
 			switch voter := slices.Contains(best.Voters, h.Member); {
 			case !voter:
-			case h.Stopped || (leader.Leads != 0 && !slices.Contains(leader.InSync, h.Node)):
+			case h.Stopped || (leader.Leads != 0 && !h.keepsUpWith(leader)):
 				c.find(w, notInSync, []int32{int32(h.Node)}, named(g.Name))
 			case leader.Leads == 0:
 				w.nodes, w.through = append(w.nodes, int32(h.Node)), min(w.through, h.Commit.Index)
@@ -116,6 +116,8 @@ type reading struct {
 	operator.Digest
 }
 
+func (r *reading) sound() bool { return r.Problem == "" || r.Problem == operator.Trimmed }
+
 func (c *comparison) round(ctx context.Context, walks []*walk) {
 	readings := make([][]*reading, len(walks))
 	var firsts, others []*reading
@@ -129,9 +131,12 @@ func (c *comparison) round(ctx context.Context, walks []*walk) {
 	for i, w := range walks {
 		first := firsts[i]
 		span := first.span
-		span.Through, span.Bytes = first.Through, 0
+		// What the first has trimmed, the others may still depend on. They then read at their own pace.
+		if span.Through = min(first.Through, w.through); first.Problem == "" {
+			span.Bytes = 0
+		}
 		for _, node := range w.nodes {
-			if node != first.node && first.Problem == "" {
+			if node != first.node && first.sound() {
 				other := &reading{node: node, span: span}
 				readings[i], others = append(readings[i], other), append(others, other)
 			}
@@ -171,23 +176,33 @@ func (c *comparison) drop(w *walk, node int32, why problem) {
 }
 
 func (c *comparison) compare(w *walk, readings []*reading) {
-	first, alike := readings[0], true
+	sound, through := true, w.through
+	var held []*reading
 	w.fruitless++
 	for _, r := range readings {
 		switch r.Problem {
-		case operator.Trimmed: // retention has overtaken the check
-			c.advance(w, r.Through)
+		case "":
+			held = append(held, r)
 		case operator.Damaged:
 			c.drop(w, r.node, damagedCopy)
 		case operator.Absent:
 			c.drop(w, r.node, notCompared)
 		}
-		alike = alike && r.Problem == "" && r.Shape == first.Shape && r.Through == first.Through
+		sound, through = sound && r.sound(), min(through, r.Through)
 	}
-	if !alike || first.Through < w.next {
+	alike := !slices.ContainsFunc(held, func(r *reading) bool { return r.Shape != held[0].Shape || r.Through != held[0].Through })
+	if !sound || through < w.next || (!alike && readings[0].Problem == "") {
 		return
 	}
-	var odd []int32 // those that no majority agrees with
+	if odd := outvoted(held); alike && len(odd) > 0 {
+		c.find(w, disagreement, odd, spanning(w.Name, held[0].First, held[0].End))
+	}
+	w.begun = true
+	c.advance(w, through)
+}
+
+// outvoted returns the nodes whose sums no majority shares.
+func outvoted(readings []*reading) (odd []int32) {
 	for _, r := range readings {
 		agreeing := 0
 		for _, other := range readings {
@@ -199,11 +214,7 @@ func (c *comparison) compare(w *walk, readings []*reading) {
 			odd = append(odd, r.node)
 		}
 	}
-	if len(odd) > 0 {
-		c.find(w, disagreement, odd, spanning(w.Name, first.First, first.End))
-	}
-	w.begun = true
-	c.advance(w, first.Through)
+	return odd
 }
 
 // testify adds its findings to a later judgement.

@@ -48,6 +48,11 @@ type holder struct {
 	*operator.Replica
 }
 
+// keepsUpWith wants an entry of the leader's term, since a new leader lists every voter that is up until it learns better.
+func (h holder) keepsUpWith(leader holder) bool {
+	return !h.Stopped && slices.Contains(leader.InSync, h.Node) && h.Last.Term >= leader.Leads
+}
+
 // A judgement is a verdict in the making.
 type judgement struct {
 	era              int
@@ -232,8 +237,15 @@ func (j *judgement) examine(g operator.Group) {
 		return
 	}
 	for _, h := range holders {
-		if slices.Contains(voters, h.Member) && (h.Stopped || !slices.Contains(leader.InSync, h.Node)) {
+		if slices.Contains(voters, h.Member) && !h.keepsUpWith(leader) {
 			away = append(away, int32(h.Node))
+		}
+	}
+	if len(best.Voters) < g.Voters { // a mere move never has fewer
+		for _, node := range g.Hosts[:min(g.Voters, len(g.Hosts))] {
+			if !slices.ContainsFunc(best.Voters, func(m raft.Member) bool { return m.Node == node }) {
+				away = append(away, int32(node))
+			}
 		}
 	}
 	if len(away) > 0 {

@@ -71,6 +71,8 @@ type Group struct {
 	ID    raft.GroupID  `json:"id"`
 	Name  string        `json:"name"`
 	Hosts []raft.NodeID `json:"hosts"`
+	// Voters is how many of the Hosts, from the first on, should vote.
+	Voters int `json:"voters"`
 }
 
 // A Replica is one node's part in a group.
@@ -112,7 +114,7 @@ type Span struct {
 
 // What may keep a node from giving a Digest.
 const (
-	// Busy is a replica that is behind, or compacting.
+	// Busy is a replica that is behind or compacting, or a read that has taken too long.
 	Busy = "busy"
 	// Trimmed is one that holds nothing through the Digest's Through.
 	Trimmed = "trimmed"

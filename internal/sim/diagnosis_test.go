@@ -9,6 +9,7 @@ import (
 	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/diagnose"
 	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/operator"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/sim"
 )
@@ -113,6 +114,20 @@ func TestDamageIsALossOnlyIfEveryReplicaHasIt(t *testing.T) {
 		s.start(s.Node(3))
 		s.RunFor(2 * time.Second)
 		s.wantVerdict(diagnose.Lost, "2-2")
+	})
+}
+
+func TestAnInquiryStopsReadingOnceItsAskerHasGone(t *testing.T) {
+	tend(t, sim.Config{Nodes: 3}, func(s *script) {
+		s.beginStory()
+		var digests []operator.Digest
+		span := operator.Span{Group: s.group, From: 1, Through: 2}
+		s.Node(1).Testify(operator.Inquiry{Spans: []operator.Span{span, span}}, func(t operator.Testimony) { digests = t.Digests })
+		s.Node(1).Pause(true)
+		s.RunFor(20 * time.Second)
+		s.Node(1).Pause(false)
+		s.Await("the testimony", time.Second, func() bool { return digests != nil })
+		s.want("the second span's problem", digests[1].Problem, operator.Busy)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/operator"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
 )
@@ -51,3 +52,8 @@ func (k *stalledKeeper) Rewrite(_ io.Writer, done func(error)) { k.done = done }
 
 // ListFounders changes the list of peers that nodes are started with.
 func (w *World) ListFounders(count int) { w.config.Founders = count }
+
+// Testify puts an inquiry to one node of a tended world.
+func (n *Node) Testify(asked operator.Inquiry, done func(operator.Testimony)) {
+	n.Do(func(*engine.Engine) { n.process.witness.Testify(asked, done) })
+}

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"hash/fnv"
 	"io"
+	"time"
 
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/operator"
@@ -15,8 +16,12 @@ import (
 	"github.com/quorlog/quorlog/internal/store"
 )
 
-// readBytes is one read. An inquiry has one under way at a time, which leaves the disk to clients.
-const readBytes = 1 << 20
+const (
+	// readBytes is one read. An inquiry has one under way at a time, which leaves the disk to clients.
+	readBytes = 1 << 20
+	// maxReading ends the reads of an inquiry whose asker has long stopped waiting.
+	maxReading = 15 * time.Second
+)
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -28,10 +33,11 @@ type digester struct {
 	// partition is nil for any other group.
 	partition *partition.Partition
 	sum       hash.Hash64
+	deadline  raft.Time
 	done      func()
 }
 
-func (w *Witness) digestAll(spans []operator.Span, digests []operator.Digest, done func()) {
+func (w *Witness) digestAll(spans []operator.Span, digests []operator.Digest, deadline raft.Time, done func()) {
 	if len(digests) == 0 {
 		done()
 		return
@@ -40,7 +46,7 @@ func (w *Witness) digestAll(spans []operator.Span, digests []operator.Digest, do
 	span.From, digests[0].Through = max(span.From, 1), max(span.From, 1)-1
 	d := &digester{
 		Digest: &digests[0], span: span, replica: w.engine.Replica(span.Group), partition: w.partition(span.Group), sum: fnv.New64a(),
-		done: func() { w.digestAll(spans[1:], digests[1:], done) },
+		deadline: deadline, done: func() { w.digestAll(spans[1:], digests[1:], deadline, done) },
 	}
 	if d.replica == nil || d.replica.Err() != nil {
 		d.end(operator.Absent)
@@ -48,6 +54,8 @@ func (w *Witness) digestAll(spans []operator.Span, digests []operator.Digest, do
 		d.readSnapshot()
 	}
 }
+
+func (d *digester) overdue() bool { return d.replica.Engine().Now() > d.deadline }
 
 func (d *digester) end(problem string) {
 	d.Problem, d.Sum = problem, d.sum.Sum64()
@@ -57,7 +65,7 @@ func (d *digester) end(problem string) {
 // readSnapshot leaves out one that holds compacted records, which are read by and by.
 func (d *digester) readSnapshot() {
 	bytes := d.replica.LatestSnapshot().Bytes
-	if !d.span.Snapshot || bytes == 0 || (d.partition != nil && d.partition.Rewrites()) {
+	if !d.span.Snapshot || bytes == 0 || d.overdue() || (d.partition != nil && d.partition.Rewrites()) {
 		d.step()
 		return
 	}
@@ -97,6 +105,8 @@ func (d *digester) step() {
 		d.Shape = shape
 	}
 	switch mayStop := d.span.Bytes > 0 && !first; {
+	case d.overdue():
+		d.end(operator.Busy)
 	case next > d.span.Through || (mayStop && (d.Bytes >= d.span.Bytes || shape != d.Shape)):
 		d.end("")
 	case next <= expired:

@@ -50,16 +50,17 @@ func (w *Witness) Testify(asked operator.Inquiry, done func(operator.Testimony))
 		}
 	}
 	t.Digests = make([]operator.Digest, min(len(asked.Spans), operator.MaxSpans))
-	w.digestAll(asked.Spans, t.Digests, await())
+	w.digestAll(asked.Spans, t.Digests, e.Now()+maxReading, await())
 	finish()
 }
 
 func (w *Witness) listGroups(t *operator.Testimony) {
 	d := w.engine.Directory()
-	t.Groups = append(make([]operator.Group, 0, len(d.Groups)+1), operator.Group{Name: event.Metadata, Hosts: d.EveryNode().Voters})
+	controllers := d.EveryNode().Voters
+	t.Groups = append(make([]operator.Group, 0, len(d.Groups)+1), operator.Group{Name: event.Metadata, Hosts: controllers, Voters: len(controllers)})
 	for _, id := range slices.Sorted(maps.Keys(d.Groups)) {
 		g := d.Groups[id]
-		t.Groups = append(t.Groups, operator.Group{ID: id, Name: g.Name, Hosts: slices.Concat(g.Voters, g.Learners, g.Leaving)})
+		t.Groups = append(t.Groups, operator.Group{ID: id, Name: g.Name, Hosts: slices.Concat(g.Voters, g.Learners, g.Leaving), Voters: len(g.Voters)})
 	}
 }
 
