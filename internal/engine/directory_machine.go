@@ -76,11 +76,16 @@ func (d *directoryMachine) replayed() bool {
 	return d.replica != nil && d.replica.applied >= max(d.replayTo, 1) && !d.awaitsSettlement()
 }
 
-func (d *directoryMachine) start() {
-	e := d.engine
-	for _, m := range e.founding.Founders {
+// listFounders gives an empty directory the state from which its log is replayed.
+func (d *directoryMachine) listFounders(f founding) {
+	for _, m := range f.Founders {
 		d.Nodes = append(d.Nodes, NodeRecord{Member: m})
 	}
+}
+
+func (d *directoryMachine) start() {
+	e := d.engine
+	d.listFounders(e.founding)
 	d.replica = e.openReplica(DirectoryGroup, e.storedOrNew(DirectoryGroup, d.members(d.EveryNode().Voters)))
 	d.replayTo = d.replica.raft.Commit()
 	d.replica.Changed = func() {

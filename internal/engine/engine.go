@@ -203,7 +203,7 @@ type Stats struct {
 // Stats returns the node's counts.
 func (e *Engine) Stats() Stats {
 	stats := e.stats
-	stats.DiskFull = e.fullness != roomy
+	stats.DiskFull = e.DiskFull()
 	stats.Replicas, stats.CacheBytes, stats.BacklogBytes = len(e.ordered), e.disk.cacheBytes, e.store.Backlog()
 	for _, r := range e.ordered {
 		if r.raft.Role() == raft.Leader {

@@ -8,8 +8,6 @@ func ReplayDirectory(foundingRecord []byte, extension Extension) (cluster uint64
 		return 0, nil, nil, err
 	}
 	d := newDirectoryMachine(&Engine{options: Options{Version: LatestVersion, Extension: extension}})
-	for _, m := range f.Founders {
-		d.Nodes = append(d.Nodes, NodeRecord{Member: m})
-	}
+	d.listFounders(f)
 	return f.Cluster, &d.Directory, d, nil
 }

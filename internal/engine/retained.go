@@ -141,7 +141,7 @@ func (r *Replica) waitsForFollowers(needed raft.Index) bool {
 	}
 	election := e.options.Timing.Election
 	until := min(k.movedAt+stalledElections*election, k.heldAt+patientElections*election)
-	if e.now >= until || e.fullness != roomy {
+	if e.now >= until || e.DiskFull() {
 		return false
 	}
 	e.schedule(&r.timer, until)

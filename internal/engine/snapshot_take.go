@@ -93,7 +93,7 @@ func (t *snapshotTaker) idleDeadline(e *Engine) raft.Time {
 // snapshots never cost more than the writes that they replace.
 func (r *Replica) snapshotDue() bool {
 	t, after := &r.taker, r.machineOptions.SnapshotAfterBytes
-	if r.machineOptions.UsesReserve && r.engine.fullness != roomy {
+	if r.machineOptions.UsesReserve && r.engine.DiskFull() {
 		after /= reserveFraction
 	}
 	worthwhile := int64(t.unsavedBytes) >= r.snapshot.Bytes
