@@ -10,6 +10,9 @@ import (
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
+// LookupTimeout bounds the wait for this node's topics to be up to date.
+const LookupTimeout = 500 * time.Millisecond
+
 // Patience is how long a request is held for an election, the disk or another node.
 func Patience(e *engine.Engine) time.Duration { return 3 * e.Timing().Election }
 

@@ -14,9 +14,6 @@ import (
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
-// lookupTimeout bounds the wait for this node's topics to be up to date.
-const lookupTimeout = 500 * time.Millisecond
-
 // CoordinatorOf returns the directory's name for a group's coordinator.
 func CoordinatorOf(group string) string { return coordinator.Groups.NameOf(group) }
 
@@ -69,7 +66,7 @@ func (n *Node) confirmTopics(done func(current bool)) {
 		done(true)
 		return
 	}
-	n.engine.Replica(engine.DirectoryGroup).Barrier(lookupTimeout, func(err error) { done(err == nil) })
+	n.engine.Replica(engine.DirectoryGroup).Barrier(coordinator.LookupTimeout, func(err error) { done(err == nil) })
 }
 
 // refreshTopics is confirmTopics before a request. If it fails, one that goes by

@@ -7,13 +7,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/coordinator"
 	"github.com/quorlog/quorlog/internal/coordinator/group"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
-
-// lookupTimeout bounds the wait for this node's topics to be up to date.
-const lookupTimeout = 500 * time.Millisecond
 
 // fencedCode is code, for a client that may predate PRODUCER_FENCED.
 func fencedCode(err *kerr.Error, knowsFenced bool) int16 {
@@ -83,7 +81,7 @@ func (n *Node) AddPartitions(r *kmsg.AddPartitionsToTxnRequest, done func(*kmsg.
 		return true
 	}
 	if !try() { // The partition may only be new.
-		n.engine.Replica(engine.DirectoryGroup).Barrier(lookupTimeout, func(error) {
+		n.engine.Replica(engine.DirectoryGroup).Barrier(coordinator.LookupTimeout, func(error) {
 			if !try() {
 				answer(kerr.UnknownTopicOrPartition)
 			}
