@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/access"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
 func (c *connection) describeACLs(ctx context.Context, q *kmsg.DescribeACLsRequest) kmsg.Response {
@@ -53,7 +54,7 @@ func (c *connection) createACLs(ctx context.Context, q *kmsg.CreateACLsRequest) 
 	whole := c.alterAccess(ctx, items)
 	return &kmsg.CreateACLsResponse{Results: each(refusals, func(err *kerr.Error) kmsg.CreateACLsResponseResult {
 		err = cmp.Or(err, whole)
-		return kmsg.CreateACLsResponseResult{ErrorCode: errorCode(err), ErrorMessage: errorMessage(err)}
+		return kmsg.CreateACLsResponseResult{ErrorCode: kafkaerr.Code(err), ErrorMessage: errorMessage(err)}
 	})}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/operator"
 	"github.com/quorlog/quorlog/internal/service"
 )
@@ -58,7 +59,7 @@ type leaderHints struct {
 
 // add reports whether a partition's answer should point to this leader.
 func (h *leaderHints) add(err *kerr.Error, leader service.Leader) bool {
-	if code := errorCode(err); code != kerr.NotLeaderForPartition.Code && code != kerr.FencedLeaderEpoch.Code {
+	if code := kafkaerr.Code(err); code != kerr.NotLeaderForPartition.Code && code != kerr.FencedLeaderEpoch.Code {
 		return false
 	}
 	broker, reachable := leader.On(h.listener)

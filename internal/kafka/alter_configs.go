@@ -37,7 +37,7 @@ func (c *connection) alterConfigs(request *kmsg.AlterConfigsRequest) (kmsg.Respo
 	response := kmsg.NewPtrAlterConfigsResponse()
 	for _, outcome := range outcomes {
 		response.Resources = append(response.Resources, kmsg.AlterConfigsResponseResource{
-			ResourceType: outcome.Type, ResourceName: outcome.Name, ErrorCode: errorCode(outcome.Err), ErrorMessage: errorMessage(outcome.Err),
+			ResourceType: outcome.Type, ResourceName: outcome.Name, ErrorCode: kafkaerr.Code(outcome.Err), ErrorMessage: errorMessage(outcome.Err),
 		})
 	}
 	return response, err
@@ -54,7 +54,7 @@ func (c *connection) incrementalAlterConfigs(request *kmsg.IncrementalAlterConfi
 	response := kmsg.NewPtrIncrementalAlterConfigsResponse()
 	for _, outcome := range outcomes {
 		response.Resources = append(response.Resources, kmsg.IncrementalAlterConfigsResponseResource{
-			ResourceType: outcome.Type, ResourceName: outcome.Name, ErrorCode: errorCode(outcome.Err), ErrorMessage: errorMessage(outcome.Err),
+			ResourceType: outcome.Type, ResourceName: outcome.Name, ErrorCode: kafkaerr.Code(outcome.Err), ErrorMessage: errorMessage(outcome.Err),
 		})
 	}
 	return response, err

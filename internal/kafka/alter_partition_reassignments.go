@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -33,7 +34,7 @@ func (c *connection) alterPartitionReassignments(request *kmsg.AlterPartitionAss
 		answer := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: topic.Topic}
 		for _, outcome := range asked[:len(topic.Partitions)] {
 			answer.Partitions = append(answer.Partitions, kmsg.AlterPartitionAssignmentsResponseTopicPartition{
-				Partition: outcome.Partition, ErrorCode: errorCode(outcome.Err), ErrorMessage: errorMessage(outcome.Err),
+				Partition: outcome.Partition, ErrorCode: kafkaerr.Code(outcome.Err), ErrorMessage: errorMessage(outcome.Err),
 			})
 		}
 		asked, response.Topics = asked[len(topic.Partitions):], append(response.Topics, answer)

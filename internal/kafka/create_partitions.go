@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -24,7 +25,7 @@ func (c *connection) createPartitions(request *kmsg.CreatePartitionsRequest) (km
 	response := kmsg.NewPtrCreatePartitionsResponse()
 	for _, outcome := range outcomes {
 		response.Topics = append(response.Topics, kmsg.CreatePartitionsResponseTopic{
-			Topic: outcome.Name, ErrorCode: errorCode(outcome.Err), ErrorMessage: errorMessage(outcome.Err),
+			Topic: outcome.Name, ErrorCode: kafkaerr.Code(outcome.Err), ErrorMessage: errorMessage(outcome.Err),
 		})
 	}
 	return response, err

@@ -71,7 +71,7 @@ func newTopic(asked *kmsg.CreateTopicsRequestTopic) (service.NewTopic, *kerr.Err
 
 func creationAnswer(topic service.NewTopic, created service.CreatedTopic) kmsg.CreateTopicsResponseTopic {
 	answer := kmsg.NewCreateTopicsResponseTopic()
-	answer.Topic, answer.ErrorCode, answer.ErrorMessage = topic.Name, errorCode(created.Err), errorMessage(created.Err)
+	answer.Topic, answer.ErrorCode, answer.ErrorMessage = topic.Name, kafkaerr.Code(created.Err), errorMessage(created.Err)
 	if created.Err != nil {
 		return answer
 	}

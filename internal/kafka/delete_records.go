@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -33,7 +34,7 @@ func (c *connection) deleteRecords(request *kmsg.DeleteRecordsRequest) (kmsg.Res
 				trim.StartOffset = -1
 			}
 			answer.Partitions = append(answer.Partitions, kmsg.DeleteRecordsResponseTopicPartition{
-				Partition: trim.Partition, LowWatermark: trim.StartOffset, ErrorCode: errorCode(trim.Err),
+				Partition: trim.Partition, LowWatermark: trim.StartOffset, ErrorCode: kafkaerr.Code(trim.Err),
 			})
 		}
 		trims = trims[len(topic.Partitions):]

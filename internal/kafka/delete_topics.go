@@ -50,7 +50,7 @@ func (c *connection) deleteTopics(request *kmsg.DeleteTopicsRequest) (kmsg.Respo
 	response := kmsg.NewPtrDeleteTopicsResponse()
 	for _, deleted := range outcomes {
 		answer := kmsg.DeleteTopicsResponseTopic{
-			Topic: nullable(deleted.Name), TopicID: deleted.ID, ErrorCode: errorCode(deleted.Err), ErrorMessage: errorMessage(deleted.Err),
+			Topic: nullable(deleted.Name), TopicID: deleted.ID, ErrorCode: kafkaerr.Code(deleted.Err), ErrorMessage: errorMessage(deleted.Err),
 		}
 		response.Topics = append(response.Topics, answer)
 	}

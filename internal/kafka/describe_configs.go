@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -30,7 +31,7 @@ func (c *connection) describeConfigs(request *kmsg.DescribeConfigsRequest) (kmsg
 	for i, resource := range described {
 		answer := kmsg.DescribeConfigsResponseResource{
 			ResourceType: resources[i].Type, ResourceName: resources[i].Name,
-			ErrorCode: errorCode(resource.Err), ErrorMessage: errorMessage(resource.Err),
+			ErrorCode: kafkaerr.Code(resource.Err), ErrorMessage: errorMessage(resource.Err),
 		}
 		for _, config := range resource.Configs() {
 			if names := asked[i].ConfigNames; len(names) == 0 || slices.Contains(names, config.Name) {

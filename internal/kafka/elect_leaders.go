@@ -59,7 +59,7 @@ func (c *connection) electLeaders(request *kmsg.ElectLeadersRequest) (kmsg.Respo
 		}
 		topic := &response.Topics[len(response.Topics)-1]
 		topic.Partitions = append(topic.Partitions, kmsg.ElectLeadersResponseTopicPartition{
-			Partition: e.Partition, ErrorCode: errorCode(e.Err), ErrorMessage: errorMessage(e.Err),
+			Partition: e.Partition, ErrorCode: kafkaerr.Code(e.Err), ErrorMessage: errorMessage(e.Err),
 		})
 	}
 	return response, nil

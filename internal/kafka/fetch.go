@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/pause"
 	"github.com/quorlog/quorlog/internal/service"
 )
@@ -131,7 +132,7 @@ func fetchedBytes(reads ...service.Read) int {
 // fetchErrorCode keeps to the codes that consumers expect of a partition. Java's
 // throws at the application for a timeout or a missing leader.
 func fetchErrorCode(err *kerr.Error, version int16) int16 {
-	code := errorCode(err)
+	code := kafkaerr.Code(err)
 	if code == kerr.LeaderNotAvailable.Code || code == kerr.RequestTimedOut.Code ||
 		code == kerr.KafkaStorageError.Code && version < 6 {
 		return kerr.NotLeaderForPartition.Code

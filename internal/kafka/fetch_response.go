@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -28,7 +29,7 @@ func (o *output) appendFetchResponse(correlationID, throttleMillis int32, reques
 	start := o.begin(correlationID, request.IsFlexible())
 	e.int32(throttleMillis)
 	if request.Version >= 7 {
-		e.int16(errorCode(fetch.Session.Err))
+		e.int16(kafkaerr.Code(fetch.Session.Err))
 		e.int32(fetch.Session.ID)
 	}
 	topics := runsOfOneTopic(fetch.Reads)

@@ -11,13 +11,6 @@ import (
 // maxMessageBytes keeps an error that quotes a client's text within a Kafka string.
 const maxMessageBytes = 1 << 10
 
-func errorCode(err *kerr.Error) int16 {
-	if err == nil {
-		return 0
-	}
-	return err.Code
-}
-
 func errorMessage(err *kerr.Error) *string {
 	if err == nil {
 		return nil

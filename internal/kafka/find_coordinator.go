@@ -39,7 +39,7 @@ func (c *connection) findCoordinator(request *kmsg.FindCoordinatorRequest) (kmsg
 		if !reachable && f.Err == nil {
 			f.Err = kafkaerr.New(kerr.CoordinatorNotAvailable, "the coordinator, node %d, has no listener named %q", f.ID, c.listener.Name)
 		}
-		r.NodeID, r.Host, r.Port, r.ErrorCode, r.ErrorMessage = broker.ID, broker.Host, broker.Port, errorCode(f.Err), errorMessage(f.Err)
+		r.NodeID, r.Host, r.Port, r.ErrorCode, r.ErrorMessage = broker.ID, broker.Host, broker.Port, kafkaerr.Code(f.Err), errorMessage(f.Err)
 		r.Coordinators = append(r.Coordinators, kmsg.FindCoordinatorResponseCoordinator{
 			Key: key, NodeID: r.NodeID, Host: r.Host, Port: r.Port, ErrorCode: r.ErrorCode, ErrorMessage: r.ErrorMessage,
 		})

@@ -11,12 +11,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/coordinator/group"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
 func (c *connection) listGroups(request *kmsg.ListGroupsRequest) (kmsg.Response, error) {
 	response, err := askOnce(c, c.backend.WithGroups, request, func(n *group.Node, _ *kmsg.ListGroupsRequest, done func(*kmsg.ListGroupsResponse)) {
 		n.List(func(groups []kmsg.ListGroupsResponseGroup, err *kerr.Error) {
-			done(&kmsg.ListGroupsResponse{ErrorCode: errorCode(err), Groups: groups})
+			done(&kmsg.ListGroupsResponse{ErrorCode: kafkaerr.Code(err), Groups: groups})
 		})
 	})
 	if err != nil {
@@ -63,7 +64,7 @@ func (c *connection) consumerGroupDescribe(request *kmsg.ConsumerGroupDescribeRe
 
 func (c *connection) deleteGroups(request *kmsg.DeleteGroupsRequest) (kmsg.Response, error) {
 	groups, err := askEach(c, c.backend.WithGroups, request.Groups, itself, func(n *group.Node, id string, done func(kmsg.DeleteGroupsResponseGroup)) {
-		n.Delete(id, func(err *kerr.Error) { done(kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: errorCode(err)}) })
+		n.Delete(id, func(err *kerr.Error) { done(kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafkaerr.Code(err)}) })
 	})
 	return &kmsg.DeleteGroupsResponse{Groups: groups}, err
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/access"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -61,7 +62,7 @@ func metadataRef(request *kmsg.MetadataRequest, topic kmsg.MetadataRequestTopic)
 
 func topicMetadata(request *kmsg.MetadataRequest, topic service.Topic) kmsg.MetadataResponseTopic {
 	answer := kmsg.NewMetadataResponseTopic()
-	answer.ErrorCode, answer.TopicID = errorCode(topic.Err), topic.ID
+	answer.ErrorCode, answer.TopicID = kafkaerr.Code(topic.Err), topic.ID
 	// Only an id that is unknown has no name.
 	if topic.Name != "" || topic.ID == [16]byte{} {
 		answer.Topic = new(topic.Name)
@@ -72,7 +73,7 @@ func topicMetadata(request *kmsg.MetadataRequest, topic service.Topic) kmsg.Meta
 	answer.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(topic.Partitions))
 	for i, partition := range topic.Partitions {
 		answer.Partitions[i] = kmsg.MetadataResponseTopicPartition{
-			ErrorCode:       errorCode(partition.Err),
+			ErrorCode:       kafkaerr.Code(partition.Err),
 			Partition:       int32(i),
 			Leader:          partition.Leader,
 			LeaderEpoch:     partition.LeaderEpoch,

@@ -5,6 +5,7 @@ package kafka
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -31,7 +32,7 @@ func (c *connection) offsetForLeaderEpoch(request *kmsg.OffsetForLeaderEpochRequ
 				query.FoundEpoch, query.EndOffset = -1, -1
 			}
 			answer.Partitions = append(answer.Partitions, kmsg.OffsetForLeaderEpochResponseTopicPartition{
-				ErrorCode: errorCode(query.Err), Partition: query.Partition, LeaderEpoch: query.FoundEpoch, EndOffset: query.EndOffset,
+				ErrorCode: kafkaerr.Code(query.Err), Partition: query.Partition, LeaderEpoch: query.FoundEpoch, EndOffset: query.EndOffset,
 			})
 		}
 		queries = queries[len(topic.Partitions):]

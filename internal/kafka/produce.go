@@ -93,7 +93,7 @@ func (c *connection) decodeProduce(call *call, p *produce) error {
 			topic.Name = string(readText(call, &body))
 		}
 		partitions := readCount(call, &body)
-		if most := min(maxWrites, c.server.maxRequestBytes/itemCostBytes); len(p.all)+partitions > most {
+		if most := min(maxWrites, c.server.maxItems()); len(p.all)+partitions > most {
 			return call.malformed(fmt.Errorf("more than %d partitions", most))
 		}
 		if err := c.charge(call, len(topic.Name)+partitions*writeCostBytes); err != nil {

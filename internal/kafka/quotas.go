@@ -100,7 +100,7 @@ func quotasIn(entry kmsg.AlterClientQuotasRequestEntry, named map[access.Quota]b
 
 func quotaResult(entry kmsg.AlterClientQuotasRequestEntry, err *kerr.Error) kmsg.AlterClientQuotasResponseEntry {
 	return kmsg.AlterClientQuotasResponseEntry{
-		ErrorCode: errorCode(err), ErrorMessage: errorMessage(err),
+		ErrorCode: kafkaerr.Code(err), ErrorMessage: errorMessage(err),
 		Entity: each(entry.Entity, func(part kmsg.AlterClientQuotasRequestEntryEntity) kmsg.AlterClientQuotasResponseEntryEntity {
 			return kmsg.AlterClientQuotasResponseEntryEntity(part)
 		}),

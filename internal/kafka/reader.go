@@ -186,6 +186,9 @@ func (c *connection) receive(bytes []byte) error {
 	return nil
 }
 
+// maxItems bounds the topics, partitions and other items in a request.
+func (s *Server) maxItems() int { return s.maxRequestBytes / itemCostBytes }
+
 // chargeForDecoding waits until there is memory to decode and answer the call. It refuses one that lacks what it counts.
 func (c *connection) chargeForDecoding(call *call) error {
 	body := call.body()
@@ -193,7 +196,7 @@ func (c *connection) chargeForDecoding(call *call) error {
 	if err := body.Complete(); err != nil {
 		return call.malformed(err)
 	}
-	most := c.server.maxRequestBytes / itemCostBytes
+	most := c.server.maxItems()
 	if c.leaveLobby != nil {
 		most = maxStrangerItems
 	}

@@ -129,7 +129,7 @@ func (r *ownResponse[A]) AppendTo(b []byte) []byte {
 	if r.Answer, err = json.Marshal(r.answer); err != nil {
 		return nil
 	}
-	r.ErrorCode, r.ErrorMessage = errorCode(r.refusal), errorMessage(r.refusal)
+	r.ErrorCode, r.ErrorMessage = kafkaerr.Code(r.refusal), errorMessage(r.refusal)
 	return r.Response.AppendTo(b)
 }
 

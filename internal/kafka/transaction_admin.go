@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/coordinator/txn"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
 // maxIDPatternBytes bounds the work of matching each id.
@@ -32,7 +33,7 @@ func (c *connection) listTransactions(request *kmsg.ListTransactionsRequest) (km
 	}
 	all, err := askOnce(c, c.backend.WithTransactions, response, func(n *txn.Node, response *kmsg.ListTransactionsResponse, done func([]txn.Listed)) {
 		n.List(func(all []txn.Listed, err *kerr.Error) {
-			response.ErrorCode = errorCode(err)
+			response.ErrorCode = kafkaerr.Code(err)
 			done(all)
 		})
 	})
@@ -68,7 +69,7 @@ func (c *connection) writeTxnMarkers(request *kmsg.WriteTxnMarkersRequest) (kmsg
 						return nil, err
 					}
 				}
-				topic.Partitions = append(topic.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: errorCode(refusal)})
+				topic.Partitions = append(topic.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: kafkaerr.Code(refusal)})
 			}
 			marker.Topics = append(marker.Topics, topic)
 		}

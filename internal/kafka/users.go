@@ -89,6 +89,6 @@ func userResults(q *kmsg.AlterUserSCRAMCredentialsRequest, outcome func(user str
 	), itself)
 	return each(names, func(name string) kmsg.AlterUserSCRAMCredentialsResponseResult {
 		err := outcome(name)
-		return kmsg.AlterUserSCRAMCredentialsResponseResult{User: name, ErrorCode: errorCode(err), ErrorMessage: errorMessage(err)}
+		return kmsg.AlterUserSCRAMCredentialsResponseResult{User: name, ErrorCode: kafkaerr.Code(err), ErrorMessage: errorMessage(err)}
 	})
 }
