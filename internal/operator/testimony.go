@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -143,6 +144,8 @@ type Losses struct {
 // HiddenName stands for the name of a topic that the asker may not know of.
 const HiddenName = "(hidden)"
 
+var partitionName = regexp.MustCompile(`[\w.-]+/\d+`)
+
 // Hide replaces the names of some topics.
 func (t *Testimony) Hide(hidden func(topic string) bool) {
 	hide := func(name *string) {
@@ -153,6 +156,10 @@ func (t *Testimony) Hide(hidden func(topic string) bool) {
 	for i := range t.Events {
 		e := &t.Events[i] // its lists are shared with the record
 		e.Topics, e.Samples = slices.DeleteFunc(slices.Clone(e.Topics), hidden), slices.Clone(e.Samples)
+		e.Detail = partitionName.ReplaceAllStringFunc(e.Detail, func(name string) string {
+			hide(&name)
+			return name
+		})
 		for j := range e.Samples {
 			hide(&e.Samples[j].Group)
 		}

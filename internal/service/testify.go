@@ -52,14 +52,16 @@ func (s *Service) AcknowledgeLosses(ctx context.Context, asked operator.Losses) 
 	if len(asked.Losses) > witness.MaxReported {
 		return none, kafkaerr.New(kerr.InvalidRequest, "at most %d losses can be acknowledged at a time", witness.MaxReported)
 	}
-	for i := range asked.Losses {
-		asked.Losses[i].Acknowledged = true
-	}
 	return none, s.operate(func(finish func(*kerr.Error)) {
-		for _, loss := range asked.Losses {
+		for i := range asked.Losses {
+			loss := &asked.Losses[i]
 			if loss.Era > s.engine.Era() || loss.From < -1 || loss.End < 0 {
 				finish(kafkaerr.New(kerr.InvalidRequest, "that is no loss of this cluster's"))
 				return
+			}
+			loss.Acknowledged = true
+			if group, exists := s.engine.Directory().Groups[loss.Group]; exists { // its name may have been hidden from the asker
+				loss.Name = group.Name
 			}
 		}
 		s.ask(controller.Request{Losses: asked.Losses}, adminTimeout(ctx), func(_ controller.Reply, err error) {
