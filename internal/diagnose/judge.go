@@ -12,47 +12,6 @@ import (
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
-// A problem is a kind of Finding.
-type problem struct {
-	verdict      Verdict
-	what, remedy string
-}
-
-const (
-	afterALoss = "Produce the records again or restore a backup, and reset consumer groups that are past them: their offsets are used again. "
-	thenAccept = "Then run 'quorlog check --acknowledge'."
-)
-
-var (
-	lostInRecovery = problem{Lost, "Acknowledged data was lost with the disks that a recovery gave up. More may have followed it.", afterALoss + thenAccept}
-	lostFromDisks  = problem{Lost, "Acknowledged data is on no replica's disk: the disks were emptied, damaged or put back from older copies.",
-		"If a disk that had it still exists, put it back. Otherwise: " + afterALoss + thenAccept}
-	disagreement = problem{Lost, "Replicas hold different data at the same committed place.",
-		"Stop writing, and copy every data directory. Then empty the directory of the node that is wrong, or delete the topic."}
-	perhapsLost = problem{Unknown, "A recovery went on without a majority. Anything that only the lost disks knew of is gone.",
-		"Compare these with what your producers were told. " + thenAccept}
-	noMajority = problem{Unknown, "No majority of the replicas could be examined.",
-		"Bring these nodes back with their disks. If those are gone for good, see 'quorlog node recover --help', or delete the topic."}
-	noSoundCopy = problem{Unknown, "No replica that answered has a sound copy of some data.", "Bring back the nodes that are away, with their disks."}
-	notCompared = problem{Unknown, "The content could not be compared, since replicas were away, behind or compacting.", "Run the check again."}
-	silentNodes = problem{Degraded, "Some nodes did not answer.", "Start them or mend the network. If one is gone for good, run 'quorlog node remove'."}
-	fullDisks   = problem{Degraded, "Some disks are nearly full, and take no more records.", "Free some space, delete a topic or shorten a retention."}
-	noLeader    = problem{Degraded, "A majority has the data, but there is no leader.", "Check the network between the nodes, and see 'quorlog explain'."}
-	notInSync   = problem{Degraded, "Some replicas are away, behind or being rebuilt.", "Start any node that is down, and wait until it is in sync before you stop another."}
-	damagedCopy = problem{Degraded, "Some replicas are damaged, and are repaired from the others.", "Check those disks, and run the check again."}
-)
-
-// A holder is a replica that has been described.
-type holder struct {
-	raft.Member
-	*operator.Replica
-}
-
-// keepsUpWith wants an entry of the leader's term, since a new leader lists every voter that is up until it learns better.
-func (h holder) keepsUpWith(leader holder) bool {
-	return !h.Stopped && slices.Contains(leader.InSync, h.Node) && h.Last.Term >= leader.Leads
-}
-
 // A judgement is a verdict in the making.
 type judgement struct {
 	era              int
@@ -157,32 +116,6 @@ func spanning(name string, from, end int64) Affected {
 
 func affectedBy(loss controller.Loss) Affected { return spanning(loss.Name, loss.From, loss.End) }
 
-// longest returns the holder of the most recent log, which knows the membership.
-func longest(holders []holder) holder {
-	best := holder{Replica: &operator.Replica{}}
-	for _, h := range holders {
-		if len(h.Voters) > 0 && !h.Last.Before(best.Last) {
-			best = h
-		}
-	}
-	return best
-}
-
-// leaderOf returns the one that leads in the latest term, or else one whose Leads is zero.
-func leaderOf(holders []holder) holder {
-	return slices.MaxFunc(holders, func(a, b holder) int { return cmp.Compare(a.Leads, b.Leads) })
-}
-
-// missing returns the nodes of those members that are not among the holders.
-func missing(members []raft.Member, holders []holder) (nodes []int32) {
-	for _, m := range members {
-		if !slices.ContainsFunc(holders, func(h holder) bool { return h.Member == m }) {
-			nodes = append(nodes, int32(m.Node))
-		}
-	}
-	return nodes
-}
-
 // unseen returns the nodes that may hold a log of the group which has not been described.
 func (j *judgement) unseen(g operator.Group, voters []raft.Member) (nodes []int32) {
 	hosts := slices.Clone(g.Hosts)
@@ -263,56 +196,6 @@ func (j *judgement) examineAgreement(g operator.Group) {
 			}
 		}
 	}
-}
-
-// examineDamage looks for committed entries of which no replica has a sound copy.
-func (j *judgement) examineDamage(g operator.Group, best holder, end int64, seenAll bool) {
-	var damaged []int32
-	common, committed, snapshots := best.Damage, j.marks[g.ID].Index, true
-	for _, h := range j.holders[g.ID] {
-		if len(h.Damage) > 0 || h.SnapshotDamaged {
-			damaged = append(damaged, int32(h.Node))
-		}
-		committed, snapshots = max(committed, h.Commit.Index), snapshots && h.SnapshotDamaged
-		common = intersect(common, append(slices.Clip(h.Damage), operator.Damage{From: h.Last.Index + 1, Through: ^raft.Index(0), End: -1}))
-	}
-	if len(damaged) == 0 {
-		return
-	}
-	j.find(damagedCopy, damaged, named(g.Name))
-	if snapshots {
-		j.find(noSoundCopy, damaged, named(g.Name))
-	}
-	for _, d := range common {
-		loss := controller.Loss{Group: g.ID, Name: g.Name, Era: j.era, From: d.First, End: d.End}
-		if d.End < 0 {
-			loss.End = end
-		} else if d.End == 0 { // it is no partition
-			loss.From, loss.End = int64(d.From-1), int64(d.Through)
-		}
-		switch {
-		case d.From > committed || !loss.Certain():
-		case seenAll:
-			j.losses.Add(loss)
-		default:
-			j.find(noSoundCopy, nil, affectedBy(loss))
-		}
-	}
-}
-
-func intersect(these, those []operator.Damage) (common []operator.Damage) {
-	for _, a := range these {
-		for _, b := range those {
-			both := operator.Damage{From: max(a.From, b.From), Through: min(a.Through, b.Through), First: max(a.First, b.First), End: min(a.End, b.End)}
-			if both.End < 0 {
-				both.End = max(a.End, b.End)
-			}
-			if both.From <= both.Through {
-				common = append(common, both)
-			}
-		}
-	}
-	return common
 }
 
 func (j *judgement) report() Report {
