@@ -32,14 +32,14 @@
 //
 // # tools
 //
-// Kafka's own command-line tools must print what the transcripts in tools/ say. To add a tool, add a transcript:
+// Kafka's own command-line tools must print what the transcripts in transcripts/ say. To add a tool, add a transcript:
 // transcript.go has the format.
 //
 // # security
 //
 // Each of java, kcat (which is librdkafka) and franz-go writes and reads over TLS, with a client certificate and with
 // each SASL mechanism. A wrong password and a user with no ACL must be refused for that reason. Kafka's AclCommand and
-// ConfigCommand play the transcripts in tools/secured/. It does not run against Kafka.
+// ConfigCommand play the transcripts in transcripts/secured/. It does not run against Kafka.
 //
 // # What it needs
 //

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/quorlog/quorlog/bench/cluster"
+	"github.com/quorlog/quorlog/compat/golang"
 )
 
 var (
@@ -21,7 +22,7 @@ var (
 	filePath      = flag.String("file", "", "in the round trip, write the text file at `PATH`, less its empty lines (default Go's own source tree)")
 	brokerName    = flag.String("broker", "quorlog", "the broker to run: quorlog or kafka")
 	parallel      = flag.Int("parallel", 1, "how many checks to run at once, each on a cluster of its own")
-	memberClient  = flag.String("member", "", "be one member of a group on this Go `client`, as the group scenario asks")
+	programName   = flag.String("program", "", "be the program of this `name` in golang/, as a scenario asks")
 )
 
 // scenario is something to do with each of some clients.
@@ -54,8 +55,8 @@ func main() {
 
 func run(ctx context.Context) (err error) {
 	switch {
-	case *memberClient != "":
-		return runGoMember(ctx, *memberClient, flag.Args())
+	case *programName != "":
+		return golang.Run(ctx, *programName, flag.Args())
 	case flag.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q: see -help", flag.Arg(0))
 	case *parallel < 1:

@@ -14,8 +14,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
@@ -46,34 +44,5 @@ func (p *programs) memberCommand(ctx context.Context, client string) ([]string, 
 		return append(command, protocol), err
 	}
 	self, err := os.Executable()
-	return []string{self, "-member", library}, err
-}
-
-// goMember is a member on one of the Go clients, which this command runs when it is given -member.
-type goMember struct {
-	name, group, topic string
-	brokers            []string
-}
-
-func runGoMember(ctx context.Context, client string, args []string) error {
-	run := map[string]func(goMember, context.Context) error{"franz-go": goMember.franz, "sarama": goMember.sarama}[client]
-	if run == nil || len(args) < 4 {
-		return fmt.Errorf("-member takes franz-go or sarama, then NAME BROKERS GROUP TOPIC; got %s %q", client, args)
-	}
-	ctx, leave := context.WithCancel(ctx)
-	go func() {
-		defer leave()
-		_, _ = io.Copy(io.Discard, os.Stdin) // An error ends the input too.
-	}()
-	return run(goMember{name: args[0], brokers: strings.Split(args[1], ","), group: args[2], topic: args[3]}, ctx)
-}
-
-func (m goMember) say(words ...any) { fmt.Println(append([]any{m.name}, words...)...) }
-
-func (m goMember) sayPartitions(event string, byTopic map[string][]int32) {
-	words := []any{event}
-	for _, partition := range byTopic[m.topic] {
-		words = append(words, partition)
-	}
-	m.say(words...)
+	return []string{self, "-program", library + "-member"}, err
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/quorlog/quorlog/bench/cluster"
 )
 
-//go:embed *.java *.py requirements.txt
+//go:embed java/*.java python/*.py python/requirements.txt
 var sources embed.FS
 
 // briefJVM suits a program that does little: it spends less on compiling and on collecting.
@@ -43,14 +43,15 @@ func (p *programs) java(ctx context.Context, class string, options ...string) ([
 		if err != nil {
 			return nil, err
 		}
-		files, err := filepath.Glob(filepath.Join(p.sourceDir, "*.java"))
+		classes := filepath.Join(p.sourceDir, "java")
+		files, err := filepath.Glob(filepath.Join(classes, "*.java"))
 		if err != nil {
 			return nil, err
 		}
 		if err := pipe(ctx, nil, nil, slices.Concat([]string{"javac", "-J" + briefJVM[0], "-proc:none", "-cp", jars}, files)...); err != nil {
 			return nil, err
 		}
-		p.classpath = p.sourceDir + string(os.PathListSeparator) + jars
+		p.classpath = classes + string(os.PathListSeparator) + jars
 	}
 	return slices.Concat([]string{"java", "-Dlog4j2.level=WARN", "-cp", p.classpath}, options, []string{class}), nil
 }
@@ -81,10 +82,10 @@ func (p *programs) python(ctx context.Context, script string) ([]string, error) 
 				return nil, fmt.Errorf("librdkafka needs Python 3 with venv: %w", err)
 			}
 		}
-		if err := pipe(ctx, nil, nil, python, "-m", "pip", "install", "--requirement", filepath.Join(p.sourceDir, "requirements.txt")); err != nil {
+		if err := pipe(ctx, nil, nil, python, "-m", "pip", "install", "--requirement", filepath.Join(p.sourceDir, "python", "requirements.txt")); err != nil {
 			return nil, err
 		}
 		p.installed = true
 	}
-	return []string{python, filepath.Join(p.sourceDir, script)}, nil
+	return []string{python, filepath.Join(p.sourceDir, "python", script)}, nil
 }

@@ -44,7 +44,7 @@ func securityChecks(ctx context.Context, p *programs, name string) ([]check, err
 	if name == "java" && err == nil {
 		var tools []check
 		settings := javaSettings(login{certs: certs, user: "admin"})
-		tools, err = transcriptChecks(ctx, p, "tools/secured", map[string]string{"admin": strings.Join(settings, "\n")})
+		tools, err = transcriptChecks(ctx, p, "transcripts/secured", map[string]string{"admin": strings.Join(settings, "\n")})
 		checks = append(checks, tools...)
 	}
 	for i := range checks {

@@ -23,7 +23,7 @@ import (
 	"github.com/quorlog/quorlog/bench/cluster"
 )
 
-//go:embed tools/*.txt tools/secured/*.txt
+//go:embed transcripts/*.txt transcripts/secured/*.txt
 var transcripts embed.FS
 
 const transcriptTimeout = 3 * time.Minute
@@ -32,7 +32,7 @@ const transcriptTimeout = 3 * time.Minute
 var firstTimestamp = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func toolChecks(ctx context.Context, p *programs, _ string) ([]check, error) {
-	return transcriptChecks(ctx, p, "tools", nil)
+	return transcriptChecks(ctx, p, "transcripts", nil)
 }
 
 // transcriptChecks plays each transcript in a directory. It starts with the given files, by name.

@@ -1,6 +1,6 @@
 package main
 
-// A transcript is a file in tools/ that holds commands, each followed by what it must print:
+// A transcript is a file in transcripts/ that holds commands, each followed by what it must print:
 //
 //	# A comment.
 //	$ TopicCommand --list     a class below org.apache.kafka.tools; --bootstrap-server is added

@@ -1,4 +1,4 @@
-package main
+package golang
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func (m goMember) franz(ctx context.Context) error {
+func (m member) franz(ctx context.Context) error {
 	report := func(event string) func(context.Context, *kgo.Client, map[string][]int32) {
 		return func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) {
 			m.sayPartitions(event, partitions)
@@ -19,7 +19,7 @@ func (m goMember) franz(ctx context.Context) error {
 	consumer, err := kgo.NewClient(kgo.SeedBrokers(m.brokers...), kgo.ClientID(m.name),
 		kgo.WithLogger(kgo.BasicLogger(os.Stderr, kgo.LogLevelWarn, nil)),
 		kgo.ConsumerGroup(m.group), kgo.ConsumeTopics(m.topic), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
-		kgo.SessionTimeout(memberSession), kgo.HeartbeatInterval(memberHeartbeat),
+		kgo.SessionTimeout(m.session), kgo.HeartbeatInterval(m.heartbeat),
 		kgo.OnPartitionsAssigned(report("assigned")), kgo.OnPartitionsRevoked(report("revoked")), kgo.OnPartitionsLost(report("revoked")))
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func (m goMember) franz(ctx context.Context) error {
 	}
 }
 
-func (m goMember) franzCommitted(_ *kgo.Client, request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
+func (m member) franzCommitted(_ *kgo.Client, request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
 	if err != nil {
 		log.Println("commit:", err)
 		return

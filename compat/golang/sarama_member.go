@@ -1,4 +1,4 @@
-package main
+package golang
 
 import (
 	"context"
@@ -8,14 +8,14 @@ import (
 	"github.com/IBM/sarama"
 )
 
-func (m goMember) sarama(ctx context.Context) error {
+func (m member) sarama(ctx context.Context) error {
 	sarama.Logger = log.New(log.Writer(), "", 0)
 	config := sarama.NewConfig()
 	config.ClientID = m.name
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
 	config.Consumer.Offsets.AutoCommit.Enable = false
-	config.Consumer.Group.Session.Timeout = memberSession
-	config.Consumer.Group.Heartbeat.Interval = memberHeartbeat
+	config.Consumer.Group.Session.Timeout = m.session
+	config.Consumer.Group.Heartbeat.Interval = m.heartbeat
 	reader, err := sarama.NewClient(m.brokers, config)
 	if err != nil {
 		return err
@@ -32,7 +32,7 @@ func (m goMember) sarama(ctx context.Context) error {
 }
 
 type saramaHandler struct {
-	goMember
+	member
 	// reader is apart from the member's own client, so as not to find the coordinator for it.
 	reader sarama.Client
 }
