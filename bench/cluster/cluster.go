@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Size is the number of nodes in a cluster, and of replicas of each partition.
+// Size is the usual number of nodes in a cluster, and of replicas of each partition.
 const Size = 3
 
 const startTimeout = 2 * time.Minute
@@ -36,7 +36,7 @@ type Cluster struct {
 // launch starts each node with the command line that command gives, and waits until ready holds.
 func (c *Cluster) launch(ctx context.Context, command func(i int) []string, ready func(context.Context) error) error {
 	c.command, c.ready, c.Launched = command, ready, time.Now()
-	for i := range Size {
+	for i := range c.Brokers {
 		n, err := c.startNode(i)
 		if err != nil {
 			return errors.Join(err, c.Close())

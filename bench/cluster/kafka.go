@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -59,6 +60,12 @@ type KafkaOptions struct {
 	Settings []string
 	// ShippedHeap gives each broker the 1 GiB of Kafka's start script, and not twice that.
 	ShippedHeap bool
+	// Brief suits a short run with little data: the JVMs are small, and spend less on compiling and collecting.
+	Brief bool
+	// Nodes is Size unless it is set.
+	Nodes int
+	// Listener is another listener, as NAME://HOST:PORT, for a cluster of one node.
+	Listener string
 }
 
 // StartKafka formats and starts an Apache Kafka cluster, and waits until it accepts clients.
@@ -67,25 +74,27 @@ func (w *Workspace) StartKafka(ctx context.Context, options KafkaOptions) (*Clus
 	if err != nil {
 		return nil, err
 	}
-	addresses, err := FreeAddresses(2 * Size)
+	size := cmp.Or(options.Nodes, Size)
+	addresses, err := FreeAddresses(2 * size)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Name: "kafka", Brokers: addresses[:Size]}
-	controllers := addresses[Size:]
+	c := &Cluster{Name: "kafka", Brokers: addresses[:size]}
+	controllers := addresses[size:]
 	if c.dir, err = os.MkdirTemp(w.Dir, "kafka-"); err != nil {
 		return nil, err
 	}
 	propertiesPath := func(i int) string { return c.nodePath(i) + ".properties" }
 
 	var formatting errgroup.Group
-	for i := range Size {
+	for i := range size {
+		listeners := strings.TrimSuffix("BROKER://"+c.Brokers[i]+","+options.Listener, ",")
 		properties := slices.Concat(kafkaSettings, []string{
 			fmt.Sprintf("node.id=%d", i+1),
 			"log.dirs=" + c.nodePath(i),
 			"controller.quorum.voters=" + memberList(controllers, "@"),
-			fmt.Sprintf("listeners=BROKER://%s,CONTROLLER://%s", c.Brokers[i], controllers[i]),
-			"advertised.listeners=BROKER://" + c.Brokers[i],
+			"listeners=" + listeners + ",CONTROLLER://" + controllers[i],
+			"advertised.listeners=" + listeners,
 		}, kafkaSecurity(i), options.Settings)
 		formatting.Go(func() error {
 			if err := os.WriteFile(propertiesPath(i), []byte(strings.Join(properties, "\n")), 0o644); err != nil {
@@ -111,13 +120,17 @@ func (w *Workspace) StartKafka(ctx context.Context, options KafkaOptions) (*Clus
 	if options.ShippedHeap {
 		heap = "1g"
 	}
+	jvm := append([]string{"-Xms" + heap, "-Xmx" + heap}, kafkaJVM...)
+	if options.Brief {
+		jvm = []string{"-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dlog4j2.level=WARN"}
+	}
 	command := func(i int) []string {
-		return slices.Concat([]string{"java", "-Xms" + heap, "-Xmx" + heap}, kafkaJVM, []string{"-cp", classpath, "kafka.Kafka", propertiesPath(i)})
+		return slices.Concat([]string{"java"}, jvm, []string{"-cp", classpath, "kafka.Kafka", propertiesPath(i)})
 	}
 	ready := func(ctx context.Context) error {
 		return c.askEachNode(ctx, "", func(metadata *kmsg.MetadataResponse) error {
-			if len(metadata.Brokers) != Size {
-				return fmt.Errorf("%d of %d brokers are up", len(metadata.Brokers), Size)
+			if len(metadata.Brokers) != size {
+				return fmt.Errorf("%d of %d brokers are up", len(metadata.Brokers), size)
 			}
 			return nil
 		})

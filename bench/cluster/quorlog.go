@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"regexp"
@@ -20,20 +21,23 @@ type QuorlogOptions struct {
 	HTTP bool
 	// Wrapper is put before each node's command line. It must become the node, as exec does.
 	Wrapper []string
+	// Nodes is Size unless it is set.
+	Nodes int
 }
 
 var readyLine = regexp.MustCompile(`\bready\b`)
 
 // StartQuorlog founds a Quorlog cluster and waits until it accepts clients.
 func (w *Workspace) StartQuorlog(ctx context.Context, options QuorlogOptions) (*Cluster, error) {
-	addresses, err := FreeAddresses(3 * Size)
+	size := cmp.Or(options.Nodes, Size)
+	addresses, err := FreeAddresses(3 * size)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Name: "quorlog", Brokers: addresses[:Size]}
-	peers := addresses[Size : 2*Size]
+	c := &Cluster{Name: "quorlog", Brokers: addresses[:size]}
+	peers := addresses[size : 2*size]
 	if options.HTTP {
-		c.httpAddresses = addresses[2*Size:]
+		c.httpAddresses = addresses[2*size:]
 	}
 	if c.dir, err = os.MkdirTemp(w.Dir, "quorlog-"); err != nil {
 		return nil, err
