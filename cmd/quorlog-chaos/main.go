@@ -2,8 +2,8 @@
 
 // Command quorlog-chaos runs a cluster of real processes on loopback under load
 // and faults, and checks what its clients were told. The faults are random, or
-// those of the scenarios that -scenario names. Run it inside the repository. If
-// it fails, it keeps the nodes' logs and data, and says where.
+// those of the scenarios that -scenario names, or those of -soak. Run it inside the
+// repository. If it fails, it keeps the nodes' logs and data, and says where.
 package main
 
 import (
@@ -31,8 +31,9 @@ func main() {
 	flag.IntVar(&cfg.Nodes, "nodes", 3, "3 or 5")
 	flag.StringVar(&cfg.Program.Path, "quorlog", "", "test the executable at `PATH` (default: build one)")
 	names := flag.String("scenario", "", "in place of random faults, play the scenarios with these `NAMES`, or all:"+menu())
+	soak := flag.Duration("soak", 0, "in place of random faults, use every feature at once for this `DURATION`, and demand flat memory, descriptors and disk use (needs Linux)")
 	flag.Parse()
-	if flag.NArg() > 0 || cfg.Duration < 0 || (cfg.Nodes != 3 && cfg.Nodes != 5) {
+	if flag.NArg() > 0 || cfg.Duration < 0 || (cfg.Nodes != 3 && cfg.Nodes != 5) || (*soak != 0 && (*names != "" || cfg.Nodes != 3)) {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -40,8 +41,15 @@ func main() {
 		cfg.Seed = 1 + rand.Uint64N(1_000_000)
 	}
 	scenarios, err := choose(*names)
-	if err == nil {
-		err = run(cfg, scenarios)
+	switch {
+	case err != nil:
+	case *soak != 0:
+		cfg.Duration = *soak
+		err = run(cfg, fmt.Sprintf("the soak of %v with seed %d", cfg.Duration, cfg.Seed), chaos.Soak)
+	case len(scenarios) > 0:
+		err = run(cfg, "the scenarios", func(ctx context.Context, cfg chaos.Config) error { return play(ctx, cfg, scenarios) })
+	default:
+		err = run(cfg, fmt.Sprintf("seed %d on %d nodes for %v", cfg.Seed, cfg.Nodes, cfg.Duration), chaos.Run)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "quorlog-chaos:", err)
@@ -92,7 +100,8 @@ func play(ctx context.Context, cfg chaos.Config, scenarios []chaos.Scenario) err
 	return errors.Join(failures...)
 }
 
-func run(cfg chaos.Config, scenarios []chaos.Scenario) (err error) {
+// run gives a test its directory, its executable and its log.
+func run(cfg chaos.Config, what string, test func(context.Context, chaos.Config) error) (err error) {
 	signal.Ignore(syscall.SIGPIPE) // or a run whose output is cut off would leave its data behind
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -119,14 +128,8 @@ func run(cfg chaos.Config, scenarios []chaos.Scenario) (err error) {
 	}
 	defer log.Close()
 	cfg.Out = io.MultiWriter(log, os.Stdout)
-	what := "the scenarios"
-	if len(scenarios) > 0 {
-		err = play(ctx, cfg, scenarios)
-	} else {
-		what = fmt.Sprint("seed ", cfg.Seed)
-		fmt.Fprintf(cfg.Out, "%s, %d nodes, %v, in %s\n", what, cfg.Nodes, cfg.Duration, cfg.Dir)
-		err = chaos.Run(ctx, cfg)
-	}
+	fmt.Fprintf(cfg.Out, "%s, in %s\n", what, cfg.Dir)
+	err = test(ctx, cfg)
 	switch {
 	case ctx.Err() != nil:
 		return errors.New("interrupted before the history was checked")

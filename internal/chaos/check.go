@@ -21,6 +21,8 @@ const (
 	Invented   Anomaly = "never written"       // in the log, and sent by no writer
 	Changed    Anomaly = "changed after read"  // a reader saw what the log does not hold there
 	Skipped    Anomaly = "out of sequence"     // a reader's offsets did not count up from 0
+	Undeleted  Anomaly = "deleted yet present" // a key in a compacted topic, after its tombstone
+	Unaborted  Anomaly = "aborted yet read"    // given to a reader of committed transactions
 )
 
 const maxExamples = 5

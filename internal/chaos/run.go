@@ -19,9 +19,6 @@ import (
 )
 
 const (
-	partitions = 4
-	// patience bounds every wait for the cluster.
-	patience = time.Minute
 	// longestHold is how long a fault may last, apart from waiting for progress.
 	longestHold = 4 * time.Second
 	// Every so many rounds begin with an emptied disk.
@@ -101,21 +98,6 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	return r.stop(ctx, cluster.IDs())
-}
-
-// within bounds a wait for the cluster, and names it in the error.
-func within(ctx context.Context, what string, do func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	err := do(ctx)
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return fmt.Errorf("%s took more than %v: %w", what, patience, err)
-	default:
-		return fmt.Errorf("%s: %w", what, err)
-	}
 }
 
 func (r *run) found(ctx context.Context) error {

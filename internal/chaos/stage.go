@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,8 @@ type stage struct {
 	nemesis
 	topic    Topic
 	workload *Workload
+	// login is what a client needs if the cluster is secured.
+	login []kgo.Opt
 }
 
 // A step is part of a scenario.
@@ -70,7 +73,7 @@ func (s *stage) running() (addrs []string) {
 // awaiting repeats attempt, with a client of the nodes that are up, and notes how long it took to succeed.
 func (s *stage) awaiting(what string, attempt func(context.Context, *kgo.Client) error) step {
 	return func(ctx context.Context) error {
-		client, err := NewClient(s.running(), operator.Versions())
+		client, err := NewClient(s.running(), append(slices.Clip(s.login), operator.Versions())...)
 		if err != nil {
 			return err
 		}
@@ -127,13 +130,16 @@ func (s *stage) progress(ctx context.Context) error {
 	return within(ctx, "making progress", func(ctx context.Context) error { return s.workload.AwaitProgress(ctx, 5) })
 }
 
-// whole waits until nothing moves, and every partition has so many replicas, all in sync. Then it waits for progress.
+// replicating waits until nothing moves, and every partition has so many replicas, all in sync.
+func (s *stage) replicating(replicas int) step {
+	return s.awaiting(fmt.Sprintf("having %d replicas in sync", replicas), func(ctx context.Context, client *kgo.Client) error {
+		return s.checkWhole(ctx, client, replicas)
+	})
+}
+
+// whole waits for that, and then for progress.
 func (s *stage) whole(replicas int) step {
-	return func(ctx context.Context) error {
-		return steps(ctx, s.awaiting(fmt.Sprintf("having %d replicas in sync", replicas), func(ctx context.Context, client *kgo.Client) error {
-			return s.checkWhole(ctx, client, replicas)
-		}), s.progress)
-	}
+	return func(ctx context.Context) error { return steps(ctx, s.replicating(replicas), s.progress) }
 }
 
 func (s *stage) checkWhole(ctx context.Context, client *kgo.Client, replicas int) error {

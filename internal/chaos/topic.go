@@ -17,6 +17,12 @@ import (
 // clockFormat is how the nodes log the time of day.
 const clockFormat = "15:04:05.000"
 
+// partitions is how many the topic of a run or a soak has.
+const partitions = 4
+
+// patience bounds every wait for the cluster.
+const patience = time.Minute
+
 // retryInterval paces clients' retries, and waits on a condition.
 const retryInterval = 20 * time.Millisecond
 
@@ -35,6 +41,21 @@ func Eventually(ctx context.Context, attempt func() error) error {
 		if pause.For(ctx, retryInterval) != nil {
 			return last
 		}
+	}
+}
+
+// within bounds a wait for the cluster, and names it in the error.
+func within(ctx context.Context, what string, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := do(ctx)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return fmt.Errorf("%s took more than %v: %w", what, patience, err)
+	default:
+		return fmt.Errorf("%s: %w", what, err)
 	}
 }
 

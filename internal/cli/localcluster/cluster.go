@@ -28,6 +28,8 @@ type Config struct {
 	Founders int
 	// Flags are added to each node's own.
 	Flags []string
+	// FlagsOf has more for some nodes, by id.
+	FlagsOf map[int][]string
 	// Proxied sends peer traffic through proxies, so that links can be cut.
 	Proxied bool
 }
@@ -83,7 +85,7 @@ func New(cfg Config) (*Cluster, error) {
 }
 
 func (c *Cluster) flags(id int) []string {
-	flags := append([]string{"--id", strconv.Itoa(id), "--data", c.DataDir(id), "--listen", c.addrs[id-1]}, c.cfg.Flags...)
+	flags := slices.Concat([]string{"--id", strconv.Itoa(id), "--data", c.DataDir(id), "--listen", c.addrs[id-1]}, c.cfg.Flags, c.cfg.FlagsOf[id])
 	if c.Alone {
 		return flags
 	}
