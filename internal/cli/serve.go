@@ -14,7 +14,6 @@ import (
 
 	"github.com/quorlog/quorlog/broker"
 	"github.com/quorlog/quorlog/internal/controller"
-	"github.com/quorlog/quorlog/internal/host"
 )
 
 const (
@@ -29,6 +28,7 @@ type serveOptions struct {
 	admin            adminOptions
 	node             broker.Config
 	peers, listeners []string
+	idFromHostname   bool
 }
 
 func newServe() *cobra.Command {
@@ -60,6 +60,7 @@ func (o *serveOptions) register(cmd *cobra.Command) {
 	f := cmd.Flags()
 	o.admin.register(f)
 	f.IntVar(&o.node.ID, "id", 1, "this node's `ID`; required with --peers")
+	f.BoolVar(&o.idFromHostname, "id-from-hostname", false, "take the id from the host's name, as in a StatefulSet: quorlog-0 is node 1")
 	f.StringVar(&o.node.Listen, "listen", defaultKafkaAddress, "accept Kafka clients on `HOST:PORT`")
 	f.StringVar(&o.node.Advertise, "advertise", "", "tell clients to dial `HOST:PORT` (default: --listen)")
 	f.StringVar((*string)(&o.node.Security), "security", "", "the `KIND` of security on --listen, one of tls, tls-sasl, tls-cert, sasl or none (default: tls with --certs)")
@@ -149,8 +150,14 @@ func (o *serveOptions) config(flags *pflag.FlagSet) (broker.Config, error) {
 		// could not all have the default.
 		cfg.HTTP = defaultHTTPAddress
 	}
-	if _, err := host.CheckID(cfg.ID); err != nil {
-		return cfg, fmt.Errorf("--id: %w", err)
+	var err error
+	if flags.Changed("peers") {
+		if cfg.Peers, err = parsePeers(o.peers); err != nil {
+			return cfg, fmt.Errorf("--peers: %w", err)
+		}
+	}
+	if cfg.ID, err = o.chooseID(flags, cfg.Peers); err != nil {
+		return cfg, err
 	}
 	for _, name := range cfg.HTTPHosts {
 		if strings.ContainsAny(name, "/* ") {
@@ -166,7 +173,6 @@ func (o *serveOptions) config(flags *pflag.FlagSet) (broker.Config, error) {
 	if err := cmp.Or(cfg.Security, broker.SecurityNone).Check(); err != nil {
 		return cfg, fmt.Errorf("--security: %w", err)
 	}
-	var err error
 	if cfg.Admin, err = o.admin.load(); err != nil {
 		return cfg, err
 	}
@@ -178,13 +184,6 @@ func (o *serveOptions) config(flags *pflag.FlagSet) (broker.Config, error) {
 			return cfg, errors.New("a node that runs alone has no peer port: add --peers, or leave out --peer-listen and --peer-advertise")
 		}
 		return cfg, nil
-	}
-
-	if cfg.Peers, err = parsePeers(o.peers); err != nil {
-		return cfg, fmt.Errorf("--peers: %w", err)
-	}
-	if !flags.Changed("id") {
-		return cfg, errors.New("--peers needs --id, to say which of the nodes this is")
 	}
 	if cfg.Peers[cfg.ID] == "" && cfg.PeerListen == "" {
 		return cfg, fmt.Errorf("node %d is not in --peers: correct --id or the list, or give --peer-listen if this node joins a running cluster", cfg.ID)
