@@ -24,10 +24,10 @@ type Match uint8
 // The matches.
 const (
 	// Absent does not look at the part, so clients that differ in it share the quota.
-	Absent Match = iota
+	Absent Match = 0
 	// Default gives the quota to each name that has none of its own.
-	Default
-	Exact
+	Default Match = 1
+	Exact   Match = 2
 )
 
 // A Part is an Entity's user or client id.

@@ -1,16 +1,20 @@
 package backup
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/quorlog/quorlog/internal/batch"
+	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/operator"
+	"github.com/quorlog/quorlog/internal/wire"
 )
 
 // origin is the first frame.
@@ -105,6 +109,8 @@ func scanFrom(ctx context.Context, name string, file io.Reader, visit visitor) (
 		inTopic := s.partition < s.topic.Partitions
 		switch {
 		case err != nil:
+		case !slices.Contains(kinds, kind):
+			err = wire.Unknown("%s: a frame of kind %q", s.name, kind)
 		case first != (kind == kindCluster), inTopic != (kind == kindBatches || kind == kindBounds), kind == kindOffsets && s.summary.Topics > 0:
 			err = s.damaged("is out of place")
 		default:
@@ -133,20 +139,18 @@ func (s *scanner) take(kind byte, payload []byte) error {
 		return s.takeBatches(payload)
 	case kindBounds:
 		return decode(s, payload, s.takeBounds, func(bounds) { s.summary.Partitions++ })
-	case kindEnd:
+	default: // kindEnd
 		if _, err := s.input.ReadByte(); !errors.Is(err, io.EOF) {
 			return errors.Join(err, s.damaged("is the last, yet more follows it"))
 		}
 		return decode(s, payload, s.visit.ending, func(e ending) { s.summary.Ended, s.summary.Bytes = e.Ended, s.at })
-	default:
-		return s.damaged("is of no known kind")
 	}
 }
 
 func decode[T any](s *scanner, payload []byte, visit func(T) error, note func(T)) error {
 	var value T
-	if err := json.Unmarshal(payload, &value); err != nil {
-		return s.damaged("cannot be decoded")
+	if err := engine.DecodeStrictly(bytes.NewReader(payload), &value); err != nil {
+		return fmt.Errorf("%s: the frame at byte %d: %w", s.name, s.frameAt, err)
 	}
 	if note(value); visit == nil {
 		return nil

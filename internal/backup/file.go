@@ -38,6 +38,8 @@ const (
 	kindEnd     = 'E'
 )
 
+var kinds = []byte{kindCluster, kindOffsets, kindTopic, kindBatches, kindBounds, kindEnd}
+
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // A place is a point between frames.
@@ -111,7 +113,7 @@ func newFrameReader(name string, file io.Reader) (*frameReader, error) {
 	case err != nil:
 		return nil, r.unreadable(err)
 	case head[len(magic)] != formatVersion:
-		return nil, fmt.Errorf("%s has format version %d, and this release reads only %d: it is from a later release, or damaged", name, head[len(magic)], formatVersion)
+		return nil, fmt.Errorf("%s has format version %d, and this release reads only %d: use the release that wrote it, or a newer one. If there is none, the file is damaged", name, head[len(magic)], formatVersion)
 	}
 	return r, nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/quorlog/quorlog/internal/operator"
 )
 
-func sampleBackup(f *testing.F) []byte {
+func sampleBackup(f testing.TB) []byte {
 	file, err := os.Create(filepath.Join(f.TempDir(), "backup"))
 	if err != nil {
 		f.Fatal(err)

@@ -2,7 +2,6 @@ package command
 
 import (
 	"encoding/binary"
-	"fmt"
 
 	"github.com/quorlog/quorlog/internal/wire"
 )
@@ -54,5 +53,5 @@ func openEnvelope(payload []byte) (envelope, error) {
 }
 
 func unknownVersion(version byte) error {
-	return fmt.Errorf("format version %d is not known to this release", version)
+	return wire.Unknown("version %d of a library group's data", version)
 }

@@ -47,7 +47,7 @@ func readPreface(snapshot io.Reader) (preface, error) {
 	}
 	r := wire.NewReader(body.Bytes())
 	p := preface{lastCommand: wire.Int[raft.Index](r), keys: wire.List(r, readKeyUse), repeats: wire.List(r, wire.Int[raft.Index])}
-	return p, r.Err()
+	return p, r.End("its fields")
 }
 
 // SkipPreface reads a snapshot up to the start of the user's state.

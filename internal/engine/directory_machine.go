@@ -10,8 +10,6 @@ import (
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
-var errBrokerData = errors.New("this cluster holds a broker's data, which only a broker can open")
-
 // An Extension keeps more state in the directory's group, so that it and the
 // groups can change in one entry. It runs on the engine's goroutine.
 type Extension interface {

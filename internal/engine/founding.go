@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ type founding struct {
 	Version  int           `json:"version"`
 	Cluster  uint64        `json:"cluster"`
 	Founders []raft.Member `json:"founders"`
+	// Broker says that the directory has an Extension. Neither kind of node can read the other's groups.
+	Broker bool `json:"broker,omitempty"`
 	// Era rises with each recovery. Gone are those of the disks given up that a survivor knew of.
 	Era  int           `json:"era,omitempty"`
 	Gone []raft.Member `json:"gone,omitempty"`
@@ -37,15 +40,33 @@ const foundingVersion = 1
 // ErrNeedsPeers refuses to start a member of a larger cluster alone.
 var ErrNeedsPeers = errors.New("this data directory belongs to a cluster of several nodes: start it with its list of peers")
 
+var (
+	errBrokerData  = errors.New("this cluster holds a broker's data, which only a broker can open")
+	errLibraryData = errors.New("this cluster holds the data of a program that embeds the library, which a broker cannot open")
+)
+
 func parseFounding(record []byte) (founding, error) {
 	var f founding
-	if err := json.Unmarshal(record, &f); err != nil {
-		return f, fmt.Errorf("founding record: %w", err)
+	if err := DecodeStrictly(bytes.NewReader(record), &f); err != nil {
+		return f, fmt.Errorf("the cluster's founding record: %w", err)
 	}
 	if f.Version != foundingVersion || f.Cluster == 0 || len(f.Founders) == 0 {
-		return f, fmt.Errorf("founding record of version %d is not known to this release", f.Version)
+		return f, wire.Unknown("version %d of the cluster's founding record", f.Version)
 	}
 	return f, nil
+}
+
+// readFounding is parseFounding for a cluster that this node is to be part of.
+func (e *Engine) readFounding(record []byte) (founding, error) {
+	f, err := parseFounding(record)
+	switch {
+	case err != nil || f.Broker == (e.options.Extension != nil):
+		return f, err
+	case f.Broker:
+		return f, errBrokerData
+	default:
+		return f, errLibraryData
+	}
 }
 
 // Cluster returns the cluster's id, or zero until the node belongs to one.
@@ -59,9 +80,9 @@ func (e *Engine) loadFounding() error {
 		}
 		return nil
 	}
-	f, err := parseFounding(record)
+	f, err := e.readFounding(record)
 	if err != nil {
-		return err
+		return fmt.Errorf("data directory %s: %w", e.options.Store.FS, err)
 	}
 	members := f.Founders
 	if stored, _ := e.store.Stored(DirectoryGroup); stored.Log.Last > 0 {
@@ -118,7 +139,7 @@ func (e *Engine) tryFounding() {
 	if listed[0] != e.self.Node || e.store.SetAside() || e.options.Offline {
 		return
 	}
-	f := founding{Version: foundingVersion, Founders: []raft.Member{e.self}}
+	f := founding{Version: foundingVersion, Founders: []raft.Member{e.self}, Broker: e.options.Extension != nil}
 	for _, node := range listed[1:] {
 		l := e.link(node)
 		if !l.up || !slices.Equal(l.founders, listed) {
@@ -134,7 +155,7 @@ func (e *Engine) onFounding(l *link, record []byte) {
 	if e.founding.Cluster != 0 || e.adopting {
 		return
 	}
-	if f, err := parseFounding(record); err != nil {
+	if f, err := e.readFounding(record); err != nil {
 		l.warn("cannot join a peer's cluster", "cause", err)
 	} else {
 		e.adopt(f)

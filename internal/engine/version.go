@@ -2,10 +2,12 @@ package engine
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/wire"
 )
 
 // Each node registers the latest version that it knows, and the directory's
@@ -33,19 +35,25 @@ func unknownVersion(version, latest int) error {
 	return fmt.Errorf("the cluster is at version %d, and this release knows only %d: upgrade this node", version, latest)
 }
 
-// DecodeStrictly reads replicated JSON. To pass over an unknown field would
-// leave this replica's state different from the others'.
+// DecodeStrictly reads stored JSON. To pass over an unknown field would lose
+// it, and leave this replica's state different from the others'.
 func DecodeStrictly(r io.Reader, value any) error {
 	decoder := json.NewDecoder(r)
 	decoder.DisallowUnknownFields()
-	return decoder.Decode(value)
+	if err := decoder.Decode(value); err != nil {
+		return wire.Unknown("its form (%v)", err)
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return wire.Unknown("what follows its JSON")
+	}
+	return nil
 }
 
 func checkKinds(runs []raft.Entries) error {
 	for _, run := range runs {
 		for entry := range run.All() {
 			if kind := entry.Kind(); kind < raft.KindData || kind > raft.KindConfig {
-				return fmt.Errorf("entry %d is of kind %d, which this release does not know: upgrade this node", entry.Index(), kind)
+				return wire.Unknown("entry %d, of kind %d,", entry.Index(), kind)
 			}
 		}
 	}

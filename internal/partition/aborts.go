@@ -76,7 +76,7 @@ func pageIn(entry raft.Entry) (page, error) {
 	if kind != typePage || len(g.items) == 0 {
 		r.Fail()
 	}
-	return g, r.Err()
+	return g, r.End("a page of aborted transactions")
 }
 
 // applyPage does nothing if all the page's items have been trimmed since it was written.

@@ -23,7 +23,7 @@ import (
 // Their totals count from the first of them. If nothing is compacted, there are
 // no entries and the summary is empty.
 const (
-	snapshotVersion = 3
+	snapshotVersion = 1
 	sizeBytes       = 4
 	maxSpanBytes    = 128 << 10
 	// noTombstone is the first tombstone of a snapshot that has none.
@@ -115,7 +115,7 @@ func readCleaned(file io.ReaderAt, bytes int64) (*cleaned, error) {
 	if c.spanAt(c.clean.index) == len(c.spans) || !slices.IsSortedFunc(c.spans, func(a, b span) int { return cmp.Compare(a.last, b.last) }) {
 		r.Fail()
 	}
-	return c, r.Err()
+	return c, r.End("the summary of a partition's compacted records")
 }
 
 var nothingCleaned = &cleaned{firstTombstone: noTombstone}

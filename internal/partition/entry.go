@@ -2,7 +2,6 @@ package partition
 
 import (
 	"encoding/binary"
-	"fmt"
 
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -18,11 +17,14 @@ import (
 //	| type | newest | appended | total | record batch |
 //	+------+--------+----------+-------+--------------+
 const (
-	// Type 1 had a shorter prefix, and must not be read as this one.
-	typeBatch   = 3
-	typeOrder   = 2
-	typeSerial  = 4
-	typePage    = 5
+	// No type is 1, with which a library's command begins.
+	typeOrder  = 2
+	typeBatch  = 3
+	typeSerial = 4
+	typePage   = 5
+)
+
+const (
 	prefixBytes = 25
 	serialBytes = 8
 )
@@ -148,15 +150,15 @@ type Reason uint8
 // The reasons.
 const (
 	// Requested deletes the records before the cut, as a client asked.
-	Requested Reason = iota + 1
+	Requested Reason = 1
 	// Expired deletes the records before the cut, for their age or the partition's size.
-	Expired
+	Expired Reason = 2
 	// Compaction removes each record before the cut that has a later one of its key there.
-	Compaction
+	Compaction Reason = 3
 	// Idle forgets the producers that have written nothing after the cut.
-	Idle
+	Idle Reason = 4
 	// Crowded does the same, for a node that is short of memory.
-	Crowded
+	Crowded Reason = 5
 )
 
 // An Order is a leader's decision to remove records, or to forget producers.
@@ -182,11 +184,10 @@ func (o Order) encode() []byte {
 // OrderIn returns the order in a data entry that holds no batch or page.
 func OrderIn(entry raft.Entry) (Order, error) {
 	r := wire.NewReader(entry.Payload())
-	kind := wire.Int[uint8](r)
-	o := Order{Reason: wire.Int[Reason](r), At: wire.Int[int64](r), TombstonesBefore: wire.Int[Offset](r), cut: readCut(r)}
-	o.forgottenBelow = wire.Int[int64](r)
-	if kind != typeOrder || o.Reason < Requested || o.Reason > Crowded || r.Err() != nil {
-		return o, fmt.Errorf("an entry of %d bytes is of no type known to this release", len(entry.Payload()))
+	if kind := wire.Int[uint8](r); kind != typeOrder {
+		return Order{}, wire.Unknown("an entry of type %d", kind)
 	}
-	return o, nil
+	o := Order{Reason: wire.Enum(r, Requested, Crowded), At: wire.Int[int64](r), TombstonesBefore: wire.Int[Offset](r), cut: readCut(r)}
+	o.forgottenBelow = wire.Int[int64](r)
+	return o, r.End("an order")
 }

@@ -2,7 +2,6 @@ package partition
 
 import (
 	"encoding/binary"
-	"fmt"
 	"io"
 	"sort"
 
@@ -128,7 +127,7 @@ func decodeState(snapshot io.Reader) (state, error) {
 		return state{}, err
 	}
 	if head[0] != snapshotVersion {
-		return state{}, fmt.Errorf("partition snapshot version %d is not known to this release", head[0])
+		return state{}, wire.Unknown("version %d of a partition's snapshot", head[0])
 	}
 	encoded, err := io.ReadAll(io.LimitReader(snapshot, int64(binary.LittleEndian.Uint32(head[1:]))))
 	if err != nil {
@@ -142,5 +141,5 @@ func decodeState(snapshot io.Reader) (state, error) {
 	})
 	s.producers = readProducers(r)
 	s.transactions = readTransactions(r)
-	return s, r.Err()
+	return s, r.End("a partition's snapshot")
 }

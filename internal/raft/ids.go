@@ -41,8 +41,8 @@ func ReadMember(r *wire.Reader) Member {
 
 // A Position names one entry, and with it the whole log up to that entry.
 type Position struct {
-	Term  Term
-	Index Index
+	Term  Term  `json:"term"`
+	Index Index `json:"index"`
 }
 
 func (p Position) String() string { return fmt.Sprintf("%d:%d", p.Term, p.Index) }

@@ -133,5 +133,5 @@ func (e Entry) readable() bool {
 	}
 	payload := wire.NewReader(e.Payload())
 	ReadConfig(payload)
-	return payload.Err() == nil
+	return payload.Err() == nil && len(payload.Rest()) == 0
 }

@@ -6,11 +6,11 @@ import (
 	"strconv"
 )
 
-// A Broker is a node as Kafka clients see it.
+// A Broker is a node as Kafka clients see it. The directory stores it, as the node's Info.
 type Broker struct {
-	ID        int32
-	Rack      string
-	Endpoints []Endpoint
+	ID        int32      `json:"id"`
+	Rack      string     `json:"rack,omitempty"`
+	Endpoints []Endpoint `json:"endpoints"`
 }
 
 // BrokerOf reads what a node has said of itself. It has no endpoints if it has said nothing.
@@ -21,9 +21,9 @@ func BrokerOf(info []byte) (broker Broker) {
 
 // An Endpoint is where the clients of one listener reach a broker.
 type Endpoint struct {
-	Listener string
-	Host     string
-	Port     int32
+	Listener string `json:"listener"`
+	Host     string `json:"host"`
+	Port     int32  `json:"port"`
 }
 
 // Address returns HOST:PORT.

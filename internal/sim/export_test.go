@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/operator"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -16,6 +17,7 @@ func (n *Node) OpenAlone() error {
 	p := newProcess(n)
 	options := engine.Options{UnixMilli: n.world.UnixMilli, Network: (*endpoint)(p), App: (*app)(p)}
 	options.Store.FS, options.Store.Node, options.Store.Runner, options.Store.Rand = n.disk, n.ID, (*runner)(p), n.world.rand
+	options.Extension = controller.New(nil)
 	_, err := engine.Open(options)
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store/vfs"
+	"github.com/quorlog/quorlog/internal/wire"
 )
 
 var (
@@ -16,8 +17,6 @@ var (
 	ErrLocked = vfs.ErrLocked
 	// ErrForeignDirectory reports a directory that holds someone else's files.
 	ErrForeignDirectory = errors.New("not empty, and not Quorlog's: choose an empty or new directory")
-	// ErrNewerFormat reports a directory that a later version wrote.
-	ErrNewerFormat = errors.New("written by a newer version of Quorlog: run that version")
 	// ErrDiskFull reports a write that found no space.
 	ErrDiskFull = errors.New("the disk is full: free some space on it")
 	// ErrTrimmed reports a read of entries that were discarded from the front of the log.
@@ -25,6 +24,18 @@ var (
 	// ErrPastEnd reports a read of entries that the log does not hold yet.
 	ErrPastEnd = errors.New("the entries are past the end of the log")
 )
+
+// formatVersion is in every file. That of the identity stands for all that the
+// directory holds, the state machines' entries too: see docs/storage.md.
+const formatVersion = 1
+
+// checkVersion is for the version in a record that has passed its checksum.
+func checkVersion(file string, version uint32) error {
+	if version > formatVersion {
+		return wire.Unknown("version %d of file %s", version, file)
+	}
+	return nil
+}
 
 // A WrongNodeError reports a directory that belongs to another node.
 type WrongNodeError struct {

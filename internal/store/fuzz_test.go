@@ -36,7 +36,7 @@ func sampleDirectory(t testing.TB) (*node, []edit) {
 	n.settle()
 	j, name := n.journal, n.journalName()
 	found, _ := j.scan(int(j.generation % 2))
-	rounds := j.rounds(found, j.generation)
+	rounds, _ := j.rounds(found, j.generation)
 	var edits []edit
 	for i, r := range rounds {
 		rewrite := func(n *node, change func(h *header, manifest, entries *[]byte)) {

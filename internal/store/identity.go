@@ -55,7 +55,8 @@ func (d *disk) readIdentity() (identity, error) {
 			continue
 		}
 		if _, sound := cutChecksum(b); sound && bytes.HasPrefix(b, []byte(identityMagic)) {
-			return identity{le.Uint32(b[8:]), raft.NodeID(le.Uint32(b[12:])), raft.DiskID(le.Uint64(b[16:])), le.Uint64(b[24:])}, nil
+			return identity{le.Uint32(b[8:]), raft.NodeID(le.Uint32(b[12:])), raft.DiskID(le.Uint64(b[16:])), le.Uint64(b[24:])},
+				checkVersion(identityName, le.Uint32(b[8:]))
 		}
 		err = errChecksum
 	}

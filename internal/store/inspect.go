@@ -93,9 +93,7 @@ func (in *Inspection) load() error {
 	if err != nil {
 		return err
 	}
-	if in.Version, in.Member = id.version, (raft.Member{Node: id.node, Disk: id.disk}); id.version > formatVersion {
-		return ErrNewerFormat
-	}
+	in.Version, in.Member = id.version, raft.Member{Node: id.node, Disk: id.disk}
 	if !s.disk.holdsIdentity(id) {
 		in.Faults = append(in.Faults, Fault{File: identityName, Problem: "one of its two copies is bad", Cost: CostsNothing})
 	}

@@ -53,7 +53,8 @@ type journal struct {
 // witness that all rounds with lower numbers were synced. A user's payload
 // cannot pass for a header, because the secret never leaves the directory.
 type header struct {
-	retired                   bool // it stands alone, at the start of a file that is done with
+	version                   uint32 // set only by decodeHeader
+	retired                   bool   // it stands alone, at the start of a file that is done with
 	generation, round         uint64
 	start                     int64
 	manifestBytes, entryBytes int64
@@ -75,15 +76,16 @@ func (j *journal) encodeHeader(h header) []byte {
 	return appendChecksum(le.AppendUint32(b, h.manifestSum))
 }
 
-// decodeHeader returns the header that b starts with, if it belongs at offset in its file.
+// decodeHeader returns the header that b starts with, if it belongs at offset in its file. One of a later version may belong anywhere.
 func (j *journal) decodeHeader(b []byte, offset int64) (h header, ok bool) {
 	if len(b) < headerBytes || le.Uint64(b) != j.secret {
 		return h, false
 	}
-	if b, ok = cutChecksum(b[:headerBytes]); !ok || le.Uint32(b[8:]) != formatVersion {
+	if b, ok = cutChecksum(b[:headerBytes]); !ok {
 		return h, false
 	}
 	h = header{
+		version:       le.Uint32(b[8:]),
 		retired:       le.Uint32(b[12:]) != 0,
 		generation:    le.Uint64(b[16:]),
 		round:         le.Uint64(b[24:]),
@@ -92,7 +94,7 @@ func (j *journal) decodeHeader(b []byte, offset int64) (h header, ok bool) {
 		entryBytes:    int64(le.Uint64(b[48:])),
 		manifestSum:   le.Uint32(b[56:]),
 	}
-	return h, offset == h.start || offset == j.secondCopy(h)
+	return h, h.version > formatVersion || offset == h.start || offset == j.secondCopy(h)
 }
 
 func (h header) entriesAt() int64 { return h.start + headerBytes + h.manifestBytes }

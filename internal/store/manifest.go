@@ -55,7 +55,7 @@ func readManifest(b []byte) (m manifest, err error) {
 	}
 	m.deleted = wire.List(r, wire.Int[raft.GroupID])
 	m.records = wire.List(r, readRecord)
-	return m, r.Err()
+	return m, r.End("a manifest")
 }
 
 func appendRecord(b []byte, rec record) []byte {

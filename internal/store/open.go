@@ -116,8 +116,6 @@ func (s *Store) reopen(names []string) error {
 	switch {
 	case err != nil:
 		return err
-	case id.version > formatVersion:
-		return ErrNewerFormat
 	case id.node != s.options.Node:
 		return &WrongNodeError{Owner: id.node, Opener: s.options.Node}
 	}

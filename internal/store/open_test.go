@@ -136,14 +136,6 @@ func TestForeignDirectoryIsLeftAlone(t *testing.T) {
 	}
 }
 
-func TestNewerFormatIsRefused(t *testing.T) {
-	n := startNode(t, tiny)
-	n.overwrite(identityName, 0, identity{version: formatVersion + 1}.encode())
-	if err := n.open(); !errors.Is(err, ErrNewerFormat) {
-		t.Fatalf("got %v, want ErrNewerFormat", err)
-	}
-}
-
 func TestFreshDirectoryIsSmall(t *testing.T) {
 	if used := startNode(t, Options{}).fs.UsedBytes(); used > 16<<10 {
 		t.Fatalf("%d bytes", used)

@@ -41,7 +41,9 @@ func (s *Store) findRounds(scans [2]scan) (rounds []foundRound, err error) {
 	newest := newestHeader(scans)
 	// If the newest round is a torn checkpoint, the generation before it still stands.
 	for _, generation := range []uint64{newest.generation, newest.generation - 1} {
-		rounds = j.rounds(scans[generation%2], generation)
+		if rounds, err = j.rounds(scans[generation%2], generation); err != nil {
+			return nil, err
+		}
 		if n := len(rounds) - 1; n >= 0 && rounds[n].round >= newest.round {
 			if whole, err := s.confirm(rounds[n]); err != nil {
 				return nil, err

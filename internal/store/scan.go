@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"math"
 )
 
@@ -45,6 +46,9 @@ func (j *journal) scan(file int) (found scan, err error) {
 	}
 	for at := int64(0); at < int64(len(found.content)); at += int64(j.sector) {
 		if h, ok := j.decodeHeader(found.content[at:], at); ok {
+			if err := checkVersion(journalNames[file], h.version); err != nil {
+				return found, err
+			}
 			found.copies = append(found.copies, headerCopy{h, at})
 		}
 	}
@@ -64,7 +68,7 @@ func newestHeader(scans [2]scan) (newest header) {
 }
 
 // rounds returns a generation from its checkpoint on, as far as it is unbroken.
-func (j *journal) rounds(found scan, generation uint64) (rounds []foundRound) {
+func (j *journal) rounds(found scan, generation uint64) (rounds []foundRound, _ error) {
 	var next int64
 	for _, h := range found.copies {
 		if h.retired || h.generation != generation || h.start != next ||
@@ -75,12 +79,14 @@ func (j *journal) rounds(found scan, generation uint64) (rounds []foundRound) {
 		if checksum(encoded) != h.manifestSum {
 			continue
 		}
-		if m, err := readManifest(encoded); err == nil {
-			rounds = append(rounds, foundRound{h.header, m, within(found.content, h.entriesAt(), h.entryBytes)})
-			next = j.end(h.header)
+		m, err := readManifest(encoded)
+		if err != nil {
+			return nil, fmt.Errorf("file %s: %w", journalNames[generation%2], err)
 		}
+		rounds = append(rounds, foundRound{h.header, m, within(found.content, h.entriesAt(), h.entryBytes)})
+		next = j.end(h.header)
 	}
-	return rounds
+	return rounds, nil
 }
 
 // within returns as much of the n bytes at offset as b has.

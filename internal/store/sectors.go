@@ -8,9 +8,6 @@ import (
 	"github.com/quorlog/quorlog/internal/store/vfs"
 )
 
-// formatVersion is in every file.
-const formatVersion = 1
-
 const (
 	checksumBytes      = 4
 	transferBytes      = vfs.LargeBufferBytes // the most that one system call moves

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"hash/crc32"
 	"math"
@@ -157,15 +158,24 @@ func (s *Store) startPiece(g raft.GroupID, open segment, first raft.Index) piece
 	p := piece{segment: segment{file: open.file, first: first, bytes: start}, start: start}
 	if p.file == 0 {
 		p.file = s.newFileNumber()
-		p.addFrame(segmentHeader(g, p.file))
+		p.addFrame(segmentHeader(g, p.file, formatVersion))
 	}
 	p.id = fileID{g, p.file, segmentFile}
 	return p
 }
 
-func segmentHeader(g raft.GroupID, file uint64) []byte {
-	header := le.AppendUint32([]byte(segmentMagic), formatVersion)
+func segmentHeader(g raft.GroupID, file uint64, version uint32) []byte {
+	header := le.AppendUint32([]byte(segmentMagic), version)
 	return appendChecksum(le.AppendUint64(le.AppendUint64(header, uint64(g)), file))
+}
+
+// checkSegmentVersion passes a header that is bad or unreadable, since no entry depends on it.
+func (d *disk) checkSegmentVersion(id fileID) error {
+	b, _ := d.read(id, 0, segmentHeaderBytes)
+	if b, sound := cutChecksum(b); sound && len(b) == segmentHeaderBytes-checksumBytes && bytes.HasPrefix(b, []byte(segmentMagic)) {
+		return checkVersion(id.String(), le.Uint32(b[len(segmentMagic):]))
+	}
+	return nil
 }
 
 func (p *piece) add(part []byte) {

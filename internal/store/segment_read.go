@@ -61,7 +61,18 @@ func (r *segmentRead) run(d *disk) (entries raft.Entries, err error) {
 		r.bad = []Span{{r.from, r.from}} // the entry is there, but out of its order
 		return r.damage()
 	})
-	return entries, err
+	return entries, r.unlessNewer(d, err)
+}
+
+// unlessNewer withdraws the damage that a read has found in a file of a later version.
+func (r *segmentRead) unlessNewer(d *disk, found error) error {
+	if len(r.bad) > 0 {
+		if err := d.checkSegmentVersion(r.id); err != nil {
+			r.bad = nil
+			return err
+		}
+	}
+	return found
 }
 
 // soundEntries copies the wanted entries out of t, without the padding between its spans.
@@ -87,7 +98,7 @@ func (r *segmentRead) check(d *disk) (read int, err error) {
 		read = len(t.bytes)
 		return r.judge(t)
 	})
-	return read, err
+	return read, r.unlessNewer(d, err)
 }
 
 // fetch calls use once.

@@ -27,9 +27,9 @@ const (
 
 var errSnapshotEnded = errors.New("the snapshot is already finished or aborted")
 
-func blockHeader(id fileID, block int64, content []byte) []byte {
+func blockHeader(id fileID, block int64, version uint32, content []byte) []byte {
 	place := le.AppendUint64(le.AppendUint64(le.AppendUint64(nil, uint64(id.group)), id.number), uint64(block))
-	return le.AppendUint32(le.AppendUint32(nil, checksum(place, content)), formatVersion)
+	return le.AppendUint32(le.AppendUint32(nil, checksum(le.AppendUint32(place, version), content)), version)
 }
 
 // A SnapshotWriter writes a snapshot's content to a new file. Its methods block,
@@ -72,7 +72,7 @@ func (w *SnapshotWriter) writeHeld() (err error) {
 	var parts [][]byte
 	for block, rest := first, w.held; len(rest) > 0; block++ {
 		content := rest[:min(len(rest), blockContentBytes)]
-		parts, rest = append(parts, blockHeader(w.id, block, content), content), rest[len(content):]
+		parts, rest = append(parts, blockHeader(w.id, block, formatVersion, content), content), rest[len(content):]
 	}
 	w.written, w.held = w.written+int64(len(w.held)), w.held[:0]
 	return w.disk.sector.write(w.file, first*blockBytes, parts...)
@@ -176,10 +176,13 @@ func (r *SnapshotReader) content(block int64) (content []byte, err error) {
 		}
 	}
 	b := within(r.blocks, (block-r.first)*blockBytes, blockBytes)
-	content = b[blockHeaderBytes:]
-	if !bytes.Equal(b[:blockHeaderBytes], blockHeader(r.id, block, content)) {
+	version, content := le.Uint32(b[checksumBytes:]), b[blockHeaderBytes:]
+	if !bytes.Equal(b[:blockHeaderBytes], blockHeader(r.id, block, version, content)) {
 		r.blocks = nil
 		return nil, errChecksum
+	}
+	if version > formatVersion {
+		return nil, checkVersion(r.id.String(), version)
 	}
 	return content, nil
 }

@@ -138,7 +138,7 @@ func (v *verifier) frame(seg segment) {
 	report := func(problem string, from, bytes int64) {
 		v.visitor.Fault(Fault{File: id.String(), Problem: problem, FromByte: from, ToByte: from + bytes, Cost: CostsNothing})
 	}
-	if b, err := d.read(id, 0, segmentHeaderBytes); err == nil && !bytes.Equal(b, segmentHeader(id.group, id.number)) {
+	if b, err := d.read(id, 0, segmentHeaderBytes); err == nil && !bytes.Equal(b, segmentHeader(id.group, id.number, formatVersion)) {
 		report("its header is bad", 0, segmentHeaderBytes)
 	}
 	if !seg.closed() {

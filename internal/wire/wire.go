@@ -5,10 +5,20 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 )
 
 // ErrMalformed reports bytes that end early or do not follow their format.
 var ErrMalformed = errors.New("malformed data")
+
+// ErrNewerFormat reports stored data that is sound, and that this release cannot read.
+// It is never damage: nothing may repair it, pass over it or start afresh for it.
+var ErrNewerFormat = errors.New("a later release of Quorlog wrote it: run that release, or a newer one")
+
+// Unknown returns an ErrNewerFormat for a version, kind or field in data that has passed its checksum.
+func Unknown(format string, args ...any) error {
+	return fmt.Errorf("%s is not known to this release, so %w", fmt.Sprintf(format, args...), ErrNewerFormat)
+}
 
 // Integer is any integer type that a field may have.
 type Integer interface {
@@ -63,6 +73,16 @@ func Int[T Integer](r *Reader) T {
 	return T(v)
 }
 
+// Enum is Int for a value that must be from least to most.
+func Enum[T Integer](r *Reader, least, most T) T {
+	v := Int[T](r)
+	if v < least || v > most {
+		r.Fail()
+		return least
+	}
+	return v
+}
+
 // List reads what AppendList wrote. It allocates only as items are read.
 func List[T any](r *Reader, readItem func(*Reader) T) []T {
 	var list []T
@@ -73,7 +93,7 @@ func List[T any](r *Reader, readItem func(*Reader) T) []T {
 }
 
 // Bool reads what AppendBool wrote.
-func (r *Reader) Bool() bool { return Int[uint8](r) != 0 }
+func (r *Reader) Bool() bool { return Enum(r, uint8(0), 1) == 1 }
 
 // Bytes reads what AppendBytes wrote. The result points into the input.
 func (r *Reader) Bytes() []byte { return r.Take(Int[uint64](r)) }
@@ -99,6 +119,15 @@ func (r *Reader) Fail() { r.rest, r.failed = nil, true }
 func (r *Reader) Err() error {
 	if r.failed {
 		return ErrMalformed
+	}
+	return nil
+}
+
+// End is Err for stored data, which has passed its checksum. If a read has
+// failed or bytes are left over, it returns Unknown for the thing that was read.
+func (r *Reader) End(thing string) error {
+	if r.failed || len(r.rest) > 0 {
+		return Unknown("the form of %s", thing)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package group
 
 import (
-	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -25,19 +24,19 @@ const formatVersion = 1
 
 // The types of record.
 const (
-	recordHeader = iota + 1
-	recordProfile
-	recordStanding
-	recordNoMember
+	recordHeader   = 1
+	recordProfile  = 2
+	recordStanding = 3
+	recordNoMember = 4
 	// recordTopic gives the topic and lifetime of the offsets that follow it.
-	recordTopic
-	recordOffset
-	recordNoOffset
-	recordDate
-	recordNoGroup
+	recordTopic    = 5
+	recordOffset   = 6
+	recordNoOffset = 7
+	recordDate     = 8
+	recordNoGroup  = 9
 	// recordTransaction makes the offsets that follow it pending, until its recordMarker.
-	recordTransaction
-	recordMarker
+	recordTransaction = 10
+	recordMarker      = 11
 )
 
 func beginEntry(b []byte, id string, directory raft.Index) []byte {
@@ -47,7 +46,7 @@ func beginEntry(b []byte, id string, directory raft.Index) []byte {
 func (s *state) apply(entry []byte) error {
 	r := wire.NewReader(entry)
 	if version := wire.Int[int](r); version != formatVersion {
-		return fmt.Errorf("coordinator entry version %d is not known to this release", version)
+		return wire.Unknown("version %d of a group coordinator's entry", version)
 	}
 	id := r.Bytes()
 	s.directory = max(s.directory, wire.Int[raft.Index](r))
@@ -63,7 +62,7 @@ func (s *state) apply(entry []byte) error {
 	} else {
 		delete(s.groups, string(id))
 	}
-	return r.Err()
+	return r.End("a group coordinator's entry")
 }
 
 // apply reports whether the group still exists.
@@ -129,7 +128,7 @@ func appendHeader(b []byte, h header) []byte {
 
 func readHeader(r *wire.Reader) header {
 	return header{
-		kind: wire.Int[kind](r), phase: wire.Int[phase](r), epoch: wire.Int[int32](r),
+		kind: wire.Enum(r, classic, consumer), phase: wire.Enum(r, empty, stable), epoch: wire.Int[int32](r),
 		protocolType: readString(r), protocol: readString(r), leader: readString(r),
 		emptySince: wire.Int[int64](r), assignedEpoch: wire.Int[int32](r), topics: wire.Int[uint64](r),
 	}
@@ -275,12 +274,12 @@ func readState(snapshot io.Reader) (state, error) {
 	}
 	r := wire.NewReader(encoded)
 	if version := wire.Int[int](r); version != formatVersion {
-		return s, fmt.Errorf("coordinator snapshot version %d is not known to this release", version)
+		return s, wire.Unknown("version %d of a group coordinator's snapshot", version)
 	}
 	for s.directory = wire.Int[raft.Index](r); len(r.Rest()) > 0; {
 		if err := s.apply(r.Bytes()); err != nil {
 			return s, err
 		}
 	}
-	return s, r.Err()
+	return s, r.End("a group coordinator's snapshot")
 }

@@ -58,8 +58,8 @@ type roster struct {
 type kind uint8
 
 const (
-	classic kind = iota
-	consumer
+	classic  kind = 0
+	consumer kind = 1
 )
 
 // A phase is how far a classic group is through a rebalance. A consumer group
@@ -67,10 +67,10 @@ const (
 type phase uint8
 
 const (
-	empty phase = iota
-	preparing
-	completing
-	stable
+	empty      phase = 0
+	preparing  phase = 1
+	completing phase = 2
+	stable     phase = 3
 )
 
 type header struct {

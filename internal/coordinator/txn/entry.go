@@ -1,7 +1,6 @@
 package txn
 
 import (
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -22,18 +21,18 @@ const formatVersion = 1
 
 // The types of record.
 const (
-	recordHead = iota + 1
-	recordAdd
-	recordEnd
+	recordHead = 1
+	recordAdd  = 2
+	recordEnd  = 3
 	// recordMarked says that every participant has the last marker.
-	recordMarked
-	recordTrim
+	recordMarked = 4
+	recordTrim   = 5
 )
 
 func (s *state) apply(entry []byte) error {
 	r := wire.NewReader(entry)
 	if version := wire.Int[int](r); version != formatVersion {
-		return fmt.Errorf("transaction coordinator entry version %d is not known to this release", version)
+		return wire.Unknown("version %d of a transaction coordinator's entry", version)
 	}
 	for len(r.Rest()) > 0 {
 		switch wire.Int[uint8](r) {
@@ -49,13 +48,13 @@ func (s *state) apply(entry []byte) error {
 			r.Fail()
 		}
 	}
-	return r.Err()
+	return r.End("a transaction coordinator's entry")
 }
 
 // apply stops at the first record that is not the account's.
 func (a *account) apply(r *wire.Reader) {
 	a.head = head{
-		producer: readProducer(r), previous: readProducer(r), outcome: wire.Int[outcome](r), serial: wire.Int[int64](r),
+		producer: readProducer(r), previous: readProducer(r), outcome: wire.Enum(r, noOutcome, revoked), serial: wire.Int[int64](r),
 		timeout: time.Duration(wire.Int[int32](r)) * time.Millisecond, started: wire.Int[int64](r), updated: wire.Int[int64](r),
 		term: wire.Int[raft.Term](r),
 	}

@@ -34,11 +34,11 @@ func (p participant) compare(other participant) int {
 type outcome uint8
 
 const (
-	noOutcome outcome = iota
-	committed
-	aborted
+	noOutcome outcome = 0
+	committed outcome = 1
+	aborted   outcome = 2
 	// revoked is an abort that the producer did not ask for.
-	revoked
+	revoked outcome = 3
 )
 
 // A head is all that is known of an id between its transactions.
