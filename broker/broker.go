@@ -7,6 +7,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -48,8 +49,8 @@ type Config struct {
 	// use mutual TLS, and Kafka and HTTP clients TLS and a password or a certificate.
 	// Renewed files are taken up without a restart.
 	Certs string
-	// Insecure allows listeners beyond loopback without TLS. Whoever can reach one
-	// may be able to read and change all data.
+	// Insecure allows listeners beyond loopback without TLS, and a node that has users a peer
+	// port without it. Whoever can reach one may be able to read and change all data.
 	Insecure bool
 	// Peers lists the nodes that found the cluster, by id. Every node, later
 	// ones too, has the same list. With none, the node is alone and has no peer port.
@@ -89,7 +90,7 @@ type Broker struct {
 }
 
 // Open starts a node. It does not wait for its peers: see [Broker.Ready].
-func Open(config Config) (*Broker, error) { return open(config, fileSystem(config.Dir), nil) }
+func Open(config Config) (*Broker, error) { return open(config, fileSystem(config.Dir), nil, nil) }
 
 func fileSystem(dir string) vfs.FS {
 	if dir == "" {
@@ -98,8 +99,8 @@ func fileSystem(dir string) vfs.FS {
 	return vfs.OS(dir)
 }
 
-// open takes over the ports, which it binds itself if they are nil.
-func open(config Config, fs vfs.FS, ports *sockets) (_ *Broker, err error) {
+// open takes over the ports, which it binds itself if they are nil. peerTLS, if set, stands in for Certs between nodes.
+func open(config Config, fs vfs.FS, ports *sockets, peerTLS *tls.Config) (_ *Broker, err error) {
 	defer func() {
 		if err != nil {
 			ports.close()
@@ -115,6 +116,8 @@ func open(config Config, fs vfs.FS, ports *sockets) (_ *Broker, err error) {
 			return nil, err
 		}
 		node.TLS = credentials.Peers
+	} else if peerTLS != nil {
+		node.TLS = func() *tls.Config { return peerTLS }
 	}
 	if ports == nil {
 		if ports, err = bind(config); err != nil {
@@ -126,7 +129,10 @@ func open(config Config, fs vfs.FS, ports *sockets) (_ *Broker, err error) {
 			return nil, err
 		}
 	}
-	if ports.peer != nil && credentials == nil && config.hasUsers(ports.listeners) {
+	if ports.peer != nil && node.TLS == nil && config.hasUsers(ports.listeners) {
+		if !config.Insecure {
+			return nil, &ListenError{Role: "peer", Address: config.PeerListen, Err: ErrOpenToPeers}
+		}
 		config.Logger.Warn("the peer port asks nobody who they are, so whoever reaches it is past the users and ACLs: give the nodes certificates", "address", ports.peer.Addr())
 	}
 	b := &Broker{self: service.Broker{ID: int32(config.ID), Rack: config.Rack}}

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/memory"
+	"github.com/quorlog/quorlog/internal/secure"
 	"github.com/quorlog/quorlog/internal/service"
 	"github.com/quorlog/quorlog/internal/store/vfs"
 )
@@ -41,6 +43,7 @@ type ClusterConfig struct {
 	// Racks, if set, are the nodes' racks.
 	Racks []string
 	// Certs and Security are as in [Config]. The directory needs a certificate for each node.
+	// With users and no Certs, the nodes know each other by a key that is only in memory.
 	Certs    string
 	Security Security
 	// Admin is the first administrator, as in [Config].
@@ -68,6 +71,8 @@ type Cluster struct {
 	mu      sync.Mutex
 	members []*member
 	closed  bool
+	// peerTLS is set for nodes that have users and no certificates. It keeps other processes from going round the logins.
+	peerTLS *tls.Config
 
 	failed   chan struct{}
 	failOnce sync.Once
@@ -130,6 +135,12 @@ func (c *Cluster) start(config ClusterConfig) error {
 		}
 		c.members = append(c.members, m)
 	}
+	if config.Certs == "" && c.members[0].config.hasUsers(ports[0].listeners) {
+		var err error
+		if c.peerTLS, err = secure.EphemeralPeers(config.Nodes); err != nil {
+			return err
+		}
+	}
 	for i, m := range c.members {
 		own := ports[i]
 		ports[i] = nil
@@ -171,7 +182,7 @@ func newMember(cluster ClusterConfig, id int) *member {
 }
 
 func (c *Cluster) open(m *member, ports *sockets) error {
-	b, err := open(m.config, m.fs, ports)
+	b, err := open(m.config, m.fs, ports, c.peerTLS)
 	if err != nil {
 		return err
 	}

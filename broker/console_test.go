@@ -88,7 +88,7 @@ func TestNodeThatRestartsWithNoControllerServesItsUsersAndAnEmptyOneNobody(t *te
 		must(t, taken.Close())
 	}
 	open := func(id int, dir string, admin broker.Admin) *broker.Broker {
-		b, err := broker.Open(broker.Config{ID: id, Dir: dir, Peers: map[int]string{1: addresses[0], 2: addresses[1]}, HTTP: addresses[1+id], Admin: admin})
+		b, err := broker.Open(broker.Config{ID: id, Dir: dir, Peers: map[int]string{1: addresses[0], 2: addresses[1]}, HTTP: addresses[1+id], Admin: admin, Insecure: true})
 		must(t, err)
 		t.Cleanup(func() { b.Close() })
 		return b

@@ -53,6 +53,9 @@ var (
 	// ErrExposed refuses a listener beyond loopback that lacks TLS.
 	ErrExposed = errors.New("other machines could reach it with no encryption or authentication: " +
 		"set Config.Certs and use TLS, or use a loopback address such as 127.0.0.1, or set Config.Insecure for a private test network")
+	// ErrOpenToPeers refuses a node that has users and peers, but no certificates.
+	ErrOpenToPeers = errors.New("any process that reaches it would be past the users and ACLs: " +
+		"set Config.Certs, or set Config.Insecure for a test")
 	// ErrNoCerts refuses a listener that has TLS on a node with no certificates.
 	ErrNoCerts = errors.New("it has TLS, which needs Config.Certs")
 	// ErrWasSecured is Ready's refusal to serve a cluster that has had users to everyone, merely because a setting was forgotten.

@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"strings"
 	"testing"
@@ -37,6 +39,57 @@ func TestAPortBeyondLoopbackNeedsTLSOrConsent(t *testing.T) {
 				t.Errorf("%+v gave %v", *config, err)
 			}
 		}
+	}
+}
+
+func TestANodeWithUsersHasNoOpenPeerPortWithoutConsent(t *testing.T) {
+	alone := Config{Admin: Admin{Password: "secret"}}
+	open := alone
+	open.Peers, open.PeerListen = map[int]string{1: "127.0.0.1:1"}, anyPort
+	secured, insecure, aside := open, open, open
+	secured.Certs, secured.Security, insecure.Insecure = securetest.Dir(t, 1), SecuritySASL, true
+	aside.Admin, aside.Listeners = Admin{}, []Listener{{Name: "users", Listen: anyPort, Security: SecuritySASL}}
+	for config, want := range map[*Config]error{&alone: nil, &open: ErrOpenToPeers, &aside: ErrOpenToPeers, &secured: nil, &insecure: nil} {
+		b, err := Open(*config)
+		if err == nil {
+			b.Close()
+		}
+		if !errors.Is(err, want) {
+			t.Errorf("%+v gave %v, want %v", *config, err, want)
+		}
+	}
+}
+
+// A logWatch calls seen for each line that has the words.
+type logWatch struct {
+	words string
+	seen  func()
+}
+
+func (w logWatch) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), w.words) {
+		w.seen()
+	}
+	return len(line), nil
+}
+
+func TestNoOtherNodeJoinsAClusterInOneProcessThatHasUsers(t *testing.T) {
+	t.Parallel()
+	ctx, refused := context.WithTimeout(t.Context(), startTimeout)
+	defer refused()
+	logger := slog.New(slog.NewTextHandler(logWatch{"the other end does not use TLS", refused}, nil))
+	cluster, err := Start(ClusterConfig{Nodes: 2, Admin: Admin{Password: "secret"}, Logger: logger})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cluster.Close()
+	stranger, err := Open(Config{ID: 3, Peers: cluster.members[0].config.Peers, PeerListen: anyPort, Security: SecurityNone})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stranger.Close()
+	if err := stranger.Ready(ctx); !errors.Is(err, context.Canceled) {
+		t.Errorf("a node that knows no password was not refused: %v", err)
 	}
 }
 

@@ -91,6 +91,9 @@ func explainListen(err error, hasCerts bool, flagsOf func(*broker.ListenError) l
 		}
 		return fmt.Errorf("other machines could reach %s, and it has no TLS: %s, or give %s a loopback address, "+
 			"or give --insecure if this is a private test network", place, remedy, flags.listen)
+	case errors.Is(err, broker.ErrOpenToPeers):
+		return fmt.Errorf("any process that reaches %s would be past the users and ACLs: run 'quorlog certs' and give --certs DIR, "+
+			"with --security sasl if clients are not to use TLS, or give --insecure if this is a test", place)
 	case errors.Is(err, broker.ErrNoCerts):
 		return fmt.Errorf("%s is to have TLS: run 'quorlog certs' and give --certs DIR", place)
 	case errors.Is(err, broker.ErrNotAdvertised):

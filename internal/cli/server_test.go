@@ -135,8 +135,10 @@ func TestDevRefusesMistakes(t *testing.T) {
 
 func TestServeNamesTheFlagsThatSecureAPort(t *testing.T) {
 	t.Parallel()
-	// Each is refused before its port is opened.
+	// Each is refused before its port is served.
 	for flags, want := range map[string][]string{
+		"--id 2 --peers 1=127.0.0.1:1 --peer-listen 127.0.0.1:0 --security sasl": {"past the users", "--certs DIR", "--insecure"},
+
 		"--listen :0":                            {"Kafka address :0", "--certs DIR", "give --listen a loopback", "--insecure"},
 		"--listener out=[::]:0,security=sasl":    {"--certs DIR", "--listener out", "--insecure"},
 		"--http 0.0.0.0:0":                       {"HTTP address", "--certs DIR", "--insecure"},
