@@ -39,9 +39,9 @@ type Loss struct {
 	// End is the offset after this node's last record. Acknowledged records from
 	// there on are lost, unless another survivor has them. It is -1 if this is no
 	// partition, or the node has no replica of it.
-	End int64 `json:"end"`
+	End int64 `json:"end_offset"`
 	// CommittedEnd is where the records begin that may never have been acknowledged. They are kept.
-	CommittedEnd int64 `json:"committed_end"`
+	CommittedEnd int64 `json:"committed_end_offset"`
 }
 
 // Recover lets a cluster go on after a majority's disks are gone for good. It

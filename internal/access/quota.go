@@ -143,18 +143,3 @@ func (p *Policy) quotaFor(user, clientID string, flow Flow) Quota {
 	}
 	return Quota{}
 }
-
-// An Allowance is one client's use of a quota, which it may share with others.
-type Allowance struct {
-	guard          *Guard
-	user, clientID string
-	flow           Flow
-}
-
-// MaxClientIDBytes is how much of a client id can bear on a quota.
-const MaxClientIDBytes = maxNameBytes + 1
-
-// Allowance returns that of a client. It follows later changes of the quotas.
-func (g *Guard) Allowance(user string, clientID []byte, flow Flow) Allowance {
-	return Allowance{g, user, string(clientID[:min(len(clientID), MaxClientIDBytes)]), flow}
-}

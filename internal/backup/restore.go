@@ -69,13 +69,6 @@ func Restore(ctx context.Context, path string, options Options) (Summary, error)
 	return summary, nil
 }
 
-func refusal(code int16, message *string) error {
-	if code == 0 || message == nil {
-		return kerr.ErrorForCode(code)
-	}
-	return kafkaerr.New(kerr.TypedErrorForCode(code), "%s", *message)
-}
-
 func (r *restoration) createTopics(ctx context.Context) error {
 	nodes, err := ask(ctx, r.cluster, operator.DescribeNodes, operator.None{})
 	if err != nil {
@@ -110,7 +103,7 @@ func (r *restoration) createTopic(ctx context.Context, topic operator.Topic) err
 		if err != nil || response.Topics[0].ErrorCode == kerr.TopicAlreadyExists.Code { // another's topic will refuse the import
 			return err
 		}
-		return refusal(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
+		return kafkaerr.FromResponse(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
 	})
 	for count := int32(step); count < topic.Partitions && err == nil; count += step {
 		err = r.retry(ctx, func(ctx context.Context) error {
@@ -186,7 +179,7 @@ func (r *restoration) setConfigs(ctx context.Context, resources ...kmsg.AlterCon
 			return err
 		}
 		for _, outcome := range response.Resources {
-			if err := refusal(outcome.ErrorCode, outcome.ErrorMessage); err != nil {
+			if err := kafkaerr.FromResponse(outcome.ErrorCode, outcome.ErrorMessage); err != nil {
 				return fmt.Errorf("setting the configs of %q: %w", cmp.Or(outcome.ResourceName, "the cluster"), err)
 			}
 		}

@@ -92,7 +92,8 @@ func TestBackupNeedsEveryTopicAndACLsAreCarriedByThemselves(t *testing.T) {
 	next.pipe(strings.ReplaceAll(saved, `"deny"`, `"denny"`), "acl load -").fails("denny")
 	next.run("acl load", writeFile(t, "\ufeff"+saved)).prints("loaded 7 ACLs\n")
 	next.run("acl list --json").prints(saved)
-	next.run("acl list nobody --json").prints(`[{"user":"*","host":"*","type":"TRANSACTIONAL_ID","name":"t-","prefixed":true,"operation":"WRITE","deny":true}]` + "\n")
+	next.pipe(saved, "acl load - --json").prints(saved)
+	next.run("acl list nobody --json").prints(`[{"user":"*","host":"*","name":"t-","prefixed":true,"deny":true,"type":"transactional-id","operation":"write"}]` + "\n")
 }
 
 func TestQuotasAreSetAndRemoved(t *testing.T) {
@@ -115,4 +116,40 @@ func TestQuotasAreSetAndRemoved(t *testing.T) {
 	} {
 		u.run(command).fails(want)
 	}
+}
+
+func TestAUserWhoMayNotSeeATopicsConfigsStillSeesItsPartitions(t *testing.T) {
+	t.Parallel()
+	admin := newAdministrator(t)
+	admin.pipe("one\n", "produce orders").succeeds()
+	admin.pipe("secret", "user create billing").succeeds()
+	admin.run("acl allow billing --consume orders").succeeds()
+	billing := admin.as("billing", "secret")
+	billing.run("topic describe orders").prints(`PARTITION  LEADER  EPOCH  REPLICAS  IN-SYNC  START  END
+0          1       1      1         1        0      1
+`).notes("describe-configs")
+	if printed := billing.run("topic describe orders --json").succeeds().stdout; !strings.Contains(printed, `"configs":null`) {
+		t.Errorf("printed %s", printed)
+	}
+	billing.run("topic describe orders --all-configs").fails("TOPIC_AUTHORIZATION_FAILED")
+}
+
+func TestRemoveUndoesAnAllowForSeveralHosts(t *testing.T) {
+	u := newUser(t, 1)
+	kept := u.run("acl allow a --consume t --host 10.0.0.3").succeeds().stdout
+	added := u.run("acl allow a --consume t --host 10.0.0.1,10.0.0.2").succeeds().stdout
+	u.run("acl remove a --consume t --host 10.0.0.1,10.0.0.2").prints(added)
+	u.run("acl remove a --consume t --host=").fails("--host is empty")
+	u.run("acl list").prints(kept)
+}
+
+func TestAVariableForAnotherCommandBearsOnNoACLOrQuota(t *testing.T) {
+	admin := newAdministrator(t)
+	t.Setenv("QUORLOG_GROUP", "billing")
+	t.Setenv("QUORLOG_CLIENT_ID", "app")
+	t.Setenv("QUORLOG_JSON", "true")
+	const only = `[{"user":"a","host":"*","name":"t","prefixed":false,"deny":false,"type":"topic","operation":"read"}]` + "\n"
+	admin.run("acl allow a --consume t").prints(only)
+	admin.run("acl list").prints(only)
+	admin.run("quota set --for-user a --fetch-rate 1kB").prints(`[{"user":"a","client_id":null,"produce_rate":null,"fetch_rate":1000}]` + "\n")
 }

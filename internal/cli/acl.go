@@ -6,15 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/quorlog/quorlog/internal/access"
 )
@@ -31,6 +27,7 @@ func newACLCommand() *cobra.Command {
 	var o clientOptions
 	cmd := newParent("acl", "Say what users may do")
 	o.register(cmd)
+	cmd.Annotations = map[string]string{noVariables: "true"}
 	allow := newACLAdder(&o, "allow USER", "Allow a user something", false)
 	allow.Example = `  quorlog acl allow shop --produce orders
   quorlog acl allow billing --consume orders --group billing
@@ -52,7 +49,17 @@ type aclSummary struct {
 	Deny      bool                 `json:"deny"`
 }
 
-func summarise(k kmsg.CreateACLsRequestCreation) aclSummary {
+// MarshalJSON names the type and the operation as the flags and the table do. Kafka's types read those names too.
+func (a aclSummary) MarshalJSON() ([]byte, error) {
+	type fields aclSummary
+	return json.Marshal(struct {
+		fields
+		Type      string `json:"type"`
+		Operation string `json:"operation"`
+	}{fields(a), word(a.Type), word(a.Operation)})
+}
+
+func aclFromKafka(k kmsg.CreateACLsRequestCreation) aclSummary {
 	acl, _ := access.FromKafka(k) // The cluster has it, so it is shown whatever it is.
 	return aclSummary(acl)
 }
@@ -61,7 +68,7 @@ func printACLs(o *clientOptions, cmd *cobra.Command, acls []aclSummary) error {
 	slices.SortFunc(acls, func(a, b aclSummary) int {
 		return cmp.Or(cmp.Compare(a.User, b.User), access.ACL(a).Compare(access.ACL(b)))
 	})
-	return printList(o, cmd, acls, []any{"USER", "PERMISSION", "OPERATION", "TYPE", "NAME", "HOST"}, func(a aclSummary) []any {
+	return printList(cmd, o.asJSON, acls, []any{"USER", "PERMISSION", "OPERATION", "TYPE", "NAME", "HOST"}, func(a aclSummary) []any {
 		if a.Prefixed {
 			a.Name += "*"
 		}
@@ -132,7 +139,7 @@ func filterFor(user string, permission kmsg.ACLPermissionType) access.Filter {
 func newACLRemove(o *clientOptions) *cobra.Command {
 	var s selection
 	var denials, all bool
-	var host string
+	var hosts []string
 	cmd := &cobra.Command{
 		Use:     "remove USER",
 		Short:   "Undo an allow or a deny",
@@ -143,7 +150,7 @@ func newACLRemove(o *clientOptions) *cobra.Command {
 	s.register(cmd.Flags())
 	cmd.Flags().BoolVar(&denials, "denials", false, "remove ACLs that deny, and not those that allow")
 	cmd.Flags().BoolVar(&all, "all", false, "remove them whatever they are for")
-	cmd.Flags().StringVar(&host, "host", "", "only those for this `HOST` (default: any)")
+	cmd.Flags().StringSliceVar(&hosts, "host", nil, "only those for these IP addresses or networks, as `ADDRESS[/BITS],...` (default: any)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		parts, err := s.parts(true)
 		if err != nil {
@@ -152,9 +159,6 @@ func newACLRemove(o *clientOptions) *cobra.Command {
 			return errors.New("give either the flags that the ACLs were made with, or --all: see 'quorlog acl remove --help'")
 		}
 		filter := filterFor(userName(args[0]), access.ACL{Deny: denials}.Kafka().PermissionType)
-		if host != "" {
-			filter.Host = &host
-		}
 		var filters []access.Filter
 		if all {
 			filters = append(filters, filter)
@@ -163,6 +167,11 @@ func newACLRemove(o *clientOptions) *cobra.Command {
 			k := part.Kafka()
 			filter.ResourceType, filter.ResourceName, filter.ResourcePatternType, filter.Operation = k.ResourceType, &k.ResourceName, k.ResourcePatternType, k.Operation
 			filters = append(filters, filter)
+		}
+		if cmd.Flags().Changed("host") {
+			if filters = forEachHost(filters, hosts); len(filters) == 0 {
+				return errors.New("--host is empty: name a host, or leave the flag out for any")
+			}
 		}
 		return o.withRequests(cmd.Context(), func(ctx context.Context, client *kgo.Client) error {
 			removed, err := removeACLs(ctx, client, filters)
@@ -178,6 +187,16 @@ func newACLRemove(o *clientOptions) *cobra.Command {
 	return cmd
 }
 
+func forEachHost(filters []access.Filter, hosts []string) (narrowed []access.Filter) {
+	for _, filter := range filters {
+		for _, host := range hosts {
+			filter.Host = &host
+			narrowed = append(narrowed, filter)
+		}
+	}
+	return narrowed
+}
+
 func removeACLs(ctx context.Context, client *kgo.Client, filters []access.Filter) ([]aclSummary, error) {
 	request, removed := kmsg.NewPtrDeleteACLsRequest(), []aclSummary{}
 	for _, filter := range filters {
@@ -188,7 +207,7 @@ func removeACLs(ctx context.Context, client *kgo.Client, filters []access.Filter
 		result := response.Results[i]
 		err = refusal(result.ErrorCode, result.ErrorMessage)
 		for _, m := range result.MatchingACLs {
-			removed = append(removed, summarise(kmsg.CreateACLsRequestCreation{
+			removed = append(removed, aclFromKafka(kmsg.CreateACLsRequestCreation{
 				ResourceType: m.ResourceType, ResourceName: m.ResourceName, ResourcePatternType: m.ResourcePatternType,
 				Principal: m.Principal, Host: m.Host, Operation: m.Operation, PermissionType: m.PermissionType,
 			}))
@@ -226,7 +245,7 @@ func newACLList(o *clientOptions) *cobra.Command {
 		acls := []aclSummary{}
 		for _, r := range response.Resources {
 			for _, a := range r.ACLs {
-				acl := summarise(kmsg.CreateACLsRequestCreation{
+				acl := aclFromKafka(kmsg.CreateACLsRequestCreation{
 					ResourceType: r.ResourceType, ResourceName: r.ResourceName, ResourcePatternType: r.ResourcePatternType,
 					Principal: a.Principal, Host: a.Host, Operation: a.Operation, PermissionType: a.PermissionType,
 				})
@@ -241,48 +260,4 @@ func newACLList(o *clientOptions) *cobra.Command {
 		return printACLs(o, cmd, acls)
 	})
 	return cmd
-}
-
-func newACLLoad(o *clientOptions) *cobra.Command {
-	return &cobra.Command{
-		Use:     "load FILE",
-		Short:   "Add the ACLs that 'quorlog acl list --json' has saved",
-		Example: "  quorlog acl load acls.json",
-		Args:    expect(cobra.ExactArgs(1)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			acls, err := readACLs(cmd.InOrStdin(), args[0])
-			if errors.As(err, new(*os.PathError)) {
-				return err
-			} else if err != nil {
-				return fmt.Errorf("%s does not hold what 'quorlog acl list --json' prints: %w", args[0], err)
-			}
-			if err := o.addACLs(cmd.Context(), acls); err != nil {
-				return err
-			}
-			return o.print(cmd, map[string]int{"acls": len(acls)}, "loaded %s", counted(len(acls), "ACL"))
-		},
-	}
-}
-
-// readACLs refuses an unknown field, which might be a misspelt "deny".
-func readACLs(input io.Reader, path string) (acls []aclSummary, _ error) {
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		input = file
-	}
-	decoder := json.NewDecoder(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
-	decoder.DisallowUnknownFields()
-	for {
-		var some []aclSummary
-		if err := decoder.Decode(&some); errors.Is(err, io.EOF) && acls != nil {
-			return acls, nil
-		} else if err != nil {
-			return nil, err
-		}
-		acls = append(append([]aclSummary{}, acls...), some...)
-	}
 }

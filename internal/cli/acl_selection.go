@@ -47,20 +47,25 @@ func (s *selection) parts(loose bool) (parts []access.ACL, err error) {
 	}
 	add(kmsg.ACLResourceTypeTopic, s.produce, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate)
 	add(kmsg.ACLResourceTypeTopic, s.consume, kmsg.ACLOperationRead)
+	var cluster []string
+	if s.cluster {
+		cluster = []string{access.ClusterName}
+	}
 	named := false
 	for _, resource := range []struct {
 		flag  string
 		kind  kmsg.ACLResourceType
 		names []string
+		every string
 		usual kmsg.ACLOperation
 	}{
-		{"--topic", kmsg.ACLResourceTypeTopic, s.topics, 0},
-		{"--group", kmsg.ACLResourceTypeGroup, s.groups, kmsg.ACLOperationRead},
-		{"--cluster", kmsg.ACLResourceTypeCluster, map[bool][]string{true: {access.ClusterName}}[s.cluster], 0},
-		{"--transactional-id", kmsg.ACLResourceTypeTransactionalId, s.transactions, kmsg.ACLOperationWrite},
+		{"--topic", kmsg.ACLResourceTypeTopic, s.topics, access.Wildcard, 0},
+		{"--group", kmsg.ACLResourceTypeGroup, s.groups, access.Wildcard, kmsg.ACLOperationRead},
+		{"--cluster", kmsg.ACLResourceTypeCluster, cluster, access.ClusterName, 0},
+		{"--transactional-id", kmsg.ACLResourceTypeTransactionalId, s.transactions, access.Wildcard, kmsg.ACLOperationWrite},
 	} {
 		if s.everything {
-			add(resource.kind, []string{map[bool]string{false: access.Wildcard, true: access.ClusterName}[resource.flag == "--cluster"]}, kmsg.ACLOperationAll)
+			add(resource.kind, []string{resource.every}, kmsg.ACLOperationAll)
 		}
 		if len(resource.names) == 0 {
 			continue

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,17 +63,4 @@ func (o *clientOptions) printBackup(cmd *cobra.Command, done string, s backup.Su
 	}
 	return o.print(cmd, s, "%s %s, %s, %s and %s in %s: cluster %s as of %s", done, counted(s.Topics, "topic"), counted(s.Partitions, "partition"),
 		counted(s.Records, "record"), counted(s.Groups, "group"), sized(s.Bytes), s.ClusterID, s.Began.Format(time.RFC3339))
-}
-
-// sized returns "512 B" or "1.5 GiB".
-func sized(bytes int64) string {
-	const prefixes = "KMGTPE"
-	size, prefix := float64(bytes), -1
-	for ; size >= 1024; prefix++ {
-		size /= 1024
-	}
-	if prefix < 0 {
-		return fmt.Sprintf("%d B", bytes)
-	}
-	return fmt.Sprintf("%.1f %ciB", size, prefixes[prefix])
 }

@@ -103,7 +103,9 @@ func (o *certsOptions) run(cmd *cobra.Command) error {
 		}
 		reports = append(reports, report)
 	}
-	return o.print(cmd, reports)
+	return printList(cmd, o.asJSON, reports, []any{"FILE", "ACTION", "EXPIRES", "HOSTS"}, func(r certificateReport) []any {
+		return []any{r.File, r.Action, r.Expires.Format(time.DateOnly), cmp.Or(strings.Join(r.Hosts, ","), "-")}
+	})
 }
 
 // wanted checks the flags before anything is written. It returns the holders in --peers, and those named singly.
@@ -185,20 +187,4 @@ func merge(present, wanted []secure.Holder) []secure.Holder {
 		}
 	}
 	return all
-}
-
-func (o *certsOptions) print(cmd *cobra.Command, reports []certificateReport) error {
-	rows := [][]any{{"FILE", "ACTION", "EXPIRES", "HOSTS"}}
-	for _, r := range reports {
-		rows = append(rows, []any{r.File, r.Action, r.Expires.Format(time.DateOnly), cmp.Or(strings.Join(r.Hosts, ","), "-")})
-		if o.asJSON {
-			if err := printJSON(cmd.OutOrStdout(), r); err != nil {
-				return err
-			}
-		}
-	}
-	if o.asJSON {
-		return nil
-	}
-	return printTable(cmd.OutOrStdout(), rows)
 }

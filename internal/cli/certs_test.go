@@ -20,9 +20,11 @@ func TestCertsMakesAddsAndRenews(t *testing.T) {
 	changes := func(flags, want string) {
 		t.Helper()
 		var got []string
-		for line := range strings.Lines(certs(flags).succeeds().stdout) {
-			var r certificateReport
-			_ = json.Unmarshal([]byte(line), &r)
+		var reports []certificateReport
+		if err := json.Unmarshal([]byte(certs(flags).succeeds().stdout), &reports); err != nil {
+			t.Fatal(err)
+		}
+		for _, r := range reports {
 			text, _ := os.ReadFile(r.File)
 			if changed := string(text) != contents[r.File]; changed != (r.Action != "kept") {
 				t.Errorf("%q: %s is %s, and changed is %t", flags, r.File, r.Action, changed)

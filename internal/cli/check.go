@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -99,14 +97,6 @@ func acknowledgeLosses(cmd *cobra.Command, q *inquirer) error {
 	}
 	note(cmd, "acknowledged the certain or possible losses of %s", counted(len(report.Losses), "group"))
 	return nil
-}
-
-func printLines(w io.Writer, lines []string) error {
-	for i, line := range lines {
-		lines[i] = printable(line)
-	}
-	_, err := fmt.Fprintln(w, strings.Join(lines, "\n"))
-	return err
 }
 
 func describeReport(r diagnose.Report) []string {

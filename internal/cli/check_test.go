@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -62,6 +63,12 @@ func TestCheckAndExplainOnAQuietNode(t *testing.T) {
 	}
 	if o := u.run("explain --topic t --events").succeeds(); !strings.Contains(o.stdout, "Node 1 started: fresh.") {
 		t.Errorf("printed %q", o.stdout)
+	}
+	var story struct {
+		Events []struct{ At, Until time.Time }
+	}
+	if err := json.Unmarshal([]byte(u.run("explain --events --json").succeeds().stdout), &story); err != nil || time.Since(story.Events[0].At).Abs() > time.Hour {
+		t.Errorf("the events' times are not written as the incidents' are: %+v, %v", story, err)
 	}
 	u.run("explain --topic absent").fails(`topic "absent" does not exist`)
 	u.run("explain --since 0").fails("--since must be above zero")

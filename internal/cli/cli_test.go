@@ -126,6 +126,8 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"consume a b":                      `unexpected argument "b"`,
 		"consume t --from-beginning":       "see 'quorlog consume --help'",
 		"consume t --offset first":         "is not start, end",
+		"consume t --json --format raw":    "choose one",
+		"consume t --json -k =":            "--key-separator is for lines",
 		"consume t --count 0":              "--count must be at least 1",
 		"produce t --compression rar":      "is not none, gzip",
 		`produce t --key-separator \`:      `a backslash as \\`,
@@ -219,4 +221,15 @@ func TestManualNamesEveryCommandAndFlag(t *testing.T) {
 		}
 	}
 	check(newRoot())
+}
+
+func TestTheNullDeviceIsNoTerminal(t *testing.T) {
+	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer null.Close()
+	if isTerminal(null) {
+		t.Error("records would be escaped for it")
+	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/quorlog/quorlog/internal/operator"
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 // answerTimeout is how long one broker may be silent before another is tried.
@@ -162,45 +163,38 @@ func (o *clientOptions) stalled() error {
 	return fmt.Errorf("no answer in %v: check that a majority of the nodes is up", o.timeout)
 }
 
-// print prints value with --json, and otherwise a line of text.
-func (o *clientOptions) print(cmd *cobra.Command, value any, format string, args ...any) error {
-	if o.asJSON {
-		return printJSON(cmd.OutOrStdout(), value)
+// withClient connects and runs do, which must bound each of its own waits.
+func (o *clientOptions) withClient(ctx context.Context, do func(*kgo.Client) error) error {
+	client, err := o.connect(ctx)
+	if err == nil {
+		defer client.Close()
+		err = do(client)
 	}
-	_, err := fmt.Fprintln(cmd.OutOrStdout(), printable(fmt.Sprintf(format, args...)))
-	return err
+	if err != nil && ctx.Err() != nil && !errors.Is(err, errInterrupted) {
+		return errInterrupted
+	}
+	return worded(err)
 }
 
-// printList prints items with --json, and otherwise a table of their rows.
-func printList[T any](o *clientOptions, cmd *cobra.Command, items []T, heading []any, row func(T) []any) error {
-	if o.asJSON {
-		return printJSON(cmd.OutOrStdout(), items)
+// askController asks until the controller answers, or the timeout passes. Each question is safe to repeat.
+func askController[Q, A any](ctx context.Context, o *clientOptions, client *kgo.Client, api operator.API[Q, A], question Q) (A, error) {
+	ctx, cancel := context.WithTimeout(ctx, o.timeout)
+	defer cancel()
+	for {
+		answer, err := api.Ask(ctx, client, question)
+		var refusal *kerr.Error
+		if err == nil || (errors.As(err, &refusal) && refusal.Code != kerr.RequestTimedOut.Code) {
+			return answer, err
+		}
+		if pause.For(ctx, electionPause) != nil {
+			return answer, o.stalled()
+		}
 	}
-	rows := [][]any{heading}
-	for _, item := range items {
-		rows = append(rows, row(item))
-	}
-	return printTable(cmd.OutOrStdout(), rows)
 }
 
-func lookUpTopic(ctx context.Context, admin *kadm.Client, topic string) (kadm.TopicDetail, error) {
-	if topic == "" {
-		return kadm.TopicDetail{}, topicError(topic, kerr.InvalidTopicException, "")
+// adminCommand makes a command of a function that needs a connection.
+func (o *clientOptions) adminCommand(do func(context.Context, *kadm.Client, *cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return o.withAdmin(cmd.Context(), func(ctx context.Context, admin *kadm.Client) error { return do(ctx, admin, cmd, args) })
 	}
-	metadata, err := admin.Metadata(ctx, topic)
-	if err != nil {
-		return kadm.TopicDetail{}, err
-	}
-	detail, ok := metadata.Topics[topic]
-	if !ok {
-		return detail, missingTopicError(topic)
-	}
-	return detail, topicError(topic, detail.Err, "")
-}
-
-func checkPartition(topic string, partition int32, partitions int) error {
-	if partition < 0 || int(partition) >= partitions {
-		return fmt.Errorf("topic %q has no partition %d: it has %d, numbered from 0", topic, partition, partitions)
-	}
-	return nil
 }

@@ -107,7 +107,7 @@ func complete(cmd *cobra.Command, word, typed string) ([]string, cobra.ShellComp
 		return nil, cobra.ShellCompDirectiveDefault
 	case word == "DIR":
 		return nil, cobra.ShellCompDirectiveFilterDirs
-	case word == "OFFSET", word == "POSITION":
+	case word == "OFFSET":
 		names = []string{"start", "end"}
 	case nameListers[word] != nil && cmd.Flag("brokers") != nil:
 		names = listNames(cmd, nameListers[word])

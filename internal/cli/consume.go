@@ -89,11 +89,13 @@ func (o *consumeOptions) run(cmd *cobra.Command, topic string) error {
 	if err != nil {
 		return err
 	}
+	if o.asJSON && o.format == formatRaw {
+		return errors.New("--json (or QUORLOG_JSON) and --format raw are both set: choose one")
+	} else if o.asJSON && o.format == formatLines {
+		o.format = formatJSON
+	}
 	if err := checkFormat(o.format, separator); err != nil {
 		return err
-	}
-	if o.asJSON && o.format == formatLines {
-		o.format = formatJSON
 	}
 	begin, err := parsePosition("--offset", o.offset, time.Now())
 	if err != nil {

@@ -38,7 +38,7 @@ what was discarded and how to prevent it. It needs no controller.`,
 				case err != nil:
 					return err
 				case o.asJSON:
-					return printJSON(cmd.OutOrStdout(), story)
+					return printJSON(cmd.OutOrStdout(), withTimedEvents(story))
 				}
 				return printLines(cmd.OutOrStdout(), describeExplanation(story, options.Since))
 			})
@@ -50,6 +50,24 @@ what was discarded and how to prevent it. It needs no controller.`,
 	f.StringVar(&options.Topic, "topic", "", "show only what touched this `TOPIC`")
 	f.BoolVar(&withEvents, "events", false, "also list the nodes' events")
 	return cmd
+}
+
+// A timedEvent has its times in the form that all others in JSON have.
+type timedEvent struct {
+	diagnose.Event
+	At    time.Time `json:"at"`
+	Until time.Time `json:"until"`
+}
+
+func withTimedEvents(story diagnose.Explanation) any {
+	var events []timedEvent
+	for _, e := range story.Events {
+		events = append(events, timedEvent{e, time.UnixMilli(e.At).UTC(), time.UnixMilli(e.Until).UTC()})
+	}
+	return struct {
+		diagnose.Explanation
+		Events []timedEvent `json:"events,omitempty"`
+	}{story, events}
 }
 
 func describeExplanation(story diagnose.Explanation, since time.Duration) []string {

@@ -50,15 +50,15 @@ type groupStatus struct {
 
 type memberStatus struct {
 	ID       string  `json:"id"`
-	Instance *string `json:"instance"`
-	Client   string  `json:"client"`
+	Instance *string `json:"instance_id"`
+	Client   string  `json:"client_id"`
 	Host     string  `json:"host"`
 }
 
 type lagStatus struct {
 	Topic     string  `json:"topic"`
 	Partition int32   `json:"partition"`
-	Committed *int64  `json:"committed"`
+	Committed *int64  `json:"committed_offset"`
 	End       *int64  `json:"end_offset"`
 	Lag       *int64  `json:"lag"`
 	Member    *string `json:"member"`
@@ -111,19 +111,18 @@ func newGroupList(o *clientOptions) *cobra.Command {
 				Members  int    `json:"members"`
 				Lag      *int64 `json:"lag"`
 			}
-			summaries, rows := []summary{}, [][]any{{"GROUP", "PROTOCOL", "STATE", "MEMBERS", "LAG"}}
+			var summaries []summary
 			for _, g := range listed.Sorted() {
 				lag, found := lags[g.Group]
 				s := summary{g.Group, g.GroupType, g.State, len(lag.Members), nil}
 				if found && lag.Error() == nil {
 					s.Lag = newGroupStatus(lag).Lag
 				}
-				summaries, rows = append(summaries, s), append(rows, []any{s.Group, s.Protocol, s.State, s.Members, orDash(s.Lag)})
+				summaries = append(summaries, s)
 			}
-			if o.asJSON {
-				return printJSON(cmd.OutOrStdout(), summaries)
-			}
-			return printTable(cmd.OutOrStdout(), rows)
+			return printList(cmd, o.asJSON, summaries, []any{"GROUP", "PROTOCOL", "STATE", "MEMBERS", "LAG"}, func(s summary) []any {
+				return []any{s.Group, s.Protocol, s.State, s.Members, orDash(s.Lag)}
+			})
 		}),
 	}
 }

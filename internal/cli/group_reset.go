@@ -73,10 +73,9 @@ func (o *resetOptions) run(ctx context.Context, admin *kadm.Client, cmd *cobra.C
 	if err != nil {
 		return err
 	}
-	offsets, rows := kadm.Offsets{}, [][]any{{"TOPIC", "PARTITION", "FROM", "TO"}}
+	var offsets kadm.Offsets
 	for _, m := range moves {
 		offsets.AddOffset(m.Topic, m.Partition, m.To, -1)
-		rows = append(rows, []any{m.Topic, m.Partition, orDash(m.From), m.To})
 	}
 	if o.dryRun {
 		note(cmd, "this is a dry run: nothing has moved")
@@ -85,10 +84,9 @@ func (o *resetOptions) run(ctx context.Context, admin *kadm.Client, cmd *cobra.C
 	} else if err != nil {
 		return groupError(group, err)
 	}
-	if o.asJSON {
-		return printJSON(cmd.OutOrStdout(), moves)
-	}
-	return printTable(cmd.OutOrStdout(), rows)
+	return printList(cmd, o.asJSON, moves, []any{"TOPIC", "PARTITION", "FROM", "TO"}, func(m offsetMove) []any {
+		return []any{m.Topic, m.Partition, orDash(m.From), m.To}
+	})
 }
 
 func (o *resetOptions) plan(ctx context.Context, admin *kadm.Client, group string) (moves []offsetMove, err error) {

@@ -126,9 +126,3 @@ func nearest(word string, candidates []string) (match string, isClose bool) {
 	}
 	return match, least >= 0 && least <= 1+len(word)/4
 }
-
-// either returns "a, b or c".
-func either(words []string) string {
-	last := len(words) - 1
-	return strings.TrimPrefix(strings.Join(words[:last], ", ")+" or ", " or ") + words[last]
-}

@@ -78,17 +78,17 @@ type damageReport struct {
 	Remedy  string   `json:"remedy"`
 }
 
-// A stretch includes both its ends. Last is nil if it is unknown.
+// A stretch includes both its ends. Through is nil if it is unknown.
 type stretch struct {
-	First int64  `json:"first"`
-	Last  *int64 `json:"last"`
+	From    int64  `json:"from"`
+	Through *int64 `json:"through"`
 }
 
 func (s stretch) String() string {
-	if s.Last == nil {
-		return fmt.Sprintf("from %d on", s.First)
+	if s.Through == nil {
+		return fmt.Sprintf("from %d on", s.From)
 	}
-	return fmt.Sprintf("%d to %d", s.First, *s.Last)
+	return fmt.Sprintf("%d to %d", s.From, *s.Through)
 }
 
 // An inspector is the store.Visitor of each group in turn. The directory's comes first, and names the rest.
@@ -179,7 +179,7 @@ func (i *inspector) inspectGroup(ctx context.Context, in *store.Inspection, id r
 // clipOffsets leaves out the records that have been deleted anyway.
 func (d *damageReport) clipOffsets(start int64) {
 	if s := d.Offsets; s != nil {
-		if s.First = max(s.First, start); s.Last != nil && *s.Last < s.First {
+		if s.From = max(s.From, start); s.Through != nil && *s.Through < s.From {
 			d.Offsets = nil
 		}
 	}
@@ -205,7 +205,7 @@ func (i *inspector) Entries(entries raft.Entries) {
 		if g.Partition != nil {
 			if first, hasBatch := i.offsets.Add(entry); hasBatch {
 				for _, damaged := range i.unbounded {
-					damaged.Last = new(int64(first) - 1)
+					damaged.Through = new(int64(first) - 1)
 				}
 				i.unbounded, i.lacksEnd = nil, false
 			}
@@ -242,7 +242,7 @@ func (i *inspector) Fault(f store.Fault) {
 	}
 	if f.Cost == store.CostsEntries {
 		if d.Entries = (&stretch{int64(f.Entries.From), new(int64(f.Entries.Through))}); d.Partition != nil {
-			d.Offsets = &stretch{First: int64(i.offsets.Next)}
+			d.Offsets = &stretch{From: int64(i.offsets.Next)}
 			i.unbounded = append(i.unbounded, d.Offsets)
 		}
 	}

@@ -95,7 +95,7 @@ func TestInspectNamesWhatANodeHoldsAndHasLost(t *testing.T) {
 		}
 		report, text = inspectCopy(t, damaged)
 		text.shows("Damage in "+name, want, "no other replica").fails("is damaged in 1 place")
-		if d := report.Damage[0]; report.Verdict != verdictDamaged || d.File != name || d.Topic != "orders" || d.Offsets.First != int64(letter[0]-'a') {
+		if d := report.Damage[0]; report.Verdict != verdictDamaged || d.File != name || d.Topic != "orders" || d.Offsets.From != int64(letter[0]-'a') {
 			t.Errorf("got %+v", d)
 		}
 		if g := report.Groups[slices.IndexFunc(report.Groups, func(g groupReport) bool { return g.Damaged })]; (g.EndOffset == nil) != (letter == "d") {

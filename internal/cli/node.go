@@ -5,49 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/quorlog/quorlog/internal/operator"
-	"github.com/quorlog/quorlog/internal/pause"
 )
 
 func newNode() *cobra.Command {
 	cmd := newParent("node", "List, drain, remove and recover nodes")
 	cmd.AddCommand(newNodeList(), newNodeDrain(), newNodeResume(), newNodeRemove(), newNodeRecover())
 	return cmd
-}
-
-// withClient connects and runs do, which must bound each of its own waits.
-func (o *clientOptions) withClient(ctx context.Context, do func(*kgo.Client) error) error {
-	client, err := o.connect(ctx)
-	if err == nil {
-		defer client.Close()
-		err = do(client)
-	}
-	if err != nil && ctx.Err() != nil && !errors.Is(err, errInterrupted) {
-		return errInterrupted
-	}
-	return worded(err)
-}
-
-// askController asks until the controller answers, or the timeout passes. Each question is safe to repeat.
-func askController[Q, A any](ctx context.Context, o *clientOptions, client *kgo.Client, api operator.API[Q, A], question Q) (A, error) {
-	ctx, cancel := context.WithTimeout(ctx, o.timeout)
-	defer cancel()
-	for {
-		answer, err := api.Ask(ctx, client, question)
-		var refusal *kerr.Error
-		if err == nil || (errors.As(err, &refusal) && refusal.Code != kerr.RequestTimedOut.Code) {
-			return answer, err
-		}
-		if pause.For(ctx, electionPause) != nil {
-			return answer, o.stalled()
-		}
-	}
 }
 
 func newNodeList() *cobra.Command {
@@ -106,30 +74,4 @@ func printNodes(cmd *cobra.Command, nodes operator.Nodes) error {
 		rows = append(rows, []any{m.Group, listed(m.Removing), listed(m.Adding), sized(m.Bytes), fmt.Sprintf("%d%%", m.Percent)})
 	}
 	return printTable(cmd.OutOrStdout(), rows)
-}
-
-// listed returns "1,2", or "-" for no ids.
-func listed(ids []int32) string {
-	return cmp.Or(strings.ReplaceAll(strings.Trim(fmt.Sprint(ids), "[]"), " ", ","), "-")
-}
-
-func newTopicUnpin(o *clientOptions) *cobra.Command {
-	return &cobra.Command{
-		Use:     "unpin TOPIC",
-		Short:   "Let the cluster balance a topic whose replicas were placed by hand",
-		Example: "  quorlog topic unpin orders",
-		Args:    expect(cobra.ExactArgs(1)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return o.withClient(cmd.Context(), func(client *kgo.Client) error {
-				topic := operator.TopicName{Topic: args[0]}
-				switch _, err := askController(cmd.Context(), o, client, operator.UnpinTopic, topic); {
-				case operator.Refused(err, kerr.UnknownTopicOrPartition):
-					return missingTopicError(topic.Topic)
-				case err != nil:
-					return err
-				}
-				return o.print(cmd, topic, "unpinned topic %s", topic.Topic)
-			})
-		},
-	}
 }

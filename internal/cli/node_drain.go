@@ -70,7 +70,7 @@ The drain goes on if this command is interrupted, and lasts until 'quorlog node 
 
 func newNodeResume() *cobra.Command {
 	return newNodeOrder(&cobra.Command{Use: "resume ID", Short: "End a drain, so that the node takes its share again", Example: "  quorlog node resume 4"},
-		func(o *nodeOrder) (string, error) { return "in service", o.alter(operator.Resume) })
+		func(o *nodeOrder) (string, error) { return "resumed", o.alter(operator.Resume) })
 }
 
 func newNodeRemove() *cobra.Command {

@@ -1,11 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -58,7 +58,8 @@ func (o *recoverOptions) run(cmd *cobra.Command) error {
 	if o.asJSON {
 		err = printJSON(cmd.OutOrStdout(), map[string]any{"node": o.id, "recovered": o.accept, "losses": losses})
 	} else if len(losses) > 0 {
-		err = printLosses(cmd, losses, slices.ContainsFunc(o.survivors, func(id int) bool { return id != o.id }))
+		others := slices.ContainsFunc(o.survivors, func(id int) bool { return id != o.id })
+		err = printList(cmd, false, losses, []any{"WITHOUT A MAJORITY", "SURVIVORS", "MAY BE LOST"}, func(l broker.Loss) []any { return lossRow(l, others) })
 	}
 	switch {
 	case o.accept:
@@ -71,26 +72,24 @@ func (o *recoverOptions) run(cmd *cobra.Command) error {
 	return err
 }
 
-// printLosses allows that any other survivor may have more than this node knows of.
-func printLosses(cmd *cobra.Command, losses []broker.Loss, others bool) error {
-	rows := [][]any{{"WITHOUT A MAJORITY", "SURVIVORS", "MAY BE LOST"}}
-	for _, l := range losses {
-		name, risk := cmp.Or(l.Coordinator, "metadata"), "the latest changes to topics, configs and nodes"
-		if l.Coordinator != "" {
-			risk = "its groups' latest commits"
-		}
-		if l.Topic != "" {
-			name, risk = fmt.Sprintf("%s/%d", l.Topic, l.Partition), fmt.Sprintf("offsets from %d on", l.End)
-		}
-		switch {
-		case len(l.Survivors) == 0 && !others:
-			risk = "everything: it starts again, empty"
-		case len(l.Survivors) == 0 || (l.Topic != "" && l.End < 0):
-			risk = "everything, unless another survivor has it: without one it starts again, empty"
-		case l.Topic != "" && others:
-			risk += ", unless another survivor has them"
-		}
-		rows = append(rows, []any{name, listed(l.Survivors), risk})
+// lossRow allows that any other survivor may have more than this node knows of.
+func lossRow(l broker.Loss, others bool) []any {
+	name, risk := "metadata", "the latest changes to topics, configs and nodes"
+	switch {
+	case l.Topic != "":
+		name, risk = fmt.Sprintf("%s/%d", l.Topic, l.Partition), fmt.Sprintf("offsets from %d on", l.End)
+	case strings.HasPrefix(l.Coordinator, "@transactions-"):
+		name, risk = l.Coordinator, "its latest transactions"
+	case l.Coordinator != "":
+		name, risk = l.Coordinator, "its groups' latest commits"
 	}
-	return printTable(cmd.OutOrStdout(), rows)
+	switch {
+	case len(l.Survivors) == 0 && !others:
+		risk = "everything: it starts again, empty"
+	case len(l.Survivors) == 0 || (l.Topic != "" && l.End < 0):
+		risk = "everything, unless another survivor has it: without one it starts again, empty"
+	case l.Topic != "" && others:
+		risk += ", unless another survivor has them"
+	}
+	return []any{name, listed(l.Survivors), risk}
 }

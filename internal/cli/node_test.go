@@ -28,7 +28,7 @@ func TestANodeIsDrainedResumedAndRemoved(t *testing.T) {
 	if n := u.nodes().Nodes[3]; n.Replicas != 0 || n.Leaders != 0 || !strings.Contains(u.run("node list").stdout, "up,draining") {
 		t.Fatalf("node 4 is %+v", n)
 	}
-	u.run("node resume 4 --json").prints(`{"node":4,"state":"in service"}` + "\n")
+	u.run("node resume 4 --json").prints(`{"node":4,"state":"resumed"}` + "\n")
 	if err := u.cluster.Stop(1); err != nil {
 		t.Fatal(err)
 	}
@@ -73,4 +73,12 @@ metadata            1          the latest changes to topics, configs and nodes
 t/0                 1          offsets from 3 on
 `).notes("nothing has been changed")
 	recoverNode("--id 1 --survivors 1,2").prints("").notes("no recovery is needed")
+}
+
+func TestRecoverSaysWhatEachKindOfCoordinatorMayLose(t *testing.T) {
+	for name, want := range map[string]string{"@groups-1": "its groups' latest commits", "@transactions-1": "its latest transactions"} {
+		if got := lossRow(broker.Loss{Coordinator: name, Survivors: []int32{1}}, false); got[0] != name || got[2] != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
 }

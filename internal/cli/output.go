@@ -13,6 +13,7 @@ import (
 
 	"github.com/rivo/uniseg"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 )
 
 var oneLine = strings.NewReplacer("\n\n", "; ", "\n\t", " ", "\n", "; ")
@@ -66,11 +67,7 @@ func printable(text string) string { return string(appendPrintable(nil, []byte(t
 
 func isTerminal(w io.Writer) bool {
 	f, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := f.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
+	return ok && term.IsTerminal(int(f.Fd()))
 }
 
 // printJSON prints a value on one line.
@@ -115,10 +112,31 @@ func writeAligned(out *bufio.Writer, rows [][]any) {
 	}
 }
 
-// counted returns "1 record" or "2 records".
-func counted[N int | int16 | int32 | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
+// print prints value with --json, and otherwise a line of text.
+func (o *clientOptions) print(cmd *cobra.Command, value any, format string, args ...any) error {
+	if o.asJSON {
+		return printJSON(cmd.OutOrStdout(), value)
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), printable(fmt.Sprintf(format, args...)))
+	return err
+}
+
+// printList prints items with --json, and otherwise a table of their rows.
+func printList[T any](cmd *cobra.Command, asJSON bool, items []T, heading []any, row func(T) []any) error {
+	if asJSON {
+		return printJSON(cmd.OutOrStdout(), append([]T{}, items...)) // never null
+	}
+	rows := [][]any{heading}
+	for _, item := range items {
+		rows = append(rows, row(item))
+	}
+	return printTable(cmd.OutOrStdout(), rows)
+}
+
+func printLines(w io.Writer, lines []string) error {
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	_, err := fmt.Fprintln(w, strings.Join(lines, "\n"))
+	return err
 }

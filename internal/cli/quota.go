@@ -19,6 +19,7 @@ func newQuotaCommand() *cobra.Command {
 	var o clientOptions
 	cmd := newParent("quota", "Limit how fast clients produce and fetch")
 	o.register(cmd)
+	cmd.Annotations = map[string]string{noVariables: "true"}
 	cmd.AddCommand(newQuotaSet(&o), newQuotaList(&o))
 	return cmd
 }
@@ -135,7 +136,7 @@ func (o *clientOptions) listQuotas(ctx context.Context, client *kgo.Client, cmd 
 		}
 		return sized(*bytes) + "/s"
 	}
-	return printList(o, cmd, quotas, []any{"USER", "CLIENT ID", "PRODUCE", "FETCH"}, func(q quotaSummary) []any {
+	return printList(cmd, o.asJSON, quotas, []any{"USER", "CLIENT ID", "PRODUCE", "FETCH"}, func(q quotaSummary) []any {
 		return []any{*cmp.Or(q.User, new("-")), *cmp.Or(q.ClientID, new("-")), rate(q.ProduceRate), rate(q.FetchRate)}
 	})
 }

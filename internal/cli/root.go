@@ -44,7 +44,7 @@ func newRoot() *cobra.Command {
 		Short: "A replicated log that speaks Kafka's protocol",
 		Long: `Quorlog is a replicated log that speaks Kafka's protocol.
 
-Every flag has an environment variable: --peer-listen is QUORLOG_PEER_LISTEN.
+Flags have environment variables: --peer-listen is QUORLOG_PEER_LISTEN.
 A flag wins over its variable, and that over the --config file.`,
 		Example: `  quorlog dev
   echo hello | quorlog produce greetings

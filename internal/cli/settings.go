@@ -12,6 +12,15 @@ import (
 
 const configFlag = "config"
 
+// noVariables annotates a command whose subcommands' own flags have no variables.
+// A QUORLOG_GROUP that is meant for consume must not widen an ACL, or shorten a list of them.
+const noVariables = "no-variables"
+
+func hasVariable(cmd *cobra.Command, f *pflag.Flag) bool {
+	barred := cmd.HasParent() && cmd.Parent().Annotations[noVariables] != "" && cmd.LocalFlags().Lookup(f.Name) != nil
+	return isOurs(f) && !barred
+}
+
 // applySettings sets each flag that was not given from its variable, or else from the --config file.
 func applySettings(cmd *cobra.Command) error {
 	if err := applyEnvironment(cmd); err != nil {
@@ -47,7 +56,7 @@ func applyEnvironment(cmd *cobra.Command) (err error) {
 		}
 		name := variableOf(f.Name)
 		value := os.Getenv(name)
-		if value == "" || flags.Changed(f.Name) || err != nil || !isOurs(f) {
+		if value == "" || flags.Changed(f.Name) || err != nil || !hasVariable(cmd, f) {
 			return
 		}
 		if cause := flags.Set(f.Name, value); cause != nil {

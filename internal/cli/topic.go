@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -22,13 +19,6 @@ func newTopic() *cobra.Command {
 	o.register(cmd)
 	cmd.AddCommand(newTopicCreate(&o), newTopicList(&o), newTopicDescribe(&o), newTopicAlter(&o), newTopicDefaults(&o), newTopicTrim(&o), newTopicUnpin(&o), newTopicDelete(&o))
 	return cmd
-}
-
-// adminCommand makes a command of a function that needs a connection.
-func (o *clientOptions) adminCommand(do func(context.Context, *kadm.Client, *cobra.Command, []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		return o.withAdmin(cmd.Context(), func(ctx context.Context, admin *kadm.Client) error { return do(ctx, admin, cmd, args) })
-	}
 }
 
 type topicSummary struct {
@@ -123,109 +113,15 @@ func newTopicList(o *clientOptions) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			summaries, rows := []topicSummary{}, [][]any{{"TOPIC", "PARTITIONS", "REPLICAS"}}
+			var summaries []topicSummary
 			for _, t := range topics.Sorted() {
-				s := summarize(t)
-				summaries, rows = append(summaries, s), append(rows, []any{s.Topic, s.Partitions, s.Replicas})
+				summaries = append(summaries, summarize(t))
 			}
-			if o.asJSON {
-				return printJSON(cmd.OutOrStdout(), summaries)
-			}
-			return printTable(cmd.OutOrStdout(), rows)
+			return printList(cmd, o.asJSON, summaries, []any{"TOPIC", "PARTITIONS", "REPLICAS"}, func(s topicSummary) []any {
+				return []any{s.Topic, s.Partitions, s.Replicas}
+			})
 		}),
 	}
-}
-
-// A partitionStatus has nil for what is unknown, as it is without a leader.
-type partitionStatus struct {
-	Partition   int32   `json:"partition"`
-	Leader      *int32  `json:"leader"`
-	Epoch       int32   `json:"epoch"`
-	Replicas    []int32 `json:"replicas"`
-	InSync      []int32 `json:"in_sync"`
-	StartOffset *int64  `json:"start_offset"`
-	EndOffset   *int64  `json:"end_offset"`
-}
-
-func newTopicDescribe(o *clientOptions) *cobra.Command {
-	var allConfigs bool
-	cmd := &cobra.Command{
-		Use:   "describe TOPIC",
-		Short: "Show each partition's leader, replicas and offsets, and the topic's configs",
-		Example: `  quorlog topic describe orders
-  quorlog topic describe orders --all-configs`,
-		Args: expect(cobra.ExactArgs(1)),
-		RunE: o.adminCommand(func(ctx context.Context, admin *kadm.Client, cmd *cobra.Command, args []string) error {
-			partitions, err := describePartitions(ctx, admin, args[0])
-			if err != nil {
-				return err
-			}
-			configs, err := configStatuses(admin.DescribeTopicConfigs(ctx, args[0]))
-			if err != nil {
-				return topicError(args[0], err, "")
-			}
-			if !allConfigs {
-				configs = notable(configs)
-			}
-			if o.asJSON {
-				return printJSON(cmd.OutOrStdout(), map[string]any{"topic": args[0], "partitions": partitions, "configs": configs})
-			}
-			rows := [][]any{{"PARTITION", "LEADER", "EPOCH", "REPLICAS", "IN-SYNC", "START", "END"}}
-			for _, p := range partitions {
-				rows = append(rows, []any{p.Partition, orDash(p.Leader), p.Epoch, nodeList(p.Replicas), nodeList(p.InSync), orDash(p.StartOffset), orDash(p.EndOffset)})
-			}
-			return printTable(cmd.OutOrStdout(), slices.Concat(rows, [][]any{nil}, configRows(configs)))
-		}),
-	}
-	cmd.Flags().BoolVar(&allConfigs, "all-configs", false, "show every config, those left at their defaults too")
-	return cmd
-}
-
-func describePartitions(ctx context.Context, admin *kadm.Client, topic string) ([]partitionStatus, error) {
-	detail, err := lookUpTopic(ctx, admin, topic)
-	if err != nil {
-		return nil, err
-	}
-	// A topic in trouble is the one most worth describing, so offsets that
-	// cannot be had soon are left out.
-	offsets := func(list func(context.Context, ...string) (kadm.ListedOffsets, error)) func(int32) *int64 {
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		listed, _ := list(ctx, topic)
-		return func(partition int32) *int64 {
-			if found, ok := listed.Lookup(topic, partition); ok && found.Err == nil {
-				return &found.Offset
-			}
-			return nil
-		}
-	}
-	start, end := offsets(admin.ListStartOffsets), offsets(admin.ListEndOffsets)
-	var partitions []partitionStatus
-	for _, p := range detail.Partitions.Sorted() {
-		status := partitionStatus{
-			Partition: p.Partition, Epoch: p.LeaderEpoch, Replicas: p.Replicas, InSync: append([]int32{}, p.ISR...),
-			StartOffset: start(p.Partition), EndOffset: end(p.Partition),
-		}
-		if p.Leader >= 0 {
-			status.Leader = &p.Leader
-		}
-		partitions = append(partitions, status)
-	}
-	return partitions, nil
-}
-
-func orDash[T any](value *T) any {
-	if value == nil {
-		return "-"
-	}
-	return *value
-}
-
-func nodeList(ids []int32) string {
-	if len(ids) == 0 {
-		return "-"
-	}
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(ids), "[]"), " ", ",")
 }
 
 func newTopicDelete(o *clientOptions) *cobra.Command {
@@ -241,4 +137,26 @@ func newTopicDelete(o *clientOptions) *cobra.Command {
 			return o.print(cmd, map[string]string{"topic": args[0]}, "deleted topic %s", args[0])
 		}),
 	}
+}
+
+func lookUpTopic(ctx context.Context, admin *kadm.Client, topic string) (kadm.TopicDetail, error) {
+	if topic == "" {
+		return kadm.TopicDetail{}, topicError(topic, kerr.InvalidTopicException, "")
+	}
+	metadata, err := admin.Metadata(ctx, topic)
+	if err != nil {
+		return kadm.TopicDetail{}, err
+	}
+	detail, ok := metadata.Topics[topic]
+	if !ok {
+		return detail, missingTopicError(topic)
+	}
+	return detail, topicError(topic, detail.Err, "")
+}
+
+func checkPartition(topic string, partition int32, partitions int) error {
+	if partition < 0 || int(partition) >= partitions {
+		return fmt.Errorf("topic %q has no partition %d: it has %d, numbered from 0", topic, partition, partitions)
+	}
+	return nil
 }

@@ -3,14 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quorlog/quorlog/internal/operator"
 )
 
 func newTopicAlter(o *clientOptions) *cobra.Command {
@@ -105,98 +104,23 @@ They hold for every topic that does not set its own, the present ones too.`,
 	return cmd
 }
 
-// configFlags are the flags that change configs.
-type configFlags struct {
-	set, reset []string
-	changes    []kadm.AlterConfig
-}
-
-func (f *configFlags) registerSet(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.set, configFlag, "c", nil, "set a config, as `NAME=VALUE` (may be repeated); with no '=', name the file of flags")
-	flag := cmd.Flags().Lookup(configFlag)
-	flag.Value, flag.DefValue = configOrFile{flag.Value, cmd}, ""
-}
-
-// configOrFile lets --config mean what it does in Kafka's tools, and also what it does in our other commands.
-type configOrFile struct {
-	pflag.Value
-	cmd *cobra.Command
-}
-
-func (v configOrFile) Set(text string) error {
-	if strings.Contains(text, "=") {
-		return v.Value.Set(text)
+func newTopicUnpin(o *clientOptions) *cobra.Command {
+	return &cobra.Command{
+		Use:     "unpin TOPIC",
+		Short:   "Let the cluster balance a topic whose replicas were placed by hand",
+		Example: "  quorlog topic unpin orders",
+		Args:    expect(cobra.ExactArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.withClient(cmd.Context(), func(client *kgo.Client) error {
+				topic := operator.TopicName{Topic: args[0]}
+				switch _, err := askController(cmd.Context(), o, client, operator.UnpinTopic, topic); {
+				case operator.Refused(err, kerr.UnknownTopicOrPartition):
+					return missingTopicError(topic.Topic)
+				case err != nil:
+					return err
+				}
+				return o.print(cmd, topic, "unpinned topic %s", topic.Topic)
+			})
+		},
 	}
-	if _, err := os.Stat(text); err != nil {
-		return fmt.Errorf("%q is not NAME=VALUE, nor a file", text)
-	}
-	return v.cmd.Root().PersistentFlags().Set(configFlag, text)
-}
-
-func (f *configFlags) registerReset(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.reset, "reset", nil, "give config `NAME` its default again (may be repeated)")
-}
-
-func (f *configFlags) parse() error {
-	for _, pair := range f.set {
-		name, value, _ := strings.Cut(pair, "=")
-		f.changes = append(f.changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: strings.TrimSpace(name), Value: &value})
-	}
-	for _, name := range f.reset {
-		f.changes = append(f.changes, kadm.AlterConfig{Op: kadm.DeleteConfig, Name: strings.TrimSpace(name)})
-	}
-	for i, change := range f.changes {
-		if slices.ContainsFunc(f.changes[:i], func(earlier kadm.AlterConfig) bool { return earlier.Name == change.Name }) {
-			return fmt.Errorf("config %q is given twice: leave one out", change.Name)
-		}
-	}
-	return nil
-}
-
-// checkResets catches a mistyped name, which a broker would pass over in silence.
-func (f *configFlags) checkResets(described kadm.ResourceConfigs, err error) error {
-	known, err := configStatuses(described, err)
-	for _, change := range f.changes {
-		if err == nil && change.Op == kadm.DeleteConfig && !slices.ContainsFunc(known, func(c configStatus) bool { return c.Name == change.Name }) {
-			return fmt.Errorf("--reset: there is no config %q: see 'quorlog topic describe TOPIC --all-configs', and for the cluster use a broker's names, such as log.retention.ms", change.Name)
-		}
-	}
-	return err
-}
-
-func (f *configFlags) alterTopic(ctx context.Context, admin *kadm.Client, topic string) error {
-	if len(f.changes) == 0 {
-		return nil
-	}
-	if err := f.checkResets(admin.DescribeTopicConfigs(ctx, topic)); err != nil {
-		return topicError(topic, err, "")
-	}
-	answers, err := admin.AlterTopicConfigs(ctx, f.changes, topic)
-	if err != nil {
-		return err
-	}
-	answer, err := answers.On(topic, nil)
-	return topicError(topic, errors.Join(err, answer.Err), answer.ErrMessage)
-}
-
-func (f *configFlags) alterCluster(ctx context.Context, admin *kadm.Client) error {
-	if len(f.changes) == 0 {
-		return nil
-	}
-	cluster, err := admin.BrokerMetadata(ctx)
-	if err != nil {
-		return err
-	}
-	if err := f.checkResets(admin.DescribeBrokerConfigs(ctx, cluster.Controller)); err != nil {
-		return err
-	}
-	answers, err := admin.AlterBrokerConfigs(ctx, f.changes)
-	if err != nil {
-		return err
-	}
-	answer, err := answers.On("", nil)
-	if answer.ErrMessage != "" {
-		return errors.New(answer.ErrMessage)
-	}
-	return errors.Join(err, answer.Err)
 }

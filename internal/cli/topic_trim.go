@@ -25,7 +25,7 @@ func newTopicTrim(o *clientOptions) *cobra.Command {
 		only      *int32
 	)
 	cmd := &cobra.Command{
-		Use:   "trim TOPIC",
+		Use:   "trim TOPIC --before OFFSET",
 		Short: "Delete a topic's oldest records, for good",
 		Example: `  quorlog topic trim orders --partition 2 --before 5000
   quorlog topic trim orders --before 2026-12-01T00:00:00Z`,
@@ -46,25 +46,22 @@ func newTopicTrim(o *clientOptions) *cobra.Command {
 				return err
 			}
 			answers, err := admin.DeleteRecords(ctx, cuts)
-			trimmed, rows := []trimmedPartition{}, [][]any{{"PARTITION", "START"}}
+			var trimmed []trimmedPartition
 			for _, answer := range answers.Sorted() {
 				if answer.Err == nil {
-					trimmed, rows = append(trimmed, trimmedPartition{answer.Partition, answer.LowWatermark}), append(rows, []any{answer.Partition, answer.LowWatermark})
+					trimmed = append(trimmed, trimmedPartition{answer.Partition, answer.LowWatermark})
 				} else if err == nil {
 					err = trimError(answer)
 				}
 			}
-			switch {
-			case len(trimmed) == 0:
+			if len(trimmed) == 0 {
 				return err
-			case o.asJSON:
-				return errors.Join(printJSON(cmd.OutOrStdout(), trimmed), err)
-			default:
-				return errors.Join(printTable(cmd.OutOrStdout(), rows), err)
 			}
+			row := func(p trimmedPartition) []any { return []any{p.Partition, p.StartOffset} }
+			return errors.Join(printList(cmd, o.asJSON, trimmed, []any{"PARTITION", "START"}, row), err)
 		}),
 	}
-	cmd.Flags().StringVar(&text, "before", "", "delete the records before `POSITION`: "+positionForms)
+	cmd.Flags().StringVar(&text, "before", "", "delete the records before `OFFSET`: "+positionForms)
 	cmd.Flags().Int32VarP(&partition, "partition", "p", 0, "trim only partition `N` (default: all)")
 	return cmd
 }

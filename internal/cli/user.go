@@ -102,7 +102,10 @@ func newPasswordSetter(o *clientOptions, use, short string, mustExist bool) *cob
 		if err != nil {
 			return err
 		}
-		done := map[bool]string{false: "created user %s", true: "changed the password of user %s"}[mustExist]
+		done := "created user %s"
+		if mustExist {
+			done = "changed the password of user %s"
+		}
 		return o.print(cmd, map[string]string{"user": name}, done, name)
 	}
 	return cmd
@@ -141,7 +144,7 @@ func newUserList(o *clientOptions) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printList(o, cmd, users, []any{"USER", "MECHANISMS"}, func(u userSummary) []any { return []any{u.User, strings.Join(u.Mechanisms, ",")} })
+			return printList(cmd, o.asJSON, users, []any{"USER", "MECHANISMS"}, func(u userSummary) []any { return []any{u.User, strings.Join(u.Mechanisms, ",")} })
 		}),
 	}
 }

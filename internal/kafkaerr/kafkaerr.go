@@ -21,3 +21,11 @@ func Code(err *kerr.Error) int16 {
 	}
 	return err.Code
 }
+
+// FromResponse returns the error that a response's code stands for, with its message if it has one, or nil for no error.
+func FromResponse(code int16, message *string) error {
+	if code == 0 || message == nil {
+		return kerr.ErrorForCode(code)
+	}
+	return New(kerr.TypedErrorForCode(code), "%s", *message)
+}

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -54,14 +55,7 @@ func (api API[Question, Answer]) AskWith(ctx context.Context, node kmsg.Requesto
 	if len(response.Answer) > 0 {
 		err = json.Unmarshal(response.Answer, &answer)
 	}
-	if response.ErrorCode == 0 {
-		return answer, err
-	}
-	refusal := kerr.TypedErrorForCode(response.ErrorCode)
-	if response.ErrorMessage != nil {
-		refusal = kafkaerr.New(refusal, "%s", *response.ErrorMessage)
-	}
-	return answer, refusal
+	return answer, cmp.Or(kafkaerr.FromResponse(response.ErrorCode, response.ErrorMessage), err)
 }
 
 // Refused reports whether err has a code, whatever its Description.
