@@ -54,7 +54,10 @@ groups:
           description: Run 'quorlog check --deep'.
 
       - alert: QuorlogDataRepaired
-        expr: increase(quorlog_repairs_total[1h]) > 0
+        # A repair as the node starts comes before its first scrape, and so is no increase.
+        expr: >
+          increase(quorlog_repairs_total[1h]) > 0
+          or (quorlog_repairs_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600)
         labels: {severity: warning}
         annotations:
           summary: "Node {{ $labels.node }} has repaired damaged data from other replicas"

@@ -141,9 +141,9 @@ func TestTheDashboardAndTheAlertsOnASecuredCluster(t *testing.T) {
 			p.await(strings.NewReplacer("$job", "quorlog", "$__rate_interval", "1m").Replace(target.Expr))
 		}
 	}
-	// A rule with a misspelt metric would be healthy, and never fire.
-	for _, metric := range regexp.MustCompile(`quorlog_\w+`).FindAllString(deployed(t, "alerts.yml"), -1) {
-		p.await(metric)
+	// A rule with a misspelt metric or label would be healthy, pass a case with the same slip, and never fire.
+	for _, selector := range append(regexp.MustCompile(`quorlog_\w+`).FindAllString(deployed(t, "alerts.yml"), -1), alertInputs()...) {
+		p.await(selector)
 	}
 
 	p.awaitAlerts("CertificateEndsSoon") // a test's lasts a day
