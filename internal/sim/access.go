@@ -1,8 +1,8 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -76,12 +76,8 @@ func (g *grantor) change(n *Node) {
 
 func (g *grantor) ask(n *Node, request access.Request, done func(access.Outcome, error)) {
 	n.Do(func(e *engine.Engine) {
-		e.Ask(controller.Request{Access: &request}, adminTimeout, func(encoded json.RawMessage, err error) {
-			reply := controller.Reply{Access: new(access.Outcome)}
-			if err == nil {
-				err = json.Unmarshal(encoded, &reply)
-			}
-			done(*reply.Access, err)
+		askController(e, controller.Request{Access: &request}, func(reply controller.Reply, err error) {
+			done(*cmp.Or(reply.Access, new(access.Outcome)), err)
 		})
 	})
 }

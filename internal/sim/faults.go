@@ -58,6 +58,13 @@ func (r *run) strike() {
 	pick(r.World, r.faults...)(r, victim)
 }
 
+// strikeCoordinator aims a fault at a coordinator's leader. Its id is zero until it has been made.
+func (r *run) strikeCoordinator(id raft.GroupID) {
+	if leader := r.Leader(id); leader != nil && id != 0 && !r.calmed {
+		pick(r.World, r.faults...)(r, leader)
+	}
+}
+
 func (r *run) faultLength() time.Duration { return r.between(10*time.Millisecond, 8*time.Second) }
 
 func (r *run) forAWhile(set func(bool)) {

@@ -95,7 +95,7 @@ func (r *run) beginGroups() {
 		r.insist(g.create)
 		r.repeat(r.between(300*time.Millisecond, 5*time.Second), g.churn)
 		r.repeat(max(r.pace, 100*time.Millisecond), g.work)
-		r.repeat(r.between(2*time.Second, 20*time.Second), g.strike)
+		r.repeat(r.between(2*time.Second, 20*time.Second), func() { r.strikeCoordinator(g.coordinator) })
 	}
 }
 
@@ -112,13 +112,6 @@ func (g *consumerGroup) create(n *Node, done func(error)) {
 			}
 		})
 	})
-}
-
-func (g *consumerGroup) strike() {
-	r := g.run
-	if leader := r.Leader(g.coordinator); leader != nil && g.coordinator != 0 && !r.calmed {
-		pick(r.World, r.faults...)(r, leader)
-	}
 }
 
 // churn has a member join, leave or die.

@@ -226,3 +226,6 @@ func (n *Node) JumpClock(d time.Duration) {
 		p.turn(func() {})
 	}
 }
+
+// listens reports whether a broker would have opened its Kafka port.
+func (n *Node) listens() bool { return n.Up() && n.Engine().Ready() }

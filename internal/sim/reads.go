@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/partition"
@@ -190,4 +191,20 @@ func (r reading) checkFailure(err error) {
 	default:
 		n.world.violate("reads see what is committed", "group %d on node %d: %v", r.history.id, n.ID, err)
 	}
+}
+
+// barrierAndCheck makes a linearizable read.
+func (r *watchedReplica) barrierAndCheck() {
+	w, h := r.process.node.world, r.history
+	floor := h.acknowledged
+	r.replica.Barrier(3*time.Second, func(err error) {
+		if err != nil {
+			return
+		}
+		if w.Reached["linearizable read"]++; r.replica.Applied() < floor {
+			w.violate("linearizable reads", "group %d: node %d reads at %d after %d was acknowledged", h.id, r.process.node.ID, r.replica.Applied(), floor)
+		}
+		// No later read may see less than this one has.
+		h.acknowledged = max(h.acknowledged, r.replica.Applied())
+	})
 }

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -49,11 +48,7 @@ func (n *Node) Configure(group raft.GroupID, configs map[string]string, done fun
 		for _, name := range slices.Sorted(maps.Keys(configs)) {
 			edit.Configs = append(edit.Configs, controller.ConfigOp{Name: name, Value: configs[name]})
 		}
-		e.Ask(controller.Request{Edit: []controller.Edit{edit}}, adminTimeout, func(encoded json.RawMessage, err error) {
-			var reply controller.Reply
-			if err == nil {
-				err = json.Unmarshal(encoded, &reply)
-			}
+		askController(e, controller.Request{Edit: []controller.Edit{edit}}, func(reply controller.Reply, err error) {
 			if err == nil && reply.Edited[0] != (controller.Edited{}) {
 				err = fmt.Errorf("the edit is refused: %+v", reply.Edited[0])
 			}

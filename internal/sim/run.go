@@ -216,3 +216,16 @@ func (r *run) calm() {
 		n.SetWallError(0)
 	}
 }
+
+// withReplica calls f on a replica of any group, in a turn of its node.
+func (r *run) withReplica(f func(*watchedReplica)) {
+	if p := pick(r.World, r.nodes...).process; p != nil {
+		p.turn(func() {
+			if len(p.watched) > 0 {
+				if watched := pick(r.World, p.watched...); watched.replica.Err() == nil {
+					f(watched)
+				}
+			}
+		})
+	}
+}

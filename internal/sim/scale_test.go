@@ -42,3 +42,23 @@ func TestDeletedGroupIsNotKeptInMemory(t *testing.T) {
 		s.want("whether the replica is still held", replica.Value() != nil, false)
 	})
 }
+
+func TestIdleGroupsCostNoSteps(t *testing.T) {
+	idleSteps := func(partitions int) (steps int) {
+		play(t, 1, three, func(s *script) {
+			s.Node(1).CreateTopic(s.NewTopic("many", partitions, 3), func([]raft.GroupID, error) {})
+			s.RunFor(5 * time.Second)
+			s.want("the quiet replicas", s.Node(2).Engine().Stats().Quiet, partitions+2)
+			s.Node(3).Kill()
+			s.RunFor(5 * time.Second)
+			s.want("the quiet replicas with a node down", s.Node(2).Engine().Stats().Quiet, partitions+2)
+			before := s.Steps
+			s.RunFor(time.Minute)
+			steps = s.Steps - before
+		})
+		return steps
+	}
+	if few, many := idleSteps(1), idleSteps(200); many > few*11/10 {
+		t.Fatalf("an idle minute takes %d steps with 200 groups, and %d with one", many, few)
+	}
+}

@@ -36,13 +36,6 @@ type transactor struct {
 	unanswered int
 }
 
-func (a *transactionalID) strike() {
-	r := a.run
-	if id := r.transactions.coordinators[a.id]; id != 0 && r.Leader(id) != nil && !r.calmed {
-		pick(r.World, r.faults...)(r, r.Leader(id))
-	}
-}
-
 func (a *transactionalID) work() {
 	r := a.run
 	if r.resting() || len(r.live) == 0 || r.transactions.coordinators[a.id] == 0 || r.transactions.coordinators[transactionGroup] == 0 {
@@ -67,9 +60,6 @@ func (c *transactor) superseded() bool {
 func (c *transactor) quit() {
 	c.instances = slices.DeleteFunc(c.instances, func(other *transactor) bool { return other == c })
 }
-
-// listens reports whether a broker would have opened its Kafka port.
-func (n *Node) listens() bool { return n.Up() && n.Engine().Ready() }
 
 // A request sends one copy to a node. It is given the copy's outcome in a turn of that node, if at all.
 type request func(n *Node, answer func(code int16))

@@ -106,7 +106,7 @@ func (r *run) beginTransactions() {
 		r.createCoordinator(coordinator.Transactions, id)
 		owner := &transactionalID{run: r, id: id}
 		r.repeat(r.between(20*time.Millisecond, 200*time.Millisecond), owner.work)
-		r.repeat(r.between(2*time.Second, 20*time.Second), owner.strike)
+		r.repeat(r.between(2*time.Second, 20*time.Second), func() { r.strikeCoordinator(r.transactions.coordinators[id]) })
 	}
 	r.repeat(time.Second, func() {
 		if !r.resting() {

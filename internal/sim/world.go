@@ -21,8 +21,8 @@ type Config struct {
 	// list of peers. Zero means all.
 	Nodes, Founders int
 	Limits          engine.Limits
+	Partitions      partition.Limits
 	// Store gives the stores' sizes.
-	Partitions  partition.Limits
 	Store       store.Options
 	EagerCommit bool
 	// ReplaceAfter, if set, lets the controller fence, repair and balance.
