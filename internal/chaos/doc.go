@@ -8,6 +8,9 @@
 // A Scenario plays one of an operator's procedures, or one failure, under the
 // same load and checks.
 //
+// Soak uses every feature at once for a long time, to find what leaks. A history
+// would grow with it, so its load checks each record as it passes, in a ledger.
+//
 // A seed fixes the faults, but neither their timing against the load nor who
 // leads. So unlike a run of the simulator, a run here cannot be replayed exactly.
 package chaos

@@ -5,6 +5,7 @@ package chaos
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -47,4 +48,21 @@ func (f *flood) close() {
 	f.stop()
 	<-f.ended
 	f.client.Close()
+}
+
+// flooding writes about so many bytes to a topic.
+func (s *stage) flooding(topic *Topic, bytes int64) step {
+	return func(ctx context.Context) error {
+		f, err := startFlood(*topic)
+		if err != nil {
+			return err
+		}
+		defer f.close()
+		return s.awaiting(fmt.Sprintf("writing %d MiB", bytes>>20), func(context.Context, *kgo.Client) error {
+			if written := f.bytes.Load(); written < bytes {
+				return fmt.Errorf("%d bytes are written", written)
+			}
+			return nil
+		})(ctx)
+	}
 }

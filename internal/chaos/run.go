@@ -6,10 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -28,30 +25,9 @@ const (
 // steadyLoad writes about 300 KB a second.
 var steadyLoad = Load{Producers: 3, Interval: 20 * time.Millisecond, Consumers: 2}
 
-// Config describes a run.
-type Config struct {
-	Program localcluster.Program
-	// Dir gets the nodes' data and logs.
-	Dir string
-	// Nodes is odd, and at least 3. Every node has a replica of every partition.
-	Nodes int
-	Seed  uint64
-	// Duration is for how long new rounds of faults begin.
-	Duration time.Duration
-	// Out is told what happens.
-	Out io.Writer
-}
-
-func (c Config) log(format string, args ...any) {
-	fmt.Fprintln(c.Out, time.Now().Format(clockFormat), fmt.Sprintf(format, args...))
-}
-
 type run struct {
-	Config
-	nemesis
-	admin    *kgo.Client
-	topic    Topic
-	workload *Workload
+	*stage
+	admin *kgo.Client
 	// leaders has each partition's, from when the cluster was last whole.
 	leaders []int
 	// replicaReads has what each node served in the end.
@@ -69,18 +45,14 @@ type round struct {
 
 // Run runs a cluster under load and faults, and returns what went wrong. It
 // leaves no process behind.
-func Run(ctx context.Context, cfg Config) (err error) {
-	cluster, err := localcluster.New(localcluster.Config{
-		Program: cfg.Program, Dir: cfg.Dir, Hosts: slices.Repeat([]string{"127.0.0.1"}, cfg.Nodes),
-		Flags: []string{"--log-level", "debug"}, Proxied: true,
+func Run(ctx context.Context, cfg Config) error {
+	return onStage(cfg, cfg.Nodes, localcluster.Config{Flags: []string{"--log-level", "debug"}, Proxied: true}, func(s *stage) error {
+		return (&run{stage: s, replicaReads: map[string]Log{}}).play(ctx)
 	})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, cluster.Err(), cluster.Close()) }()
-	r := &run{Config: cfg, replicaReads: map[string]Log{}}
-	r.nemesis = nemesis{cluster: cluster, random: rand.New(rand.NewPCG(cfg.Seed, 0)), note: cfg.log}
-	if r.admin, err = NewClient(cluster.Addrs()); err != nil {
+}
+
+func (r *run) play(ctx context.Context) (err error) {
+	if r.admin, err = NewClient(r.cluster.Addrs()); err != nil {
 		return err
 	}
 	defer r.admin.Close()
@@ -90,14 +62,13 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if r.workload, err = StartWorkload(r.topic, steadyLoad); err != nil {
 		return err
 	}
-	defer r.workload.Close()
 	if err := r.torment(ctx); err != nil {
 		return r.checkAfter(ctx, err)
 	}
-	if err := r.check(ctx); err != nil {
+	if err := r.judge(ctx); err != nil {
 		return err
 	}
-	return r.stop(ctx, cluster.IDs())
+	return r.stop(ctx, r.cluster.IDs())
 }
 
 func (r *run) found(ctx context.Context) error {
@@ -190,15 +161,13 @@ func (r *run) awaitProgress(ctx context.Context, when string) error {
 
 // awaitWhole waits until every node says that every replica is in sync.
 func (r *run) awaitWhole(ctx context.Context) error {
-	return within(ctx, "getting every replica in sync", func(ctx context.Context) error {
-		return Eventually(ctx, func() (err error) {
-			for i, node := range r.admin.SeedBrokers() {
-				if r.leaders, err = r.topic.Leaders(ctx, node, r.Nodes); err != nil {
-					return fmt.Errorf("asking node %d: %w", i+1, err)
-				}
+	return persist(ctx, "getting every replica in sync", func(ctx context.Context) (err error) {
+		for i, node := range r.admin.SeedBrokers() {
+			if r.leaders, err = r.topic.Leaders(ctx, node, r.Nodes); err != nil {
+				return fmt.Errorf("asking node %d: %w", i+1, err)
 			}
-			return nil
-		})
+		}
+		return nil
 	})
 }
 
@@ -245,22 +214,13 @@ func (r *run) checkAfter(ctx context.Context, failure error) error {
 	if err := r.heal(ctx); err != nil {
 		return errors.Join(failure, err)
 	}
-	return errors.Join(failure, r.check(ctx))
+	return errors.Join(failure, r.judge(ctx))
 }
 
-func (r *run) check(ctx context.Context) error {
-	var history History
-	finishErr := within(ctx, "finishing the load", func(ctx context.Context) (err error) {
-		history, err = r.workload.Finish(ctx)
-		return err
-	})
+// judge is check, with what each node served and a summary.
+func (r *run) judge(ctx context.Context) error {
+	history, err := r.finish(ctx)
 	maps.Copy(history.Reads, r.replicaReads)
 	r.summarize(history)
-	return errors.Join(finishErr, within(ctx, "checking the final log", func(ctx context.Context) error {
-		final, err := r.topic.ReadAll(ctx)
-		if err != nil {
-			return err
-		}
-		return Check(history, final)
-	}))
+	return errors.Join(err, r.checkHistory(ctx, history))
 }

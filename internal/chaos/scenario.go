@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/quorlog/quorlog/internal/cli/localcluster"
@@ -51,7 +50,7 @@ func FindScenario(name string) (Scenario, bool) {
 }
 
 // Run plays the scenario, and returns what went wrong. It uses cfg's Program, Dir and Out, and leaves no process behind.
-func (s Scenario) Run(ctx context.Context, cfg Config) (err error) {
+func (s Scenario) Run(ctx context.Context, cfg Config) error {
 	var flags []string
 	if s.replaceAfter != "" {
 		flags = []string{"--replace-after", s.replaceAfter}
@@ -59,17 +58,10 @@ func (s Scenario) Run(ctx context.Context, cfg Config) (err error) {
 	if s.memory != "" {
 		flags = append(flags, "--memory", s.memory)
 	}
-	cluster, err := localcluster.New(localcluster.Config{
-		Program: cfg.Program, Dir: cfg.Dir, Hosts: slices.Repeat([]string{"127.0.0.1"}, s.nodes), Founders: s.founders, Flags: flags, Proxied: s.proxied,
+	return onStage(cfg, s.nodes, localcluster.Config{Founders: s.founders, Flags: flags, Proxied: s.proxied}, func(stage *stage) error {
+		if err := s.play(stage, ctx); err != nil {
+			return err
+		}
+		return stage.check(ctx)
 	})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, cluster.Err(), cluster.Close()) }()
-	stage := &stage{Config: cfg, nemesis: nemesis{cluster: cluster, note: cfg.log, down: cluster.IDs()}}
-	defer stage.close()
-	if err := s.play(stage, ctx); err != nil {
-		return err
-	}
-	return stage.check(ctx)
 }

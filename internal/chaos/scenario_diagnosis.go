@@ -4,13 +4,11 @@ package chaos
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -19,7 +17,6 @@ import (
 	"github.com/quorlog/quorlog/internal/cli/localcluster"
 	"github.com/quorlog/quorlog/internal/diagnose"
 	"github.com/quorlog/quorlog/internal/operator"
-	"github.com/quorlog/quorlog/internal/pause"
 )
 
 // pausedFor is long enough for a node's peers to give it up.
@@ -61,7 +58,6 @@ func (s *stage) provokeTheCauses(ctx context.Context) error {
 		return err
 	})
 	pausing := func(context.Context) error { return s.pause([]int{3}) }
-	waiting := func(ctx context.Context) error { return pause.For(ctx, pausedFor) }
 	filler := filepath.Join(s.cluster.DataDir(1), ".filler")
 	return steps(ctx,
 		s.starting(1, 2, 3), s.goingBackInTime, s.writing("t", 6), s.creating(&bulk, "bulk", 1), s.whole(3),
@@ -69,7 +65,7 @@ func (s *stage) provokeTheCauses(ctx context.Context) error {
 		cutting(bothWays([]int{1}, []int{2, 3})), s.explaining(diagnose.Network, 1),
 		// Now the controller has no leader.
 		cutting(bothWays([]int{2}, []int{3})), s.explaining(diagnose.Network, 1, 2, 3), s.checking(diagnose.Degraded), s.heal, s.whole(3),
-		pausing, waiting, s.explaining(diagnose.UnknownCause, 3), s.heal, s.explaining(diagnose.ProcessPaused, 3), s.whole(3),
+		pausing, waiting(pausedFor), s.explaining(diagnose.UnknownCause, 3), s.heal, s.explaining(diagnose.ProcessPaused, 3), s.whole(3),
 		s.stallingDisk(2, "bulk/0", s.ballasting(&bulk, 4), s.explaining(diagnose.DiskSlow, 2)), s.whole(3),
 		s.stopping(3), s.damaging(3, "bulk/0"), s.starting(3), s.checking(diagnose.Intact, "--deep"), s.explaining(diagnose.DiskDamaged, 3),
 		fillingWith(filler), s.explaining(diagnose.DiskFull, 1), s.checking(diagnose.Degraded), func(context.Context) error { return os.Remove(filler) },
@@ -89,42 +85,6 @@ func (s *stage) goingBackInTime(ctx context.Context) error {
 		s.starting(1, 2, 3), s.losing("old/0", 2, 4), s.ballasting(&old, 8), s.marked(1, "old/0", 8), s.losing("old/0", 2, 4),
 		s.checking(diagnose.Intact, "--acknowledge"), s.command("topic", "delete", "old"),
 	)
-}
-
-// asking runs a command that prints JSON until its answer is as wanted.
-func asking[T any](s *stage, what string, args []string, wanted func(answer T, succeeded bool) bool) step {
-	return s.awaiting(what, func(ctx context.Context, _ *kgo.Client) error {
-		cmd := s.Program.Command(ctx, append(args, "--json")...)
-		for _, address := range s.running() {
-			cmd.Args = append(cmd.Args, "--brokers", address)
-		}
-		var answer T
-		printed, err := cmd.Output()
-		if json.Unmarshal(printed, &answer) != nil || !wanted(answer, err == nil) {
-			return errors.Join(fmt.Errorf("quorlog %v printed %s", args, printed), err, pause.For(ctx, 5*retryInterval))
-		}
-		return nil
-	})
-}
-
-func (s *stage) explaining(cause diagnose.Cause, nodes ...int32) step {
-	return asking(s, fmt.Sprintf("explaining %s of %v", cause, nodes), []string{"explain"}, func(x diagnose.Explanation, _ bool) bool {
-		return slices.ContainsFunc(x.Incidents, func(in diagnose.Incident) bool { return in.Cause == cause && slices.Equal(in.Nodes, nodes) })
-	})
-}
-
-func (s *stage) checking(verdict diagnose.Verdict, flags ...string) step {
-	return asking(s, "the verdict "+string(verdict), append([]string{"check"}, flags...), func(r diagnose.Report, succeeded bool) bool {
-		return r.Verdict == verdict && succeeded == (verdict == diagnose.Intact)
-	})
-}
-
-func (s *stage) losing(name string, from, through int64) step {
-	return asking(s, "the loss of "+name, []string{"check"}, func(r diagnose.Report, succeeded bool) bool {
-		return r.Verdict == diagnose.Lost && !succeeded && slices.ContainsFunc(r.Findings[0].Partitions, func(p diagnose.Affected) bool {
-			return p.Name == name && *p.From == from && *p.Through == through
-		})
-	})
 }
 
 // marked waits until a node knows how far a partition has come, which takes a moment longer than the write.
@@ -155,70 +115,4 @@ func (s *stage) ballasting(topic *Topic, records int64) step {
 			}
 		}
 	})
-}
-
-// segmentsOf finds the start of the paths of a group's segments on a node.
-func (s *stage) segmentsOf(node int, name string, prefix *string) step {
-	return s.awaiting("finding the group of "+name, func(ctx context.Context, client *kgo.Client) error {
-		t, err := operator.Testify.Ask(ctx, client, operator.Inquiry{Groups: true})
-		i := slices.IndexFunc(t.Groups, func(g operator.Group) bool { return g.Name == name })
-		if i < 0 {
-			return errors.Join(errors.New("there is no such group"), err)
-		}
-		*prefix = filepath.Join(s.cluster.DataDir(node), fmt.Sprint(t.Groups[i].ID, "-"))
-		return nil
-	})
-}
-
-// stallingDisk takes some steps while a node's kernel holds up the opening of a group's first segment, and with it every later write.
-func (s *stage) stallingDisk(node int, name string, during ...step) step {
-	const fileNumbers = 64
-	return func(ctx context.Context) error {
-		var prefix string
-		if err := s.segmentsOf(node, name, &prefix)(ctx); err != nil {
-			return err
-		}
-		for number := range fileNumbers {
-			file, err := os.Create(fmt.Sprint(prefix, number, ".segment"))
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			if err := lease(file); err != nil {
-				return err
-			}
-		}
-		return steps(ctx, during...)
-	}
-}
-
-// damaging overwrites a byte in the first record of a group, on a node that is stopped.
-func (s *stage) damaging(node int, name string) step {
-	return func(ctx context.Context) error {
-		var prefix string
-		if err := s.segmentsOf(node, name, &prefix)(ctx); err != nil {
-			return err
-		}
-		paths, _ := filepath.Glob(prefix + "*.segment")
-		if len(paths) == 0 {
-			return fmt.Errorf("node %d has no segment of %s", node, name)
-		}
-		file, err := os.OpenFile(paths[0], os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		_, err = file.WriteAt([]byte{1}, 100<<10)
-		return errors.Join(err, file.Close())
-	}
-}
-
-// fillingWith leaves half of a small disk's reserve free.
-func fillingWith(path string) step {
-	return func(context.Context) error {
-		var disk syscall.Statfs_t
-		if err := syscall.Statfs(filepath.Dir(path), &disk); err != nil {
-			return err
-		}
-		return os.WriteFile(path, make([]byte, int(disk.Bavail)*int(disk.Bsize)-smallDiskBytes/16), 0o600)
-	}
 }

@@ -37,7 +37,7 @@ func (s *stage) restartInTurn(ctx context.Context) error {
 	var all []step
 	for range rollingRounds {
 		for _, id := range s.cluster.IDs() {
-			all = append(all, s.stopping(id), s.progress, s.starting(id), s.whole(3), func(ctx context.Context) error { return pause.For(ctx, betweenRestarts) })
+			all = append(all, s.stopping(id), s.progress, s.starting(id), s.whole(3), waiting(betweenRestarts))
 		}
 	}
 	s.workload.SlowestWrite()
@@ -116,8 +116,8 @@ func (s *stage) repairUnderLoad(ctx context.Context) error {
 		return nodes.Nodes[3], nil
 	}
 	if err := steps(ctx,
-		func(ctx context.Context) error { return pause.For(ctx, time.Second) },
-		rating(&healthy, func(ctx context.Context) error { return pause.For(ctx, healthyWindow) }),
+		waiting(time.Second),
+		rating(&healthy, waiting(healthyWindow)),
 		s.killing(4),
 		s.awaiting("beginning the repair", func(ctx context.Context, client *kgo.Client) error {
 			n, err := lostNode(ctx, client)

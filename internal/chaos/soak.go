@@ -8,7 +8,6 @@ import (
 	cryptorand "crypto/rand"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -21,7 +20,6 @@ import (
 
 	"github.com/quorlog/quorlog/internal/cli/localcluster"
 	"github.com/quorlog/quorlog/internal/diagnose"
-	"github.com/quorlog/quorlog/internal/pause"
 	"github.com/quorlog/quorlog/internal/secure"
 )
 
@@ -43,15 +41,15 @@ const (
 )
 
 type soak struct {
-	stage
-	load  *soakLoad
-	certs string
+	*stage
+	load               *soakLoad
+	certs, httpAddress string
 }
 
 // Soak uses every feature of a secured cluster of three at once, while nodes are killed and a disk is
 // replaced. It fails if a client is told anything untrue, if the cluster is not intact in the end, or
 // if a gauge is not flat. It needs Linux, and leaves no process behind.
-func Soak(ctx context.Context, cfg Config) (err error) {
+func Soak(ctx context.Context, cfg Config) error {
 	if cfg.Duration < shortestSoak {
 		return fmt.Errorf("a soak takes at least %v", shortestSoak)
 	}
@@ -61,26 +59,11 @@ func Soak(ctx context.Context, cfg Config) (err error) {
 	}
 	certs, httpAddress := filepath.Join(cfg.Dir, "certs"), fmt.Sprint("127.0.0.1:", ports[0])
 	cfg.Program.Env = append(slices.Clip(cfg.Program.Env), "QUORLOG_CERTS="+certs)
-	cluster, err := localcluster.New(localcluster.Config{
-		Program: cfg.Program, Dir: cfg.Dir, Hosts: slices.Repeat([]string{"127.0.0.1"}, 3),
-		Flags: []string{"--memory", soakMemory}, FlagsOf: map[int][]string{survivor: {"--http", httpAddress}},
+	layout := localcluster.Config{Flags: []string{"--memory", soakMemory}, FlagsOf: map[int][]string{survivor: {"--http", httpAddress}}}
+	return onStage(cfg, 3, layout, func(stage *stage) error {
+		s := &soak{stage: stage, certs: certs, httpAddress: httpAddress}
+		return steps(ctx, s.command("certs"), s.starting(survivor, restarted, replaced), s.addUser, s.play)
 	})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, cluster.Err(), cluster.Close()) }()
-	s := &soak{certs: certs}
-	s.Config, s.nemesis = cfg, nemesis{cluster: cluster, random: rand.New(rand.NewPCG(cfg.Seed, 0)), note: cfg.log, down: cluster.IDs()}
-	if err := steps(ctx, s.command("certs"), s.starting(cluster.IDs()...), s.addUser); err != nil {
-		return err
-	}
-	asAdmin, err := secure.ClientConfig(filepath.Join(certs, secure.AuthorityFile), filepath.Join(certs, secure.ClientFile("admin")), "")
-	if err != nil {
-		return err
-	}
-	client := &http.Client{Transport: &http.Transport{TLSClientConfig: asAdmin}, Timeout: patience}
-	defer client.CloseIdleConnections()
-	return s.play(ctx, s.newWatch(client, httpAddress))
 }
 
 // addUser makes the user as whom every client logs in, by SCRAM over TLS.
@@ -94,7 +77,13 @@ func (s *soak) addUser(ctx context.Context) error {
 	return steps(ctx, s.command("user", "create", soakUser, "--new-password-file", file), s.command("acl", "allow", soakUser, "--everything"))
 }
 
-func (s *soak) play(ctx context.Context, w *watch) error {
+func (s *soak) play(ctx context.Context) error {
+	asAdmin, err := secure.ClientConfig(filepath.Join(s.certs, secure.AuthorityFile), filepath.Join(s.certs, secure.ClientFile("admin")), "")
+	if err != nil {
+		return err
+	}
+	w := s.newWatch(&http.Client{Transport: &http.Transport{TLSClientConfig: asAdmin}, Timeout: patience})
+	defer w.client.CloseIdleConnections()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	s.load = &soakLoad{addrs: s.cluster.Addrs(), login: s.login, seed: s.Seed, note: s.note, fail: fail}
@@ -104,7 +93,7 @@ func (s *soak) play(ctx context.Context, w *watch) error {
 	var watching sync.WaitGroup
 	watching.Go(func() { w.run(ctx) })
 	// The verdict must be intact at the first asking.
-	err := steps(ctx, s.load.progress, s.torment, s.load.finish, s.replicating(3), s.command("check", "--deep"))
+	err = steps(ctx, s.load.progress, s.torment, s.load.finish, s.replicating(3), s.command("check", "--deep"))
 	err = cmp.Or(context.Cause(ctx), err)
 	fail(err)
 	s.load.writers.stop()
@@ -122,10 +111,9 @@ func (s *soak) torment(ctx context.Context) error {
 		s.killing(restarted), s.emptying(replaced), s.killing(restarted, replaced), s.killing(replaced), s.stopping(restarted),
 	}
 	down := func(ctx context.Context) error { return s.wait(ctx, longestHold) }
-	resting := func(ctx context.Context) error { return pause.For(ctx, calm) }
 	round := 0
 	for end := time.Now().Add(s.Duration); time.Now().Before(end); round++ {
-		if err := steps(ctx, cycle[round%len(cycle)], down, s.heal, resting, s.load.progress, s.replicating(3), s.checking(diagnose.Intact)); err != nil {
+		if err := steps(ctx, cycle[round%len(cycle)], down, s.heal, waiting(calm), s.load.progress, s.replicating(3), s.checking(diagnose.Intact)); err != nil {
 			return fmt.Errorf("round %d: %w", round+1, err)
 		}
 	}

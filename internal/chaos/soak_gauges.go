@@ -46,7 +46,7 @@ type watch struct {
 	leading series
 }
 
-func (s *soak) newWatch(client *http.Client, address string) *watch {
+func (s *soak) newWatch(client *http.Client) *watch {
 	metric := func(name string, unit float64) func(scrape) float64 {
 		return func(m scrape) float64 { return m[name] / unit }
 	}
@@ -54,7 +54,7 @@ func (s *soak) newWatch(client *http.Client, address string) *watch {
 		dir := s.cluster.DataDir(id)
 		return func(scrape) float64 { return float64(bytesIn(dir)) / mebibyte }
 	}
-	return &watch{Config: s.Config, client: client, address: address, gauges: []*gauge{
+	return &watch{Config: s.Config, client: client, address: s.httpAddress, gauges: []*gauge{
 		{name: "resident MiB", read: metric("process_resident_memory_bytes", mebibyte)},
 		{name: "heap MiB", read: metric("go_memstats_heap_alloc_bytes", mebibyte)},
 		{name: "descriptors", read: metric("process_open_fds", 1)},

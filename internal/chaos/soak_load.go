@@ -11,11 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/quorlog/quorlog/internal/pause"
 )
 
 // A soak's topics and readers:
@@ -146,30 +142,6 @@ func (l *soakLoad) client(extra ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(l.options(extra...)...)
 }
 
-// persist repeats an attempt that an outage may fail.
-func persist(ctx context.Context, what string, attempt func(context.Context) error) error {
-	return within(ctx, what, func(ctx context.Context) error { return Eventually(ctx, func() error { return attempt(ctx) }) })
-}
-
-func ensureTopic(ctx context.Context, client *kgo.Client, name string, configs map[string]any) error {
-	values := map[string]*string{}
-	for config, value := range configs {
-		values[config] = new(fmt.Sprint(value))
-	}
-	return persist(ctx, "creating topic "+name, func(ctx context.Context) error {
-		_, err := kadm.NewClient(client).CreateTopic(ctx, partitions, 3, values, name)
-		return unless(err, kerr.TopicAlreadyExists)
-	})
-}
-
-// unless drops the error that shows an earlier attempt to have succeeded.
-func unless(err, harmless error) error {
-	if errors.Is(err, harmless) {
-		return nil
-	}
-	return err
-}
-
 func (l *soakLoad) count(d deed) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -180,75 +152,6 @@ func (l *soakLoad) counts() map[deed]int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return maps.Clone(l.done)
-}
-
-func (l *soakLoad) writeSource(ctx, stopping context.Context, _ *rand.Rand) error {
-	client, err := l.client(kgo.ProducerLinger(0))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	var sent positions
-	for pause.For(stopping, writeInterval) == nil {
-		for partition := range int32(partitions) {
-			for end := min(sent[partition]+recordsPerWrite, l.ledger.slowest(partition)+longestLead); sent[partition] < end; sent[partition]++ {
-				id := ID{Stream{Partition: partition}, sent[partition]}
-				client.Produce(ctx, &kgo.Record{Topic: sourceTopic, Partition: partition, Value: id.Value()}, func(r *kgo.Record, err error) {
-					if err == nil {
-						err = l.ledger.acknowledge(id, r.Offset)
-					}
-					if err != nil {
-						l.fail(fmt.Errorf("writing %v: %w", id, err))
-					}
-				})
-			}
-		}
-	}
-	return within(ctx, "waiting for the last acknowledgements", client.Flush)
-}
-
-// following reads a topic from its start, and must get each record once.
-func (l *soakLoad) following(reader, topic string) job {
-	return func(_, stopping context.Context, _ *rand.Rand) error {
-		client, err := l.client(kgo.ConsumeTopics(topic))
-		if err != nil {
-			return err
-		}
-		defer client.Close()
-		for pause.For(stopping, pollInterval) == nil {
-			records, err := l.poll(stopping, client)
-			if err != nil {
-				return err
-			}
-			for _, r := range records {
-				if string(r.Key) == doomedKey {
-					return fmt.Errorf("%s: %v, at offset %d", Unaborted, identify(r.Value), r.Offset)
-				}
-				if err := l.ledger.readOnce(reader, r.Partition, identify(r.Value)); err != nil {
-					return fmt.Errorf("%w, at offset %d", err, r.Offset)
-				}
-			}
-		}
-		return nil
-	}
-}
-
-// poll fails at an offset that has vanished, and at a record of the source that is not at its own offset.
-func (l *soakLoad) poll(ctx context.Context, client *kgo.Client) ([]*kgo.Record, error) {
-	fetches := client.PollFetches(ctx)
-	for _, e := range fetches.Errors() {
-		if _, rejoins := errors.AsType[*kgo.ErrGroupSession](e.Err); rejoins {
-			l.note("a member must join again: %v", e.Err)
-		} else if ctx.Err() == nil {
-			return nil, fmt.Errorf("reading %s/%d: %w", e.Topic, e.Partition, e.Err)
-		}
-	}
-	for r := range fetches.RecordsAll() {
-		if r.Topic == sourceTopic && int64(identify(r.Value).N) != r.Offset {
-			return nil, fmt.Errorf("%s: %v is at offset %d of partition %d", Moved, identify(r.Value), r.Offset, r.Partition)
-		}
-	}
-	return fetches.Records(), nil
 }
 
 // progress waits until every reader has a record of each partition that was not yet acknowledged, and the other writers have moved too.

@@ -71,16 +71,17 @@ func (l *soakLoad) keepTable(ctx, stopping context.Context, random *rand.Rand) e
 	var deletions [tableKeys]int
 	var ends positions
 	for pause.For(stopping, pollInterval) == nil {
-		changes := make([]*kgo.Record, changesPerWrite)
-		for i := range changes {
+		var changes []*kgo.Record
+		for range changesPerWrite {
 			// The last keys change seldom, so their values must outlast many compactions.
 			slot := random.IntN(1 + random.IntN(tableKeys))
-			changes[i] = &kgo.Record{Topic: tableTopic, Partition: int32(slot % partitions), Key: fmt.Appendf(nil, "%d.%d", slot, deletions[slot])}
+			change := &kgo.Record{Topic: tableTopic, Partition: int32(slot % partitions), Key: fmt.Appendf(nil, "%d.%d", slot, deletions[slot])}
 			if random.IntN(4) == 0 {
 				deletions[slot]++
 			} else {
-				changes[i].Value = fmt.Appendf(nil, "%0200d", random.Uint64())
+				change.Value = fmt.Appendf(nil, "%0200d", random.Uint64())
 			}
+			changes = append(changes, change)
 		}
 		// A replay knows its end by each partition's last record, which must therefore be no tombstone.
 		for partition := range int32(partitions) {

@@ -84,3 +84,22 @@ func (l *soakLoad) writeAndReadBack(ctx context.Context, client *kgo.Client, top
 	}
 	return nil
 }
+
+func ensureTopic(ctx context.Context, client *kgo.Client, name string, configs map[string]any) error {
+	values := map[string]*string{}
+	for config, value := range configs {
+		values[config] = new(fmt.Sprint(value))
+	}
+	return persist(ctx, "creating topic "+name, func(ctx context.Context) error {
+		_, err := kadm.NewClient(client).CreateTopic(ctx, partitions, 3, values, name)
+		return unless(err, kerr.TopicAlreadyExists)
+	})
+}
+
+// unless drops the error that shows an earlier attempt to have succeeded.
+func unless(err, harmless error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
+}

@@ -6,9 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -16,10 +15,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quorlog/quorlog/internal/cli/localcluster"
 	"github.com/quorlog/quorlog/internal/operator"
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
-// A stage is a Scenario's cluster and workload, and the steps that scenarios share.
+// A stage is a cluster and its workload, and the steps that runs, scenarios and soaks share.
 type stage struct {
 	Config
 	nemesis
@@ -27,6 +28,19 @@ type stage struct {
 	workload *Workload
 	// login is what a client needs if the cluster is secured.
 	login []kgo.Opt
+}
+
+// onStage gives play a cluster whose nodes have yet to start. It fails too if a node has, and leaves no process behind.
+func onStage(cfg Config, nodes int, layout localcluster.Config, play func(*stage) error) (err error) {
+	layout.Program, layout.Dir, layout.Hosts = cfg.Program, cfg.Dir, slices.Repeat([]string{"127.0.0.1"}, nodes)
+	cluster, err := localcluster.New(layout)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, cluster.Err(), cluster.Close()) }()
+	s := &stage{Config: cfg, nemesis: nemesis{cluster: cluster, random: rand.New(rand.NewPCG(cfg.Seed, 0)), note: cfg.log, down: cluster.IDs()}}
+	defer s.close()
+	return play(s)
 }
 
 // A step is part of a scenario.
@@ -40,6 +54,10 @@ func steps(ctx context.Context, all ...step) error {
 		}
 	}
 	return nil
+}
+
+func waiting(d time.Duration) step {
+	return func(ctx context.Context) error { return pause.For(ctx, d) }
 }
 
 func (s *stage) close() {
@@ -79,13 +97,11 @@ func (s *stage) awaiting(what string, attempt func(context.Context, *kgo.Client)
 		}
 		defer client.Close()
 		began := time.Now()
-		return within(ctx, what, func(ctx context.Context) error {
-			if err := Eventually(ctx, func() error { return attempt(ctx, client) }); err != nil {
-				return err
-			}
-			s.note("%s took %v", what, time.Since(began).Round(time.Millisecond))
-			return nil
-		})
+		if err := persist(ctx, what, func(ctx context.Context) error { return attempt(ctx, client) }); err != nil {
+			return err
+		}
+		s.note("%s took %v", what, time.Since(began).Round(time.Millisecond))
+		return nil
 	}
 }
 
@@ -191,27 +207,6 @@ func (s *stage) stillCommitted(ctx context.Context) error {
 		}
 		return nil
 	})(ctx)
-}
-
-// quorlog runs a command as an operator would, and notes what it prints.
-func (s *stage) quorlog(ctx context.Context, args ...string) (stdout []byte, _ *os.ProcessState, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	cmd, stderr, began := s.Program.Command(ctx, args...), new(strings.Builder), time.Now()
-	cmd.Env, cmd.Stderr = append(cmd.Env, "QUORLOG_BROKERS="+strings.Join(s.running(), ",")), stderr
-	stdout, err = cmd.Output()
-	s.note("quorlog %s took %v\n%s", strings.Join(args, " "), time.Since(began).Round(time.Millisecond), strings.TrimSpace(stderr.String()+string(stdout)))
-	if err != nil {
-		err = fmt.Errorf("quorlog %s: %w: %s", strings.Join(args, " "), err, stderr)
-	}
-	return stdout, cmd.ProcessState, err
-}
-
-func (s *stage) command(args ...string) step {
-	return func(ctx context.Context) error {
-		_, _, err := s.quorlog(ctx, args...)
-		return err
-	}
 }
 
 func (s *stage) finish(ctx context.Context) (history History, err error) {

@@ -10,8 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/quorlog/quorlog/internal/pause"
 )
 
 // clockFormat is how the nodes log the time of day.
@@ -19,45 +17,6 @@ const clockFormat = "15:04:05.000"
 
 // partitions is how many the topic of a run or a soak has.
 const partitions = 4
-
-// patience bounds every wait for the cluster.
-const patience = time.Minute
-
-// retryInterval paces clients' retries, and waits on a condition.
-const retryInterval = 20 * time.Millisecond
-
-// Eventually repeats attempt until it succeeds. If ctx ends first, it returns
-// the last error that the end itself did not cause.
-func Eventually(ctx context.Context, attempt func() error) error {
-	var last error
-	for {
-		err := attempt()
-		if err == nil {
-			return nil
-		}
-		if last == nil || ctx.Err() == nil {
-			last = err
-		}
-		if pause.For(ctx, retryInterval) != nil {
-			return last
-		}
-	}
-}
-
-// within bounds a wait for the cluster, and names it in the error.
-func within(ctx context.Context, what string, do func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	err := do(ctx)
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return fmt.Errorf("%s took more than %v: %w", what, patience, err)
-	default:
-		return fmt.Errorf("%s: %w", what, err)
-	}
-}
 
 // NewClient returns a client that is quick to give up on a node.
 func NewClient(addrs []string, extra ...kgo.Opt) (*kgo.Client, error) {
