@@ -28,7 +28,16 @@ const (
 func groupChecks(ctx context.Context, p *programs, client string) ([]check, error) {
 	command, err := p.memberCommand(ctx, client)
 	run := func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
-		return (&churn{brokers: brokers, command: command, rejoins: client == "sarama"}).run(ctx, "group-"+client)
+		c := &churn{brokers: brokers, command: command, rejoins: client == "sarama"}
+		return c.run(ctx, "group-"+client, []step{
+			{name: "start", do: func(context.Context) error { return c.join("a", "b", "c") }},
+			{name: "leave", do: func(ctx context.Context) error { return c.group.leave(ctx, "a") }},
+			{name: "join", do: func(context.Context) error { return c.join("d") }},
+			{name: "failover", calm: true, do: c.killCoordinator},
+			{name: "restart", calm: true, do: brokers.Revive},
+			// After the failover, since the new coordinator must end a session that the old one began.
+			{name: "death", do: func(context.Context) error { return c.group.kill("b") }},
+		})
 	}
 	return []check{{name: client, run: run}}, err
 }
@@ -50,7 +59,15 @@ type churn struct {
 	resting atomic.Bool
 }
 
-func (c *churn) run(ctx context.Context, name string) (seen string, err error) {
+// step is a change, after which the group must settle.
+type step struct {
+	name string
+	do   func(context.Context) error
+	// calm steps must cause no rebalance.
+	calm bool
+}
+
+func (c *churn) run(ctx context.Context, name string, steps []step) (seen string, err error) {
 	if err := c.brokers.CreateTopic(ctx, name, churnPartitions, nil); err != nil {
 		return "", err
 	}
@@ -66,7 +83,7 @@ func (c *churn) run(ctx context.Context, name string) (seen string, err error) {
 	var writer sync.WaitGroup
 	writer.Go(func() { c.group.fail(c.write(ctx)) })
 
-	times, err := c.steps(ctx)
+	times, err := c.take(ctx, steps)
 	c.group.close()
 	if fault := context.Cause(ctx); err == nil {
 		err = fault
@@ -90,27 +107,19 @@ func (c *churn) run(ctx context.Context, name string) (seen string, err error) {
 		read, l.duplicates, l.commits, failover, strings.Join(times, ", ")), nil
 }
 
-// steps returns how long the group took to settle after each.
-func (c *churn) steps(ctx context.Context) (times []string, err error) {
-	g := c.group
-	join := func(name string) error { return g.join(c.command, name) }
-	for _, step := range []struct {
-		name string
-		do   func() error
-		// calm steps must cause no rebalance.
-		calm bool
-	}{
-		{name: "start", do: func() error { return errors.Join(join("a"), join("b"), join("c")) }},
-		{name: "leave", do: func() error { return g.leave(ctx, "a") }},
-		{name: "join", do: func() error { return join("d") }},
-		{name: "failover", calm: true, do: func() error { return c.killCoordinator(ctx) }},
-		{name: "restart", calm: true, do: func() error { return c.brokers.Revive(ctx) }},
-		// After the failover, since the new coordinator must end a session that the old one began.
-		{name: "death", do: func() error { return g.kill("b") }},
-	} {
+func (c *churn) join(names ...string) (err error) {
+	for _, name := range names {
+		err = errors.Join(err, c.group.join(c.command, name))
+	}
+	return err
+}
+
+// take returns how long the group took to settle after each step.
+func (c *churn) take(ctx context.Context, steps []step) (times []string, err error) {
+	for _, step := range steps {
 		take := func() error {
 			began := time.Now()
-			if err := step.do(); err != nil {
+			if err := step.do(ctx); err != nil {
 				return err
 			}
 			err := c.settle(ctx)

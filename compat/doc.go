@@ -1,6 +1,21 @@
 // Command compat checks Quorlog with real Kafka clients and tools. Each check has a new cluster of three processes.
 //
-//	go -C compat run . [-scenarios roundtrip,group,transactions,tools,security] [-clients NAME,...] [-parallel N] [-broker kafka]
+//	go -C compat run . [-quick | -scenarios NAME,...] [-clients NAME,...] [-parallel N] [-broker kafka]
+//
+// Each heading below is a scenario, and -quick runs the part that CI does. The checks are the Go files here, and main.go
+// lists them. The programs that they run on each client are in golang/, java/, javascript/ and python/.
+//
+// # basics
+//
+// Each of java, librdkafka, sarama, kafka-go, kafkajs, kafka-python and aiokafka, with its default settings:
+//
+//   - creates, lists, describes, configures, grows and deletes topics, and gets Kafka's errors for bad requests;
+//   - writes with each of its codecs, and franz-go must read the same keys, values, headers, timestamps and order;
+//   - reads what franz-go has written with each codec, in a group that must resume at its commit;
+//   - shares six partitions between two members, which leave for a third to go on;
+//   - lists, describes and deletes those groups, and reads their offsets.
+//
+// To add a client, write a program for each of the line protocols in driver.go and member.go.
 //
 // # roundtrip
 //
@@ -10,25 +25,29 @@
 //
 // # group
 //
-// Each of java, java-848, librdkafka, librdkafka-848, franz-go and sarama runs three member processes while records
-// are written to six partitions. One member leaves, another joins, the coordinator's node is killed and restarted, and
+// Each client of basics, and franz-go, java-848 and librdkafka-848, runs three member processes while records are
+// written to six partitions. One member leaves, another joins, the coordinator's node is killed and restarted, and
 // a member is killed. The check fails if a record is skipped, an acknowledged commit is lost, a partition has two
 // owners, or the failover or the restart forces a rebalance. It counts the records that are read again.
 //
 // The suffix -848 means the protocol of KIP-848, whose check waits 45 s for the killed member's session to end.
-// To add a client, write a program that speaks the line protocol in member.go.
 //
 // # transactions
 //
 // All of these run while one node after another is killed and started again.
 //
-//   - franz-go runs its own TestGroupETL and TestTxnEtl, also with no kills.
+//   - franz-go runs its own TestGroupETL and TestTxnEtl.
 //   - streams is a Kafka Streams application with exactly_once_v2 and a state store, which is itself killed once. Its
 //     counts must be exact.
 //   - java (Kafka's TransactionalMessageCopier) and librdkafka copy a topic in transactions, and abort a third of them.
 //     Each record must arrive once.
 //
 // Kafka's TransactionsCommand is among the tools.
+//
+// # kgo
+//
+// All the tests of franz-go's pkg/kgo run, with 25,000 records where they would use 500,000. A test may skip itself only
+// for a reason that kgo.go lists, and fail only for want of the topic __consumer_offsets. Some dial 127.0.0.1:1, to be refused.
 //
 // # tools
 //
@@ -43,7 +62,7 @@
 //
 // # What it needs
 //
-// kcat; Java 17 or later, and Maven; and Python 3 with venv, into which it installs librdkafka, in target/venv.
+// kcat; Java 17 or later, and Maven; Python 3.10 or later with venv, for target/venv; and Node.js 20 or later with npm.
 // Only the chosen clients' are needed. With -broker kafka it runs against Apache Kafka instead, which tells a fault of
 // Quorlog's from one of the check's.
 package main

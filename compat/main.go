@@ -33,9 +33,11 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
+	{"basics", basicsClients, basicsChecks},
 	{"roundtrip", []string{"kcat", "franz-go", "java"}, roundTripChecks},
 	{"group", memberClients, groupChecks},
 	{"transactions", []string{"franz-go", "streams", "java", "librdkafka"}, transactionChecks},
+	{"kgo", []string{"franz-go"}, kgoChecks},
 	{"tools", []string{"java"}, toolChecks},
 	{"security", []string{"java", "kcat", "franz-go"}, securityChecks},
 }

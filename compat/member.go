@@ -14,7 +14,6 @@ package main
 
 import (
 	"context"
-	"os"
 	"strings"
 	"time"
 )
@@ -26,7 +25,7 @@ const (
 )
 
 // memberClients are the clients that have a member program. The suffix -848 chooses the protocol of KIP-848.
-var memberClients = []string{"java", "java-848", "librdkafka", "librdkafka-848", "franz-go", "sarama"}
+var memberClients = []string{"java", "java-848", "librdkafka", "librdkafka-848", "franz-go", "sarama", "kafka-go", "kafkajs", "kafka-python", "aiokafka"}
 
 // memberCommand returns the command that runs a client's member, less its last arguments.
 func (p *programs) memberCommand(ctx context.Context, client string) ([]string, error) {
@@ -35,14 +34,9 @@ func (p *programs) memberCommand(ctx context.Context, client string) ([]string, 
 	if modern {
 		protocol = "consumer"
 	}
-	switch library {
-	case "java":
-		command, err := p.java(ctx, "Member", briefJVM...)
-		return append(command, protocol), err
-	case "librdkafka":
-		command, err := p.python(ctx, "member.py")
-		return append(command, protocol), err
+	command, err := p.clientProgram(ctx, library, "member")
+	if library == "java" || library == "librdkafka" {
+		command = append(command, protocol)
 	}
-	self, err := os.Executable()
-	return []string{self, "-program", library + "-member"}, err
+	return command, err
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/quorlog/quorlog/bench/cluster"
@@ -23,15 +24,30 @@ type programs struct {
 	workspace *cluster.Workspace
 	sourceDir string
 
-	mu        sync.Mutex
-	classpath string
-	installed bool
-	certsDir  string
+	mu           sync.Mutex
+	classpath    string
+	installed    bool
+	npmInstalled bool
+	certsDir     string
 }
 
 func newPrograms(workspace *cluster.Workspace) (*programs, error) {
 	p := &programs{workspace: workspace, sourceDir: filepath.Join(workspace.Dir, "programs")}
 	return p, os.CopyFS(p.sourceDir, sources)
+}
+
+// clientProgram returns the command that runs a client's "driver" or "member".
+func (p *programs) clientProgram(ctx context.Context, client, role string) ([]string, error) {
+	switch client {
+	case "java":
+		return p.java(ctx, strings.ToUpper(role[:1])+role[1:], briefJVM...)
+	case "librdkafka", "kafka-python", "aiokafka":
+		return p.python(ctx, strings.ReplaceAll(client, "-", "_")+"_"+role+".py")
+	case "kafkajs":
+		return p.node(ctx, client+"_"+role+".js")
+	}
+	self, err := os.Executable()
+	return []string{self, "-program", client + "-" + role}, err
 }
 
 // java returns the command that runs one of our classes, with Kafka's jars.
@@ -79,7 +95,7 @@ func (p *programs) python(ctx context.Context, script string) ([]string, error) 
 	if !p.installed {
 		if _, err := os.Stat(filepath.Join(venv, "bin", "pip")); err != nil {
 			if err := pipe(ctx, nil, nil, "python3", "-m", "venv", venv); err != nil {
-				return nil, fmt.Errorf("librdkafka needs Python 3 with venv: %w", err)
+				return nil, fmt.Errorf("these clients need Python 3 with venv: %w", err)
 			}
 		}
 		if err := pipe(ctx, nil, nil, python, "-m", "pip", "install", "--requirement", filepath.Join(p.sourceDir, "python", "requirements.txt")); err != nil {
@@ -88,4 +104,19 @@ func (p *programs) python(ctx context.Context, script string) ([]string, error) 
 		p.installed = true
 	}
 	return []string{python, filepath.Join(p.sourceDir, "python", script)}, nil
+}
+
+// node returns the command that runs one of our scripts where it lies, beside its node_modules.
+func (p *programs) node(ctx context.Context, script string) ([]string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	const dir = "javascript"
+	if !p.npmInstalled {
+		// package.json pins every package, and a lock file would name a registry.
+		if err := pipe(ctx, nil, nil, "npm", "install", "--prefix", dir, "--no-package-lock", "--ignore-scripts", "--no-audit"); err != nil {
+			return nil, fmt.Errorf("kafkajs needs Node.js 20 or later, and npm: %w", err)
+		}
+		p.npmInstalled = true
+	}
+	return []string{"node", filepath.Join(dir, script)}, nil
 }

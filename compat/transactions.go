@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,9 +17,7 @@ import (
 
 const (
 	transactionTimeout = 2 * time.Minute
-	// etlRecords is a twentieth of what franz-go's tests take by default.
-	etlRecords    = 25_000
-	copiedRecords = 10_000
+	copiedRecords      = 10_000
 
 	// uptime is the time between one node's return and the next one's death. A classic group's rebalance needs its
 	// coordinator for longer than a heartbeat, 3 s, and a client's pause, up to 5 s. Or else franz-go gives up on the join.
@@ -39,7 +34,7 @@ func transactionChecks(ctx context.Context, p *programs, client string) ([]check
 			return checkCounts(ctx, brokers, append(command, strings.Join(brokers.Brokers, ","), filepath.Join(p.sourceDir, "state")))
 		}}}, err
 	case "librdkafka":
-		command, err := p.python(ctx, "copier.py")
+		command, err := p.python(ctx, "librdkafka_copier.py")
 		return []check{copyCheck(client, append(command, "input", "output", strconv.Itoa(copiedRecords), "50"))}, err
 	default:
 		command, err := p.java(ctx, "org.apache.kafka.tools.TransactionalMessageCopier", briefJVM...)
@@ -70,35 +65,19 @@ func whileKilling(ctx context.Context, brokers *cluster.Cluster, uptime time.Dur
 	return kills, err
 }
 
-var routine = regexp.MustCompile(`(?m)^(===|.*: deleting ).*\n`)
-
-// etlChecks builds franz-go's own tests, of the version that go.mod names.
-func etlChecks(ctx context.Context, p *programs) (checks []check, err error) {
-	binary := filepath.Join(p.sourceDir, "kgo.test")
-	if err := pipe(ctx, nil, nil, "go", "test", "-vet=off", "-c", "-o", binary, "github.com/twmb/franz-go/pkg/kgo"); err != nil {
-		return nil, err
-	}
+// etlChecks runs the two of franz-go's own tests that chain groups and transactions.
+func etlChecks(ctx context.Context, p *programs) (checks []check, _ error) {
+	suite, err := p.kgoSuite(ctx)
 	for _, test := range []string{"TestGroupETL", "TestTxnEtl"} {
-		run := func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
-			cmd := exec.CommandContext(ctx, binary, "-test.v", "-test.run=^"+test+"$", fmt.Sprint("-test.timeout=", transactionTimeout))
-			cmd.Env = append(os.Environ(), "KGO_SEEDS="+strings.Join(brokers.Brokers, ","), fmt.Sprint("KGO_TEST_RECORDS=", etlRecords), "KGO_LOG_LEVEL=none")
-			output, err := cmd.CombinedOutput()
-			printed := routine.ReplaceAllString(string(output), "")
-			passed := strings.Count(printed, "--- PASS: "+test+"/")
-			if err != nil || passed == 0 || strings.Contains(printed, "--- SKIP") {
-				err = errors.Join(err, fmt.Errorf("not every case passed:\n%.8000s", printed))
-			}
-			return fmt.Sprintf("%d cases of %d records", passed, etlRecords), err
-		}
-		checks = append(checks, check{name: test, run: run}, check{name: test + " kills", run: func(ctx context.Context, brokers *cluster.Cluster) (seen string, _ error) {
+		checks = append(checks, check{name: test, run: func(ctx context.Context, brokers *cluster.Cluster) (seen string, _ error) {
 			kills, err := whileKilling(ctx, brokers, rebalanceUptime, func(ctx context.Context) (err error) {
-				seen, err = run(ctx, brokers)
+				seen, err = suite.run(ctx, brokers, nil, "-test.run=^"+test+"$")
 				return err
 			})
 			return fmt.Sprintf("%s, through %d kills", seen, kills), err
 		}})
 	}
-	return checks, nil
+	return checks, err
 }
 
 // copyCheck runs a program that copies the topic input to output in transactions, of which it aborts some.

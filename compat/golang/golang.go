@@ -13,6 +13,9 @@ type program func(ctx context.Context, args []string) error
 
 var programs = map[string]program{
 	"franz-go-member": asMember(member.franz),
+	"kafka-go-driver": asDriver(newKafkaGoDriver),
+	"kafka-go-member": asMember(member.kafkaGo),
+	"sarama-driver":   asDriver(newSaramaDriver),
 	"sarama-member":   asMember(member.sarama),
 }
 

@@ -3,37 +3,34 @@
 Its first argument is the group protocol.
 """
 
-import os
 import sys
-import threading
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
+from lines import Member
 
-def main(protocol: str, name: str, brokers: str, group: str, topic: str, session_ms: str, heartbeat_ms: str) -> None:
+
+def main(protocol: str, member: Member) -> None:
     settings = {
         "group.protocol": protocol,
-        "client.id": name,
-        "bootstrap.servers": brokers,
-        "group.id": group,
+        "client.id": member.name,
+        "bootstrap.servers": member.brokers,
+        "group.id": member.group,
         "auto.offset.reset": "earliest",
         "enable.auto.commit": "false",
     }
     if protocol == "classic":
-        settings |= {"session.timeout.ms": session_ms, "heartbeat.interval.ms": heartbeat_ms}
+        settings |= {"session.timeout.ms": str(member.session_ms), "heartbeat.interval.ms": str(member.heartbeat_ms)}
     consumer = Consumer(settings)
     uncommitted: dict[int, TopicPartition] = {}
 
-    def say(*words: object) -> None:
-        os.write(sys.stdout.fileno(), (" ".join(map(str, (name, *words))) + "\n").encode())
-
     def assigned(_: Consumer, partitions: list[TopicPartition]) -> None:
-        say("assigned", *(each.partition for each in partitions))
+        member.say("assigned", *(each.partition for each in partitions))
 
     def revoked(_: Consumer, partitions: list[TopicPartition]) -> None:
         for each in partitions:
             uncommitted.pop(each.partition, None)
-        say("revoked", *(each.partition for each in partitions))
+        member.say("revoked", *(each.partition for each in partitions))
 
     def commit() -> None:
         try:
@@ -43,20 +40,18 @@ def main(protocol: str, name: str, brokers: str, group: str, topic: str, session
             return
         for answer in answers:
             if answer.error is None:
-                say("committed", answer.partition, answer.offset)
+                member.say("committed", answer.partition, answer.offset)
                 del uncommitted[answer.partition]
 
-    staying = threading.Thread(target=sys.stdin.read, daemon=True)
-    staying.start()
-    consumer.subscribe([topic], on_assign=assigned, on_revoke=revoked)
-    while staying.is_alive():
+    consumer.subscribe([member.topic], on_assign=assigned, on_revoke=revoked)
+    while member.staying():
         message = consumer.poll(0.2)
         while message is not None:
             partition, offset, value = message.partition(), message.offset(), message.value()
             if message.error() is not None or partition is None or offset is None or value is None:
                 raise KafkaException(message.error())
-            say("record", partition, offset, value.decode())
-            uncommitted[partition] = TopicPartition(topic, partition, offset + 1)
+            member.say("record", partition, offset, value.decode())
+            uncommitted[partition] = TopicPartition(member.topic, partition, offset + 1)
             message = consumer.poll(0)
         if uncommitted:
             commit()
@@ -64,4 +59,4 @@ def main(protocol: str, name: str, brokers: str, group: str, topic: str, session
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1], Member(*sys.argv[2:]))
