@@ -90,8 +90,8 @@ func TestTranscriptMatchesLinesInAnyOrder(t *testing.T) {
 }
 
 func TestChooseRefusesANameThatWouldRunNothing(t *testing.T) {
-	chosen, err := choose("", "sarama, kcat")
-	if err != nil || len(chosen) != 3 || len(chosen[1].clients) != 1 || chosen[1].clients[0] != "sarama" {
+	chosen, err := choose("group,roundtrip", "sarama, kcat")
+	if err != nil || len(chosen) != 2 || len(chosen[1].clients) != 1 || chosen[1].clients[0] != "sarama" {
 		t.Errorf("got %v, %v", chosen, err)
 	}
 	for _, lists := range [][2]string{{"grop", ""}, {"group", "kcat"}, {"", "java,jav"}} {

@@ -17,7 +17,8 @@ import (
 )
 
 var (
-	scenarioNames = flag.String("scenarios", "", "the scenarios to run, of roundtrip, group, transactions, tools and security (default all)")
+	scenarioNames = flag.String("scenarios", "", "the scenarios to run (default all: go doc describes them)")
+	quick         = flag.Bool("quick", false, "run only the scenarios "+strings.Join(quickScenarios, " and ")+", four checks at once")
 	clientNames   = flag.String("clients", "", "the clients to run them with (default all that each has)")
 	filePath      = flag.String("file", "", "in the round trip, write the text file at `PATH`, less its empty lines (default Go's own source tree)")
 	brokerName    = flag.String("broker", "quorlog", "the broker to run: quorlog or kafka")
@@ -42,6 +43,9 @@ var scenarios = []scenario{
 	{"security", []string{"java", "kcat", "franz-go"}, securityChecks},
 }
 
+// quickScenarios are those that CI runs.
+var quickScenarios = []string{"basics", "differential"}
+
 // check passes or fails by itself. It has the cluster to itself while it runs, and returns a line on what it saw.
 type check struct {
 	name string
@@ -63,6 +67,15 @@ func run(ctx context.Context) (err error) {
 		return fmt.Errorf("unexpected argument %q: see -help", flag.Arg(0))
 	case *parallel < 1:
 		return errors.New("-parallel must be at least 1")
+	case *quick && *scenarioNames != "":
+		return errors.New("-quick chooses the scenarios: leave out one of -quick and -scenarios")
+	case *quick:
+		*parallel = max(*parallel, 4) // The checks mostly wait for clients' timers.
+		for _, s := range scenarios {
+			if slices.Contains(quickScenarios, s.name) {
+				*scenarioNames += s.name + ","
+			}
+		}
 	}
 	chosen, err := choose(*scenarioNames, *clientNames)
 	if err != nil {

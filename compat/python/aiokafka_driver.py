@@ -39,7 +39,7 @@ class Driver:
 
     async def create(self, topic: str, partitions: str, key: str, value: str) -> None:
         response = await self.admin.create_topics([NewTopic(topic, int(partitions), REPLICAS, topic_configs={key: value})])
-        check(response.topic_errors[0][1])
+        check(response.to_object()["topic_errors"][0]["error_code"])
 
     async def topics(self) -> list[str]:
         return list(await self.admin.list_topics())
@@ -51,31 +51,32 @@ class Driver:
 
     async def config(self, topic: str, key: str) -> list[str]:
         (response,) = await self.admin.describe_configs([ConfigResource("topic", topic, {key: None})])
-        ((code, *_, entries),) = response.resources
-        check(code)
-        return [entry[1] for entry in entries]
+        (described,) = response.to_object()["resources"]
+        check(described["error_code"])
+        return [entry["config_value"] for entry in described["config_entries"]]
 
     async def alter(self, topic: str, key: str, value: str) -> None:
         (response,) = await self.admin.alter_configs([ConfigResource("topic", topic, {key: value})])
-        check(response.resources[0][0])
+        check(response.to_object()["resources"][0]["error_code"])
 
     async def grow(self, topic: str, partitions: str) -> None:
         await self.admin.create_partitions({topic: NewPartitions(int(partitions))})
 
     async def delete(self, topic: str) -> None:
-        check((await self.admin.delete_topics([topic])).topic_error_codes[0][1])
+        response = await self.admin.delete_topics([topic])
+        check(response.to_object()["topic_error_codes"][0]["error_code"])
 
     async def groups(self) -> list[str]:
         return [each[0] for each in await self.admin.list_consumer_groups()]
 
     async def group(self, group: str) -> list[str]:
         (response,) = await self.admin.describe_consumer_groups([group])
-        code, _, state, _, _, members, *_ = response.groups[0]
-        check(code)
-        return [state.lower()] + [
-            f"{client_id}:{each.partition}"
-            for _, client_id, _, _, assignment in members
-            for each in ConsumerProtocolMemberAssignment.decode(assignment).partitions()
+        (described,) = response.to_object()["groups"]
+        check(described["error_code"])
+        return [described["state"].lower()] + [
+            f"{member['client_id']}:{each.partition}"
+            for member in described["members"]
+            for each in ConsumerProtocolMemberAssignment.decode(member["member_assignment"]).partitions()
         ]
 
     async def offsets(self, group: str) -> list[str]:

@@ -39,7 +39,7 @@ async def main(member: Member) -> None:
         while member.staying():
             for partition, messages in (await consumer.getmany(timeout_ms=200)).items():
                 for message in messages:
-                    member.say("record", message.partition, message.offset, message.value.decode())
+                    member.say("record", message.partition, message.offset, (message.value or b"").decode())
                     listener.uncommitted[partition] = message.offset + 1
             if offsets := dict(listener.uncommitted):
                 try:
