@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,10 +26,28 @@ const (
 	watchedRounds = int64((memberSession + 2*memberHeartbeat) / writeInterval)
 )
 
+// reaction is the most that a client may do by itself when its coordinator dies.
+type reaction int
+
+const (
+	carriesOn reaction = iota
+	rejoins
+	rejoinsAsAnother
+)
+
+var reactions = map[string]reaction{
+	// It gives up when a heartbeat meets the dead node before a commit has found the new one.
+	"sarama": rejoins,
+	// It rejoins whenever its connection breaks, and drops its id if that attempt fails.
+	"kafka-go": rejoinsAsAnother,
+	// It tries the dead node until its retries are spent, and then restarts.
+	"kafkajs": rejoinsAsAnother,
+}
+
 func groupChecks(ctx context.Context, p *programs, client string) ([]check, error) {
 	command, err := p.memberCommand(ctx, client)
 	run := func(ctx context.Context, brokers *cluster.Cluster) (string, error) {
-		c := &churn{brokers: brokers, command: command, rejoins: client == "sarama"}
+		c := &churn{brokers: brokers, command: command, reaction: reactions[client]}
 		return c.run(ctx, "group-"+client, []step{
 			{name: "start", do: func(context.Context) error { return c.join("a", "b", "c") }},
 			{name: "leave", do: func(ctx context.Context) error { return c.group.leave(ctx, "a") }},
@@ -44,13 +63,11 @@ func groupChecks(ctx context.Context, p *programs, client string) ([]check, erro
 
 // churn takes a group through changes of its members and of its coordinator, while records are written.
 type churn struct {
-	brokers *cluster.Cluster
-	command []string
-	// rejoins marks a client that may start a rebalance by itself when its coordinator dies. Sarama does when a
-	// heartbeat meets the dead node before a commit has found the new one: it gives up without looking further.
-	rejoins bool
-	// rejoined notes that it did.
-	rejoined bool
+	brokers  *cluster.Cluster
+	command  []string
+	reaction reaction
+	// failover says how the members took it, if they rebalanced.
+	failover string
 
 	group  *group
 	client *kgo.Client
@@ -99,12 +116,8 @@ func (c *churn) run(ctx context.Context, name string, steps []step) (seen string
 	for _, p := range l.partitions {
 		read += p.read
 	}
-	failover := "no rebalance at the failover"
-	if c.rejoined {
-		failover = "the client rejoined at the failover, and no member was put out"
-	}
 	return fmt.Sprintf("%d records, none skipped, %d read again; %d commits, none lost; %s; seconds: %s",
-		read, l.duplicates, l.commits, failover, strings.Join(times, ", ")), nil
+		read, l.duplicates, l.commits, cmp.Or(c.failover, "no rebalance at the failover"), strings.Join(times, ", ")), nil
 }
 
 func (c *churn) join(names ...string) (err error) {
@@ -206,20 +219,26 @@ func (c *churn) calmly(ctx context.Context, step func() error) error {
 	switch {
 	case c.group.state().rebalances == rebalances:
 		return nil
-	case !c.rejoins:
+	case c.reaction == carriesOn:
 		return errors.New("the group rebalanced")
 	}
-	c.rejoined = true
 	after, err := c.memberIDs(ctx)
-	if err == nil && !slices.Equal(before, after) {
-		err = fmt.Errorf("the members were %s and are now %s", before, after)
+	switch {
+	case err != nil:
+		return err
+	case slices.Equal(before, after):
+		c.failover = "the client rejoined at the failover, and no member was put out"
+	case c.reaction == rejoinsAsAnother:
+		c.failover = "the client rejoined at the failover, with new ids"
+	default:
+		return fmt.Errorf("the members were %s and are now %s", before, after)
 	}
-	return err
+	return nil
 }
 
 // memberIDs returns those of a group whose client rejoins, in order. A member that was put out comes back with another.
 func (c *churn) memberIDs(ctx context.Context) (ids []string, err error) {
-	if !c.rejoins {
+	if c.reaction == carriesOn {
 		return nil, nil
 	}
 	groups, err := kadm.NewClient(c.client).DescribeGroups(ctx, c.group.id)

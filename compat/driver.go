@@ -6,10 +6,10 @@ package main
 //	ok WORD...
 //	error CODE TEXT    CODE is Kafka's number for the error, or -1
 //
-// These are the commands, and the words that answer them. Only records are in any order.
+// These are the commands, and the words that answer them. Their order matters only among records.
 //
 //	produce TOPIC CODEC RECORD...      (CODEC may be "default"; the client chooses the partitions)
-//	consume TOPIC GROUP COUNT          RECORD...  (from the group's commit or the start; it commits by itself, and leaves)
+//	consume TOPIC GROUP COUNT          RECORD...  (from the group's commit or the start; it then commits and leaves)
 //	create TOPIC PARTITIONS KEY VALUE  (with three replicas and that config)
 //	topics                             TOPIC...
 //	describe TOPIC                     PARTITION:REPLICAS:IN_SYNC...  (the last two are counts)

@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	scenarioNames = flag.String("scenarios", "", "the scenarios to run (default all: go doc describes them)")
-	quick         = flag.Bool("quick", false, "run only the scenarios "+strings.Join(quickScenarios, " and ")+", four checks at once")
+	scenarioNames = flag.String("scenarios", "", "the scenarios to run (default all, which doc.go describes)")
+	quick         = flag.Bool("quick", false, "run only the scenarios "+strings.Join(quickScenarios, " and ")+", with their checks at once")
 	clientNames   = flag.String("clients", "", "the clients to run them with (default all that each has)")
 	filePath      = flag.String("file", "", "in the round trip, write the text file at `PATH`, less its empty lines (default Go's own source tree)")
 	brokerName    = flag.String("broker", "quorlog", "the broker to run: quorlog or kafka")
@@ -70,7 +70,7 @@ func run(ctx context.Context) (err error) {
 	case *quick && *scenarioNames != "":
 		return errors.New("-quick chooses the scenarios: leave out one of -quick and -scenarios")
 	case *quick:
-		*parallel = max(*parallel, 4) // The checks mostly wait for clients' timers.
+		*parallel = max(*parallel, 8) // The checks mostly wait for clients' timers.
 		for _, s := range scenarios {
 			if slices.Contains(quickScenarios, s.name) {
 				*scenarioNames += s.name + ","

@@ -44,12 +44,12 @@ func (d kafkaGoDriver) produce(ctx context.Context, topic, codec string, records
 	return errors.Join(writer.WriteMessages(ctx, messages...), writer.Close())
 }
 
-func (d kafkaGoDriver) consume(ctx context.Context, topic, group string, count int) (records []*kgo.Record, _ error) {
+func (d kafkaGoDriver) consume(ctx context.Context, topic, group string, count int) (records []*kgo.Record, err error) {
 	// Close waits for the last fetch, which by default takes ten seconds.
 	reader := kafka.NewReader(kafka.ReaderConfig{Brokers: d.brokers, Topic: topic, GroupID: group, MaxWait: time.Second})
+	var message kafka.Message
 	for len(records) < count {
-		message, err := reader.ReadMessage(ctx)
-		if err != nil {
+		if message, err = reader.FetchMessage(ctx); err != nil {
 			return nil, errors.Join(err, reader.Close())
 		}
 		r := &kgo.Record{Timestamp: message.Time, Key: message.Key, Value: message.Value}
@@ -58,7 +58,7 @@ func (d kafkaGoDriver) consume(ctx context.Context, topic, group string, count i
 		}
 		records = append(records, r)
 	}
-	return records, reader.Close()
+	return records, errors.Join(reader.CommitMessages(ctx, message), reader.Close())
 }
 
 func (d kafkaGoDriver) create(ctx context.Context, topic string, partitions int, key, value string) error {

@@ -41,7 +41,11 @@ const consumer = connect(brokers, name).consumer({
   maxWaitTimeInMs: Number(heartbeat),
   partitionAssigners: [assigner],
 });
+// Nor does it notice that its session has ended, while it retries a dead coordinator.
+const expiry = setTimeout(() => owned.length > 0 && revoke(), Number(session)).unref();
+consumer.on(consumer.events.HEARTBEAT, () => expiry.refresh());
 consumer.on(consumer.events.GROUP_JOIN, ({ payload }) => {
+  expiry.refresh();
   owned = payload.memberAssignment[topic] ?? [];
   say("assigned", ...owned);
 });
