@@ -50,7 +50,7 @@ func kgoChecks(ctx context.Context, p *programs, _ string) ([]check, error) {
 		env := []string{"KGO_TEST_SCRAM=admin:" + password, "KGO_TEST_SCRAM_SEEDS=" + strings.Join(brokers.Brokers, ",")}
 		return suite.run(ctx, brokers, env, "-test.run="+scramTests)
 	}
-	checks = append(checks, check{name: "scram", run: scram, flags: []string{"--admin-password-file", passwordFile}})
+	checks = append(checks, check{name: "scram", run: scram, flags: []string{"--admin-password-file", passwordFile, "--insecure"}})
 	return checks, os.WriteFile(passwordFile, []byte(password), 0o600)
 }
 

@@ -114,11 +114,15 @@ func (d saramaDriver) describe(_ context.Context, topic string) (words []string,
 }
 
 func (d saramaDriver) config(_ context.Context, topic, key string) (words []string, _ error) {
-	entries, err := d.admin.DescribeConfig(sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{key}})
-	for _, entry := range entries {
+	resource := sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{key}}
+	results, err := d.admin.DescribeConfigs([]*sarama.ConfigResource{&resource}, sarama.DescribeConfigsOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range results[0].Configs {
 		words = append(words, entry.Value)
 	}
-	return words, err
+	return words, saramaError(results[0].ErrorCode)
 }
 
 func (d saramaDriver) alter(_ context.Context, topic, key, value string) error {
