@@ -50,7 +50,7 @@ type MachineOptions struct {
 	// SnapshotAfterBytes, if set, replaces the one in Limits.
 	SnapshotAfterBytes int
 	// UsesReserve lets a group go on writing to a nearly full disk, until that is
-	// exhausted. It is for a small machine whose log is not retained.
+	// exhausted. It is for a small machine whose log is not retained, and keeps that log short.
 	UsesReserve bool
 	// SnapshotFrom holds snapshots back until the replay reaches this index,
 	// for a machine that starts out ahead of it.

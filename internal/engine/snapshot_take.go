@@ -18,8 +18,9 @@ const (
 	// A retained log that has been idle for idleElections is snapshotted at a
 	// fraction of the usual size, so that many idle groups restart quickly.
 	idleElections, idleFraction = 30, 128
-	// A log that is written out of the disk's reserve is kept to a fraction of its usual length.
-	reserveFraction = 64
+	// A small machine's log is kept to a fraction of its usual length while it is written out of the disk's
+	// reserve, or if the last snapshot is staleElections old. A trickle would otherwise grow for hours.
+	smallFraction, staleElections = 64, 60
 )
 
 // snapshotQueue rations a node's snapshot work.
@@ -35,6 +36,7 @@ type snapshotQueue struct {
 type snapshotTaker struct {
 	unsavedBytes int
 	lastApply    raft.Time
+	lastTaken    raft.Time
 	wantsIdle    bool
 	// needed is set when a repair, here or on a peer, waits for a snapshot.
 	needed bool
@@ -93,8 +95,8 @@ func (t *snapshotTaker) idleDeadline(e *Engine) raft.Time {
 // snapshots never cost more than the writes that they replace.
 func (r *Replica) snapshotDue() bool {
 	t, after := &r.taker, r.machineOptions.SnapshotAfterBytes
-	if r.machineOptions.UsesReserve && r.engine.DiskFull() {
-		after /= reserveFraction
+	if r.machineOptions.UsesReserve && (r.engine.DiskFull() || r.engine.now >= t.lastTaken+staleElections*r.engine.options.Timing.Election) {
+		after /= smallFraction
 	}
 	worthwhile := int64(t.unsavedBytes) >= r.snapshot.Bytes
 	t.wantsIdle = worthwhile && r.machineOptions.RetainLog && t.unsavedBytes > after/idleFraction
@@ -124,6 +126,7 @@ func (r *Replica) takeSnapshot() {
 		at = raft.Position{Term: r.raft.Log().TermAt(r.applied), Index: r.applied}
 	}
 	t.writing, t.served, t.asked, t.unsavedBytes, t.wantsIdle, t.needed = true, t.asked, nil, 0, false, false
+	t.lastTaken = e.now
 	e.snapshots.taking++
 	finish := func(written *writtenSnapshot, err error) {
 		t.writing, t.written = false, written

@@ -185,3 +185,19 @@ func TestBusyGroupShedsADeletedTopicsOffsets(t *testing.T) {
 	s.RunFor(1500 * time.Millisecond)
 	s.wantCommit(commitRequest("", -1, "events", 1, 1), nil)
 }
+
+func TestASlowTrickleOfCommitsKeepsAShortLog(t *testing.T) {
+	s := newStage(t, group.Options{})
+	for offset := range int64(300) {
+		s.wantCommit(bulkyCommit(offset), nil)
+		s.RunFor(time.Second)
+	}
+	for _, n := range s.Nodes() {
+		log := n.Replica(s.coordinator).Raft().Log()
+		if kept, taken := log.Last-log.Base.Index, n.Engine().Stats().SnapshotsTaken; kept > 130 || taken > 6 {
+			t.Errorf("after five minutes node %d keeps %d entries, and has taken %d snapshots", n.ID, kept, taken)
+		}
+	}
+	s.failOver()
+	s.wantOffsets("events/0=299")
+}
