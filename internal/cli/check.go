@@ -90,17 +90,21 @@ func acknowledgeLosses(cmd *cobra.Command, q *inquirer) error {
 	if err != nil {
 		return err
 	}
+	if len(report.Losses) == 0 {
+		note(cmd, "there is no loss to acknowledge")
+		return nil
+	}
 	for some := range slices.Chunk(report.Losses, 1000) {
 		if _, err := askController(cmd.Context(), q.options, q.client, operator.AcknowledgeLosses, operator.Losses{Losses: some}); err != nil {
 			return err
 		}
 	}
-	note(cmd, "acknowledged the certain or possible losses of %s", counted(len(report.Losses), "group"))
+	note(cmd, "acknowledged the certain or possible losses of %s", counted(len(report.Losses), "Raft group"))
 	return nil
 }
 
 func describeReport(r diagnose.Report) []string {
-	scope := fmt.Sprintf("Checked %s on %d of %s", counted(r.Groups, "group"), len(r.Answered), counted(len(r.Answered)+len(r.Silent), "node"))
+	scope := fmt.Sprintf("Checked %s on %d of %s", counted(r.Groups, "Raft group"), len(r.Answered), counted(len(r.Answered)+len(r.Silent), "node"))
 	if r.Deep {
 		scope += ", and compared " + sized(r.ComparedBytes)
 	}

@@ -58,7 +58,7 @@ func TestAnAcceptedLossIsStillNamed(t *testing.T) {
 
 func TestCheckAndExplainOnAQuietNode(t *testing.T) {
 	u := newUser(t, 1, broker.Topic{Name: "t", Partitions: 1})
-	if o := u.run("check").succeeds(); !strings.HasPrefix(o.stdout, "intact: ") || !strings.Contains(o.stdout, "2 groups on 1 of 1 node") {
+	if o := u.run("check").succeeds(); !strings.HasPrefix(o.stdout, "intact: ") || !strings.Contains(o.stdout, "2 Raft groups on 1 of 1 node") {
 		t.Errorf("printed %q", o.stdout)
 	}
 	if o := u.run("explain --topic t --events").succeeds(); !strings.Contains(o.stdout, "Node 1 started: fresh.") {
@@ -70,6 +70,7 @@ func TestCheckAndExplainOnAQuietNode(t *testing.T) {
 	if err := json.Unmarshal([]byte(u.run("explain --events --json").succeeds().stdout), &story); err != nil || time.Since(story.Events[0].At).Abs() > time.Hour {
 		t.Errorf("the events' times are not written as the incidents' are: %+v, %v", story, err)
 	}
+	u.run("check --acknowledge").succeeds().notes("no loss to acknowledge")
 	u.run("explain --topic absent").fails(`topic "absent" does not exist`)
 	u.run("explain --since 0").fails("--since must be above zero")
 }

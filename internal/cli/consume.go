@@ -16,6 +16,12 @@ import (
 // pollPause is how long records are waited for before it is asked whether any are left.
 const pollPause = 200 * time.Millisecond
 
+func poll(ctx context.Context, client *kgo.Client) kgo.Fetches {
+	ctx, cancel := context.WithTimeout(ctx, pollPause)
+	defer cancel()
+	return client.PollFetches(ctx)
+}
+
 // A throttleWatch knows until when a quota holds a client back.
 type throttleWatch struct{ until atomic.Pointer[time.Time] }
 
@@ -158,9 +164,7 @@ func (o *consumeOptions) read(ctx context.Context, topic string, wanted map[int3
 	defer client.Close()
 
 	for left, progressed := o.count, time.Now(); left > 0 && len(wanted) > 0; {
-		patience, cancel := context.WithTimeout(ctx, pollPause)
-		fetches := client.PollFetches(patience)
-		cancel()
+		fetches := poll(ctx, client)
 		var finished []int32
 		for r := range fetches.RecordsAll() {
 			s, open := wanted[r.Partition]

@@ -67,9 +67,7 @@ func (o *consumeOptions) readInGroup(ctx context.Context, topic string, spans ma
 
 func (g *groupReader) run(ctx context.Context) error {
 	for progressed := time.Now(); g.count > 0 && (g.follow || len(g.unread) > 0); {
-		patience, cancel := context.WithTimeout(ctx, pollPause)
-		fetches := g.client.PollFetches(patience)
-		cancel()
+		fetches := poll(ctx, g.client)
 		if err := g.print(ctx, fetches); err != nil {
 			return err
 		}

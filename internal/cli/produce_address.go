@@ -26,6 +26,7 @@ type addresser struct {
 
 	// ensureTopic sets these.
 	partitions, maxBatchBytes int
+	needsKeys                 bool
 }
 
 func (o *produceOptions) newAddresser(cmd *cobra.Command, topic string) (*addresser, error) {
@@ -71,6 +72,8 @@ func (a *addresser) ensureTopic(ctx context.Context, admin *kadm.Client) error {
 	for _, config := range configs {
 		if limit, err := strconv.Atoi(config.Value); err == nil && config.Name == "max.message.bytes" {
 			a.maxBatchBytes = limit
+		} else if config.Name == "cleanup.policy" {
+			a.needsKeys = strings.Contains(config.Value, "compact")
 		}
 	}
 	return checkPartition(a.topic, max(a.partition, 0), a.partitions)
@@ -91,6 +94,8 @@ func (a *addresser) address(at place, r *kgo.Record) error {
 	switch {
 	case batchBytes(r) > a.maxBatchBytes:
 		return tooLong(at, a.maxBatchBytes)
+	case r.Key == nil && a.needsKeys:
+		return fmt.Errorf("%v has no key, which compacted topic %q needs: give it one, or use --key-separator or --key", at, a.topic)
 	case a.partition != anyPartition:
 		r.Partition = a.partition
 	case r.Partition == anyPartition || a.byKey:

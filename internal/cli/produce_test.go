@@ -150,3 +150,10 @@ func TestInterruptedProduceSaysHowFarItGot(t *testing.T) {
 	interrupt()
 	(<-result).fails("interrupted; wrote 1 record")
 }
+
+func TestARecordThatTheTopicRefusesIsExplained(t *testing.T) {
+	u := newUser(t, 1, broker.Topic{Name: "prices", Configs: map[string]string{"cleanup.policy": "compact,delete"}})
+	u.pipe(`{"key":"","value":"1"}`+"\n"+`{"value":"2"}`, "produce prices --format json").fails("line 2 of standard input has no key", "--key-separator", "wrote 1 record before")
+	u.pipe(`{"key":"a","value":"3","timestamp":"2200-01-01T00:00:00Z"}`, "produce prices --format json").fails("message.timestamp.after.max.ms")
+	u.run("consume prices").prints("1\n")
+}

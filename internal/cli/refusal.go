@@ -89,6 +89,8 @@ func topicError(topic string, err error, message string) error {
 		return fmt.Errorf("topic %q has been deleted", topic)
 	case message == "" && errors.Is(err, kerr.InvalidTopicException):
 		message = fmt.Sprintf("%q is not a topic name: use up to 249 ASCII letters, digits, '.', '_' and '-'", topic)
+	case message == "" && errors.Is(err, kerr.InvalidTimestamp):
+		message = "a record's time is further from now than message.timestamp.after.max.ms (at first an hour) or message.timestamp.before.max.ms allows"
 	case strings.HasSuffix(message, "is not a topic config"):
 		message += ": 'quorlog topic describe TOPIC --all-configs' lists them"
 	}
