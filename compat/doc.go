@@ -60,9 +60,22 @@
 // each SASL mechanism. A wrong password and a user with no ACL must be refused for that reason. Kafka's AclCommand and
 // ConfigCommand play the transcripts in transcripts/secured/. It does not run against Kafka.
 //
+// # connect
+//
+// Two workers of Kafka Connect run Debezium, exactly once, on a PostgreSQL that the check starts. A table is changed
+// while each node is killed, and then the worker with the task. The topic must replay to exactly the table, with no
+// change repeated, and a sink's file must have every change.
+//
+// # mirror
+//
+// It follows docs/migrating.md, with that page's commands and properties: MirrorMaker 2 copies Apache Kafka into Quorlog
+// while each node is killed, and MirrorMaker too. Records, configs and ACLs must be the same, and two groups must
+// resume with nothing skipped. Then it copies back. It does not run against Kafka.
+//
 // # What it needs
 //
 // kcat; Java 17 or later, and Maven; Python 3.10 or later with venv, for target/venv; and Node.js 20 or later with npm.
+// The scenario connect needs PostgreSQL's server, with initdb or pg_config on the PATH.
 // Only the chosen clients' are needed. With -broker kafka it runs against Apache Kafka instead, which tells a fault of
 // Quorlog's from one of the check's.
 package main

@@ -41,6 +41,8 @@ var scenarios = []scenario{
 	{"kgo", []string{"franz-go"}, kgoChecks},
 	{"tools", []string{"java"}, toolChecks},
 	{"security", []string{"java", "kcat", "franz-go"}, securityChecks},
+	{"connect", []string{"java"}, connectChecks},
+	{"mirror", []string{"java"}, mirrorChecks},
 }
 
 // quickScenarios are those that CI runs.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -50,7 +51,8 @@ func (c *Cluster) launch(ctx context.Context, command func(i int) []string, read
 }
 
 func (c *Cluster) startNode(i int) (*node, error) {
-	return startNode(c.nodePath(i)+".log", c.command(i))
+	command := c.command(i)
+	return startNode(c.nodePath(i)+".log", exec.Command(command[0], command[1:]...))
 }
 
 // logsMatch returns a check that every node has logged the given line.

@@ -38,16 +38,15 @@ type node struct {
 	killed  bool
 }
 
-func startNode(logPath string, command []string) (*node, error) {
+func startNode(logPath string, cmd *exec.Cmd) (*node, error) {
 	log, err := os.Create(logPath)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 
-	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = dieWithParent()
+	dieWithParent(cmd)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -68,9 +67,11 @@ func (n *node) running() bool {
 	}
 }
 
-func (n *node) kill() {
+func (n *node) kill() { n.stop(os.Kill) }
+
+func (n *node) stop(signal os.Signal) {
 	n.killed = true
-	_ = n.process.Kill() // Fails only if the process has ended.
+	_ = n.process.Signal(signal) // Fails only if the process has ended.
 	<-n.exited
 }
 

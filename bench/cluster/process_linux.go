@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"cmp"
 	"os"
+	"os/exec"
 	"syscall"
 	"time"
 
@@ -9,8 +11,9 @@ import (
 )
 
 // dieWithParent leaves no server behind even if this process crashes.
-func dieWithParent() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+func dieWithParent(cmd *exec.Cmd) {
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 }
 
 // processCPU reads the clock that clock_getcpuclockid(3) names. The ticks in /proc are too coarse for an idle node.

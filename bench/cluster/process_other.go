@@ -5,13 +5,13 @@ package cluster
 import (
 	"errors"
 	"os"
-	"syscall"
+	"os/exec"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-func dieWithParent() *syscall.SysProcAttr { return nil }
+func dieWithParent(*exec.Cmd) {}
 
 func processCPU(pid int) (time.Duration, error) {
 	times, err := (&process.Process{Pid: int32(pid)}).Times()

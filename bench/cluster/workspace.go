@@ -77,10 +77,18 @@ func (w *Workspace) buildNATS(ctx context.Context) (string, error) {
 }
 
 // KafkaClasspath returns a Java class path with Kafka's broker, client and tools.
-// It runs Maven first, unless the jars of this very pom.xml are there.
 func (w *Workspace) KafkaClasspath(ctx context.Context) (string, error) {
-	pomPath := filepath.Join(w.benchDir, "pom.xml")
-	lib := filepath.Join(w.benchDir, "target", "lib")
+	return Classpath(ctx, w.benchDir)
+}
+
+// Source returns the path of a file or directory, given from the root of the checkout.
+func (w *Workspace) Source(path string) string { return filepath.Join(filepath.Dir(w.benchDir), path) }
+
+// Classpath returns a Java class path with the jars that dir's pom.xml copies to target/lib.
+// It runs Maven first, unless the jars of this very pom.xml are there.
+func Classpath(ctx context.Context, dir string) (string, error) {
+	pomPath := filepath.Join(dir, "pom.xml")
+	lib := filepath.Join(dir, "target", "lib")
 	stampPath := filepath.Join(lib, "fetched-for.xml")
 	classpath := filepath.Join(lib, "*")
 
@@ -99,7 +107,7 @@ func (w *Workspace) KafkaClasspath(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if _, err := Output(exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", pomPath)); err != nil {
-		return "", fmt.Errorf("fetch Kafka's jars (this needs Maven and Java 17 or later): %w", err)
+		return "", fmt.Errorf("fetch the jars of %s (this needs Maven and Java 17 or later): %w", pomPath, err)
 	}
 	return classpath, os.WriteFile(stampPath, pom, 0o644)
 }
