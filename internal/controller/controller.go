@@ -210,13 +210,12 @@ func (c *Controller) apply(ch change) error {
 			return fmt.Errorf("a change deletes topic %v, which does not exist", id)
 		}
 		c.names.Delete(id)
-		for _, group := range c.byID[id].Groups {
-			delete(c.byGroup, group)
-		}
+		c.forgetGroups(id)
 		delete(c.byName, c.byID[id].Name)
 		delete(c.byID, id)
 	}
 	for _, topic := range ch.PutTopics {
+		c.forgetGroups(topic.ID) // A recovery may have replaced some.
 		c.byName[topic.Name], c.byID[topic.ID] = topic, topic
 		c.names.Store(topic.ID, topic.Name)
 	}
@@ -232,6 +231,14 @@ func (c *Controller) apply(ch change) error {
 	c.nextProducerID = max(c.nextProducerID, ch.NextProducerID)
 	c.applyLosses(ch.Losses)
 	return nil
+}
+
+func (c *Controller) forgetGroups(id uuid.UUID) {
+	if topic := c.byID[id]; topic != nil {
+		for _, group := range topic.Groups {
+			delete(c.byGroup, group)
+		}
+	}
 }
 
 func (c *Controller) configure(topic *Topic) {

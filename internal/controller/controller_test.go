@@ -204,3 +204,20 @@ func TestReplicasAreLimitedToWhatTheNodesHaveMemoryFor(t *testing.T) {
 		}
 	}
 }
+
+// A transaction's marker is sent until its partition has it or is gone, so one that lingered would hold the transaction for ever.
+func TestGroupThatARecoveryHasReplacedIsNoPartition(t *testing.T) {
+	c := newCluster(t, 1)
+	c.create(topic("events", 2, 1))
+	refounded := *c.Topic("events", uuid.Nil)
+	lost := refounded.Groups[0]
+	refounded.Groups = []raft.GroupID{9, refounded.Groups[1]}
+	if err := c.Apply(change{PutTopics: []*Topic{&refounded}}.encode()); err != nil {
+		t.Fatal(err)
+	}
+	for group, want := range map[raft.GroupID]int32{lost: -1, 9: 0, refounded.Groups[1]: 1} {
+		if found, index := c.PartitionOf(group); index != want || (found == nil) != (want < 0) {
+			t.Errorf("group %d is partition %d of %v, want %d", group, index, found, want)
+		}
+	}
+}
