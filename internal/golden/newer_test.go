@@ -1,12 +1,9 @@
 package golden
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"log/slog"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -23,54 +20,6 @@ import (
 
 // A later release raises the identity's version before it stores anything new, and
 // the store then refuses the directory untouched. These plant data as one that forgot to.
-
-// A planter is an open store, and runs its jobs.
-type planter struct {
-	*store.Store
-	t    *testing.T
-	jobs []func()
-}
-
-func (p *planter) Run(work, done func()) { p.jobs = append(p.jobs, work, done) }
-
-func plant(t *testing.T, name string, change func(*planter)) (dir string) {
-	dir, p := latest().unpack(t, name), &planter{t: t}
-	p.Store = must(store.Open(store.Options{
-		FS: vfs.OS(dir), Node: 1, Runner: p, Rand: rand.New(rand.NewPCG(1, 2)), Durable: func(raft.WriteSeq) {}, Failed: func(err error) { t.Error(err) },
-	}))(t)
-	change(p)
-	for p.Flush(); len(p.jobs) > 0; p.jobs = p.jobs[1:] {
-		p.jobs[0]()
-	}
-	check(t, p.Close())
-	return dir
-}
-
-func (p *planter) entry(id raft.GroupID, kind raft.Kind, payload string) {
-	stored, _ := p.Stored(id)
-	at := raft.Position{Term: stored.Log.End().Term, Index: stored.Log.Last + 1}
-	p.Write(id, raft.Write{Hard: stored.Hard, Entries: []raft.Entries{raft.AppendEntry(nil, at, kind, []byte(payload))}})
-}
-
-func (p *planter) snapshot(id raft.GroupID, content string) {
-	stored, _ := p.Stored(id)
-	w := p.NewSnapshot(id)
-	must(io.WriteString(w, content))(p.t)
-	file, size, err := w.Finish()
-	check(p.t, err)
-	stored.Hard.Commit = stored.Log.Last
-	p.Write(id, raft.Write{Hard: stored.Hard, Snapshot: &raft.Snapshot{Position: stored.Log.End(), File: file, Bytes: size}})
-}
-
-// contents is a store.Visitor that keeps all that it is shown.
-type contents struct {
-	bytes.Buffer
-	faults []store.Fault
-}
-
-func (c *contents) Snapshot(_ raft.Position, content io.Reader) { _, _ = c.ReadFrom(content) }
-func (c *contents) Entries(entries raft.Entries)                { c.Write(entries) }
-func (c *contents) Fault(f store.Fault)                         { c.faults = append(c.faults, f) }
 
 // later begins with a version or type that no machine knows.
 const later = "\x63 from a later release"

@@ -17,8 +17,6 @@ import (
 	"github.com/quorlog/quorlog/internal/backup"
 	"github.com/quorlog/quorlog/internal/event"
 	"github.com/quorlog/quorlog/internal/operator"
-	"github.com/quorlog/quorlog/internal/store"
-	"github.com/quorlog/quorlog/internal/store/vfs"
 )
 
 func TestBrokerOpens(t *testing.T) {
@@ -58,19 +56,6 @@ func TestBackupIsRestored(t *testing.T) {
 		want(t, "topics, partitions and groups", []int{s.Topics, s.Partitions, s.Groups}, []int{15, 17, 7})
 		c.wantContents(-1)
 	})
-}
-
-// wantSound has every checksum checked, as by "quorlog inspect".
-func wantSound(t *testing.T, dir string) {
-	inspection := must(store.Inspect(vfs.ReadOnly(dir)))(t)
-	defer inspection.Close()
-	found := &contents{faults: inspection.Faults}
-	for _, id := range inspection.Groups {
-		check(t, inspection.Verify(t.Context(), id, found))
-	}
-	if len(found.faults) > 0 || inspection.Torn != nil {
-		t.Fatalf("taken for damaged or torn: %+v, %+v", found.faults, inspection.Torn)
-	}
 }
 
 // wantContents checks all that a backup holds too. It keeps no leader epoch with an offset.

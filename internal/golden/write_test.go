@@ -44,6 +44,7 @@ func writeVersion(t *testing.T, v version) {
 	writeBroker(t, filepath.Join(dir, "broker"), filepath.Join(dir, "backup"))
 	writeSurvivor(t, filepath.Join(dir, "survivor"))
 	writeLibrary(t, filepath.Join(dir, "library"))
+	writeCrashed(t, filepath.Join(dir, "crashed"))
 	var packed bytes.Buffer
 	archive := zip.NewWriter(&packed)
 	check(t, archive.AddFS(os.DirFS(dir)))
