@@ -141,8 +141,8 @@ func (c *Controller) moves() (moves []Move) {
 		if led[id].Revision == g.Revision {
 			move.Percent = led[id].Percent
 		}
-		if topic := c.byGroup[id]; topic != nil {
-			move.Topic, move.Partition = topic.Name, int32(slices.Index(topic.Groups, id))
+		if topic, index := c.PartitionOf(id); topic != nil {
+			move.Topic, move.Partition = topic.Name, index
 		}
 		moves = append(moves, move)
 	}

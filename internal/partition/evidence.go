@@ -9,7 +9,7 @@ import (
 // EndBefore returns where the records of the terms before one end. The replica must have
 // applied an entry of that term. If they have all expired, it returns the start.
 func (p *Partition) EndBefore(term raft.Term) Offset {
-	_, end := p.epochEnd(int32(term) - 1)
+	_, end := p.EpochEnd(int32(term) - 1)
 	return end
 }
 

@@ -1,7 +1,6 @@
 package partition
 
 import (
-	"errors"
 	"io"
 
 	"github.com/quorlog/quorlog/internal/engine"
@@ -32,13 +31,6 @@ type Partition struct {
 	audience  audience
 	recency   recency
 	census    *Census
-}
-
-type heldRequest struct {
-	until  raft.Time
-	resume func()
-	// write is nil for a read.
-	write Write
 }
 
 // Open makes a replica the partition's.
@@ -72,12 +64,6 @@ func (p *Partition) TombstonesBefore() Offset { return p.tombstonesBefore }
 
 // Bytes returns the space that this replica takes.
 func (p *Partition) Bytes() int64 { return p.replica.Bytes() }
-
-// EpochAt returns the epoch of an offset, on a leader.
-func (p *Partition) EpochAt(offset Offset) int32 { return p.epochAt(offset) }
-
-// EpochEnd answers Kafka's OffsetForLeaderEpoch, on a leader.
-func (p *Partition) EpochEnd(epoch int32) (int32, Offset) { return p.epochEnd(epoch) }
 
 // Apply implements engine.Machine.
 func (p *Partition) Apply(entries raft.Entries) error {
@@ -143,52 +129,3 @@ func (p *Partition) changed() {
 
 // serving is false until changed has made the overlay for this very term.
 func (p *Partition) serving() bool { return p.overlay != nil && p.overlay.term == p.replica.Leading() }
-
-// settled reports whether a write would now be taken, or sent to a known leader.
-func (p *Partition) settled() bool {
-	r := p.replica
-	if p.serving() {
-		err := r.Accepting()
-		return err == nil || errors.Is(err, engine.ErrDiskFull)
-	}
-	leader := r.Engine().Leadership(r.ID()).Leader
-	return r.Err() != nil || (leader != 0 && leader != r.Engine().Self().Node)
-}
-
-// WhenReadable calls resume at once, unless the replica has just been elected
-// and is about to serve.
-func (p *Partition) WhenReadable(resume func()) {
-	if p.serving() || p.replica.Raft().Role() != raft.Leader {
-		resume()
-	} else {
-		p.hold(resume, nil)
-	}
-}
-
-// hold waits out an election, since some clients give up sooner than one can end.
-func (p *Partition) hold(resume func(), write Write) {
-	e := p.replica.Engine()
-	p.held = append(p.held, heldRequest{until: e.Now() + 2*e.Timing().Election, resume: resume, write: write})
-	p.replica.Touch()
-}
-
-// waitsForDisk keeps a leader's write for as long as its sender does. Were it
-// refused for a slow disk, the ones behind it would overtake its retry.
-func (p *Partition) waitsForDisk(h heldRequest) bool {
-	return h.write != nil && p.serving() && h.write.Batch() != nil
-}
-
-func (p *Partition) release() {
-	if len(p.held) == 0 {
-		return
-	}
-	e := p.replica.Engine()
-	for len(p.held) > 0 && (p.settled() || (p.held[0].until <= e.Now() && !p.waitsForDisk(p.held[0]))) {
-		resume := p.held[0].resume
-		p.held[0], p.held = heldRequest{}, p.held[1:]
-		resume()
-	}
-	if p.holdTimer.Stop(); len(p.held) > 0 {
-		p.holdTimer = e.After(max(p.held[0].until-e.Now(), e.Timing().Heartbeat), p.replica.Touch)
-	}
-}

@@ -84,15 +84,15 @@ func (s *state) forgetEpochs() {
 	s.epochs[0].start = s.start.offset
 }
 
-// epochAt returns the epoch in which offset was, or will be, written.
-func (s *state) epochAt(offset Offset) int32 {
+// EpochAt returns the epoch in which offset was, or will be, written. It is for a leader.
+func (s *state) EpochAt(offset Offset) int32 {
 	n := sort.Search(len(s.epochs), func(i int) bool { return s.epochs[i].start > offset })
 	return s.epochs[max(n-1, 0)].epoch
 }
 
-// epochEnd returns the latest epoch that is not after the one asked for, and
-// where it ends. Both are -1 for an epoch that has not begun.
-func (s *state) epochEnd(epoch int32) (int32, Offset) {
+// EpochEnd answers Kafka's OffsetForLeaderEpoch, on a leader: the latest epoch that is
+// not after the one asked for, and where it ends. Both are -1 for one that has not begun.
+func (s *state) EpochEnd(epoch int32) (int32, Offset) {
 	n := sort.Search(len(s.epochs), func(i int) bool { return s.epochs[i].epoch > epoch })
 	switch {
 	case epoch < 0 || (n == len(s.epochs) && s.epochs[n-1].epoch != epoch):

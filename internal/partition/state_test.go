@@ -40,12 +40,12 @@ func TestEpochEnds(t *testing.T) {
 	for asked, want := range map[int32][2]int64{
 		-1: {-1, -1}, 1: {1, 0}, 2: {2, 10}, 3: {2, 10}, 4: {2, 10}, 5: {5, 15}, 6: {5, 15}, 7: {7, 15}, 8: {-1, -1},
 	} {
-		if epoch, end := s.epochEnd(asked); [2]int64{int64(epoch), int64(end)} != want {
+		if epoch, end := s.EpochEnd(asked); [2]int64{int64(epoch), int64(end)} != want {
 			t.Errorf("epoch %d gives epoch %d and end %d, want %v", asked, epoch, end, want)
 		}
 	}
 	for offset, want := range map[Offset]int32{0: 2, 9: 2, 10: 5, 14: 5, 15: 7} {
-		if got := s.epochAt(offset); got != want {
+		if got := s.EpochAt(offset); got != want {
 			t.Errorf("offset %d is in epoch %d, want %d", offset, got, want)
 		}
 	}
