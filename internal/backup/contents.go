@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/internal/batch"
-	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/operator"
 	"github.com/quorlog/quorlog/internal/wire"
 )
@@ -149,7 +148,7 @@ func (s *scanner) take(kind byte, payload []byte) error {
 
 func decode[T any](s *scanner, payload []byte, visit func(T) error, note func(T)) error {
 	var value T
-	if err := engine.DecodeStrictly(bytes.NewReader(payload), &value); err != nil {
+	if err := wire.DecodeJSON(bytes.NewReader(payload), &value); err != nil {
 		return fmt.Errorf("%s: the frame at byte %d: %w", s.name, s.frameAt, err)
 	}
 	if note(value); visit == nil {

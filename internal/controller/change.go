@@ -11,6 +11,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/access"
 	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/wire"
 )
 
 // A change is the controller's part of a directory entry. A snapshot is the
@@ -37,7 +38,7 @@ func encode(value any) json.RawMessage {
 // Apply implements engine.Extension.
 func (c *Controller) Apply(encoded json.RawMessage) error {
 	var ch change
-	if err := engine.DecodeStrictly(bytes.NewReader(encoded), &ch); err != nil {
+	if err := wire.DecodeJSON(bytes.NewReader(encoded), &ch); err != nil {
 		return err
 	}
 	if err := c.apply(ch); err != nil || ch.Access == nil {
@@ -106,7 +107,7 @@ func (c *Controller) Snapshot() func() json.RawMessage {
 // Restore implements engine.Extension.
 func (c *Controller) Restore(snapshot json.RawMessage) (adopt func() error, _ error) {
 	var ch change
-	if err := engine.DecodeStrictly(bytes.NewReader(snapshot), &ch); err != nil {
+	if err := wire.DecodeJSON(bytes.NewReader(snapshot), &ch); err != nil {
 		return nil, err
 	}
 	adoptPolicy := c.policy.Restore(ch.Access)

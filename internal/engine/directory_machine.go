@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/wire"
 )
 
 // An Extension keeps more state in the directory's group, so that it and the
@@ -100,7 +101,7 @@ func (d *directoryMachine) Apply(entries raft.Entries) error {
 			continue
 		}
 		var c Change
-		err := DecodeStrictly(bytes.NewReader(entry.Payload()), &c)
+		err := wire.DecodeJSON(bytes.NewReader(entry.Payload()), &c)
 		if err := d.checkFormat(c.Version, c.Extension, err); err != nil {
 			return err
 		}
@@ -174,7 +175,7 @@ func WithField(object json.RawMessage, name string, value json.RawMessage) json.
 
 func (d *directoryMachine) Restore(_ raft.Position, r io.Reader) (func() error, error) {
 	var snapshot directorySnapshot
-	err := DecodeStrictly(r, &snapshot)
+	err := wire.DecodeJSON(r, &snapshot)
 	if err := d.checkFormat(snapshot.Version, snapshot.Extension, err); err != nil {
 		return nil, err
 	}

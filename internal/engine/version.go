@@ -1,10 +1,7 @@
 package engine
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/wire"
@@ -33,20 +30,6 @@ func (d *Directory) commonVersion() int {
 
 func unknownVersion(version, latest int) error {
 	return fmt.Errorf("the cluster is at version %d, and this release knows only %d: upgrade this node", version, latest)
-}
-
-// DecodeStrictly reads stored JSON. To pass over an unknown field would lose
-// it, and leave this replica's state different from the others'.
-func DecodeStrictly(r io.Reader, value any) error {
-	decoder := json.NewDecoder(r)
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(value); err != nil {
-		return wire.Unknown("its form (%v)", err)
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return wire.Unknown("what follows its JSON")
-	}
-	return nil
 }
 
 func checkKinds(runs []raft.Entries) error {
