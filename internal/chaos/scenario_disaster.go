@@ -88,7 +88,7 @@ func (s *stage) acceptLoss(ctx context.Context, args []string, ends map[int32]in
 		Losses []struct {
 			Topic     string
 			Partition int32
-			End       int64
+			End       int64 `json:"end_offset"`
 		}
 	}
 	printed, _, err := s.quorlog(ctx, append(args, "--accept-loss", "--json")...)
