@@ -30,6 +30,19 @@ func TestANewNodeJoinsAsALearnerAndIsPromoted(t *testing.T) {
 	})
 }
 
+func TestAChangeOfMembershipWaitsForNoHeartbeat(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c := startCluster(t)
+		leader, follower, _ := c.roles()
+		began := time.Now()
+		check(t, c.groups[leader].AddLearner(t.Context(), follower))
+		check(t, c.groups[leader].AddVoter(t.Context(), follower))
+		if took := time.Since(began); took > 50*time.Millisecond {
+			t.Errorf("it took %v on a network with no delay", took)
+		}
+	})
+}
+
 func TestARemovedLeaderLeavesAndItsMachineGoesOnWhenItReturns(t *testing.T) {
 	for name, snapshot := range map[string]bool{"by log": false, "by snapshot": true} {
 		t.Run(name, func(t *testing.T) {

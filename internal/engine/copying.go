@@ -16,7 +16,9 @@ import (
 const (
 	// While it takes writes, a node copies at the greater of these fractions of its limit and of the writes' rate.
 	busyLimitFraction, busyWritesFraction = 4, 8
-	maxCopyReads                          = 2
+	// Writes below this fraction of the limit do not count. The entries that begin a move would else slow it.
+	idleWritesFraction = 1 << 13
+	maxCopyReads       = 2
 	// copierElections is how long, in election timeouts, a node counts as a copier after its last piece.
 	copierElections = 3
 )
@@ -103,7 +105,7 @@ func (r *Replica) beginCopyRead(to raft.Member) (end func()) {
 func (r *Replica) creditCopies(bytes int) {
 	c := &r.copying
 	if c.credit = min(c.credit+bytes, r.engine.limits.WindowBytes); r.raft.Role() != raft.Leader || len(r.raft.Config().Learners) == 0 {
-		c.credit = 0
+		c.credit = -r.engine.limits.BatchBytes // Any credit sends a whole batch, so the first must be earned.
 	}
 }
 
@@ -118,7 +120,7 @@ func (r *Replica) chargeCopy(l *link, bytes int) {
 func (l *link) spendCopyTime(bytes int, yielding bool) {
 	e := l.engine
 	q, rate := &e.copies, uint64(e.limits.SnapshotBytesPerSecond)
-	if yielding && q.writeRate > 0 {
+	if yielding && q.writeRate > rate/idleWritesFraction {
 		rate = min(rate, max(rate/busyLimitFraction, q.writeRate/busyWritesFraction, 1))
 	}
 	spent := time.Duration(bytes) * time.Second / time.Duration(rate)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -19,7 +20,7 @@ func (r Refusal) Error() string { return string(r) }
 func (r Refusal) Is(target error) bool { return target == ErrNotCommitted }
 
 // asker holds this node's requests to the directory's leader. They are safe to
-// repeat, so each is sent until it is answered or its time is up.
+// repeat, so each is sent until it is answered or its time is up. Their ids rise.
 type asker struct{ requests []*pendingRequest }
 
 type pendingRequest struct {
@@ -130,7 +131,8 @@ func (d *directoryMachine) sendRequests(resend bool) {
 	}
 	leader, term := d.replica.Route()
 	for _, p := range d.requests {
-		overdue := resend && e.now-p.sentAt >= 3*e.options.Timing.Heartbeat
+		// A large request takes longer to decide, and its repeats would crowd the link.
+		overdue := resend && e.now-p.sentAt >= time.Duration(3+len(p.body)>>16)*e.options.Timing.Heartbeat
 		if p.reply != nil || leader == 0 || (p.sentTerm == term && !overdue) {
 			continue
 		}
@@ -173,9 +175,8 @@ func (d *directoryMachine) onReply(body *wire.Reader) {
 		body.Fail()
 		return
 	}
-	for _, p := range d.requests {
-		if p.id == id && p.reply == nil {
-			p.reply, d.engine.changed = answer, true
-		}
+	i, found := slices.BinarySearchFunc(d.requests, id, func(p *pendingRequest, id uint64) int { return cmp.Compare(p.id, id) })
+	if found && d.requests[i].reply == nil {
+		d.requests[i].reply, d.engine.changed = answer, true
 	}
 }

@@ -42,18 +42,19 @@ type settleRequest struct {
 // maxQueuedRequests bounds a leader's queue. Past it, askers repeat themselves.
 const maxQueuedRequests = 4096
 
-const maxVerdicts = 1024
+const maxVerdicts = 4096
 
-// decider is the directory leader's queue. It decides one change at a time,
+// decider is the directory leader's queue. It decides one entry at a time,
 // against committed state, so there is nothing to undo when it is deposed.
 type decider struct {
 	queue    []queuedRequest
 	deciding bool
 	// decided is the latest change. It may yet commit after the wait for it has timed out.
 	decided raft.Position
-	// verdicts are the latest changes and refusals, oldest first. A repeat gets
-	// the same again: decided afresh, it could undo another node's later order.
-	verdicts []verdict
+	// verdicts are the latest changes and refusals, and judged their keys, oldest first. A repeat
+	// gets the same again: decided afresh, it could undo another node's later order.
+	verdicts map[requestKey]reply
+	judged   []requestKey
 }
 
 type requestKey struct {
@@ -67,13 +68,16 @@ type queuedRequest struct {
 	requestKey
 }
 
-type verdict struct {
-	requestKey
-	reply
-}
-
 func (d *directoryMachine) onRequest(asker raft.NodeID, body *wire.Reader) {
 	q := queuedRequest{requestKey: requestKey{asker: asker, id: wire.Int[uint64](body), term: wire.Int[raft.Term](body)}}
+	// A repeat is not decoded: a large one would take the time that the first is waiting for.
+	if len(d.queue) >= maxQueuedRequests || slices.ContainsFunc(d.queue, func(other queuedRequest) bool { return other.requestKey == q.requestKey }) {
+		return
+	}
+	if verdict, repeat := d.verdicts[q.requestKey]; repeat {
+		d.replyIfLeading(q, verdict)
+		return
+	}
 	if json.Unmarshal(body.Rest(), &q.request) != nil {
 		body.Fail()
 		return
@@ -85,12 +89,8 @@ func (d *directoryMachine) onRequest(asker raft.NodeID, body *wire.Reader) {
 	if q.Register != nil && q.Register.Member != sender {
 		return // it was first asked before the disk took a new id
 	}
-	repeats := func(other queuedRequest) bool { return other.requestKey == q.requestKey }
-	if len(d.queue) < maxQueuedRequests && !slices.ContainsFunc(d.queue, repeats) {
-		d.queue = append(d.queue, q)
-		d.replica.Touch()
-		d.engine.changed = true
-	}
+	d.queue, d.engine.changed = append(d.queue, q), true
+	d.replica.Touch()
 }
 
 // queueTending runs at each tick. What the leader does unasked is decided in
@@ -115,11 +115,6 @@ func (d *directoryMachine) decideNext() {
 		if r.Leading() == 0 || r.Accepting() != nil || (d.decided.Term == q.term && r.applied < d.decided.Index) {
 			return
 		}
-		if i := slices.IndexFunc(d.verdicts, func(v verdict) bool { return v.requestKey == q.requestKey }); i >= 0 {
-			d.queue = d.queue[1:]
-			d.replyIfLeading(q, d.verdicts[i].reply)
-			continue
-		}
 		change, answer := d.decide(q.request)
 		answer.Index = r.applied
 		if q.RemoveNode == q.asker {
@@ -137,6 +132,7 @@ func (d *directoryMachine) decideNext() {
 			d.replyIfLeading(q, answer)
 			continue
 		}
+		batched := d.batch(&change)
 		change.Version = max(change.Version, d.Version)
 		entry := mustMarshal(change)
 		if len(entry) > raft.MaxPayloadBytes {
@@ -152,8 +148,11 @@ func (d *directoryMachine) decideNext() {
 		}
 		d.deciding, d.decided, answer.Index = true, at, at.Index
 		r.Await(OutcomeFunc(func(err error) {
-			d.deciding, d.queue = false, d.queue[1:]
-			if err == nil && !withheld {
+			answered := d.queue[:batched]
+			if d.deciding, d.queue = false, d.queue[batched:]; err != nil || withheld {
+				return
+			}
+			for _, q := range answered {
 				d.remember(q, answer)
 				d.reply(q, answer)
 			}
@@ -162,7 +161,11 @@ func (d *directoryMachine) decideNext() {
 }
 
 func (d *directoryMachine) remember(q queuedRequest, answer reply) {
-	d.verdicts = append(d.verdicts[max(len(d.verdicts)-maxVerdicts, 0):], verdict{q.requestKey, answer})
+	if len(d.judged) == maxVerdicts {
+		delete(d.verdicts, d.judged[0])
+		d.judged = d.judged[1:]
+	}
+	d.verdicts[q.requestKey], d.judged = answer, append(d.judged, q.requestKey)
 }
 
 // replyIfLeading sends an answer that holds only if this node still led when it was decided.
@@ -199,6 +202,7 @@ func (d *directoryMachine) reply(q queuedRequest, answer reply) {
 }
 
 func (d *directoryMachine) decide(r request) (change Change, answer reply) {
+	_, single := d.groupOf(r)
 	switch extension := d.engine.options.Extension; {
 	case d.awaitsSettlement():
 		change = d.recordSettlement(d.engine.founding.Settlement, d.engine.founding.Gone)
@@ -210,19 +214,8 @@ func (d *directoryMachine) decide(r request) (change Change, answer reply) {
 		change, answer.Refusal = d.decideRegister(*r.Register)
 	case r.RemoveNode != 0:
 		change, answer.Refusal = d.decideRemoveNode(r.RemoveNode)
-	case r.Create != nil:
-		change, answer.Refusal = d.decideCreate(*r.Create)
-	case r.Place != nil:
-		change, answer.Refusal = d.decidePlace(*r.Place)
-	case r.Delete != 0:
-		if _, exists := d.Groups[r.Delete]; exists {
-			change.DeleteGroups = []raft.GroupID{r.Delete}
-		}
-	case r.Settle != nil:
-		if g := d.Groups[r.Settle.Group]; g.Unsettled && g.Revision == r.Settle.Revision {
-			g.Unsettled, g.Forming, g.Leaving, g.Move = false, false, nil, nil
-			change.PutGroups = []GroupRecord{g}
-		}
+	case single:
+		change, answer.Refusal = d.decideForGroup(r, Change{})
 	case len(r.Extension) == 0:
 	case extension == nil:
 		answer.Refusal = "the cluster's leader is not a broker"
@@ -294,7 +287,7 @@ func (d *Directory) checkPlan(plan Plan) Refusal {
 	return ""
 }
 
-func (d *Directory) decideCreate(r createRequest) (Change, Refusal) {
+func (d *Directory) decideCreate(r createRequest, earlier Change) (Change, Refusal) {
 	if _, exists := d.Group(r.Name); exists {
 		return Change{}, ""
 	}
@@ -302,13 +295,13 @@ func (d *Directory) decideCreate(r createRequest) (Change, Refusal) {
 	if len(plan.Voters)+len(plan.Learners) == 0 {
 		// Each group ranks another node first, which spreads the leaders.
 		plan = d.EveryNode()
-		turn := int((d.NextGroup - 1) % raft.GroupID(len(plan.Voters)))
+		turn := (int(d.NextGroup-1) + len(earlier.PutGroups)) % len(plan.Voters)
 		plan.Voters = slices.Concat(plan.Voters[turn:], plan.Voters[:turn])
 	}
 	if refusal := d.checkPlan(plan); refusal != "" {
 		return Change{}, refusal
 	}
-	g := d.NewGroup(Change{}, r.Name, plan)
+	g := d.NewGroup(earlier, r.Name, plan)
 	if r.Seeder != nil {
 		if !slices.Contains(plan.Voters, r.Seeder.Node) {
 			return refuse("node %d must be a voter of the group that it founds", r.Seeder.Node)

@@ -58,6 +58,7 @@ func newDirectoryMachine(e *Engine) *directoryMachine {
 		Directory:  Directory{Version: firstVersion, Groups: map[raft.GroupID]GroupRecord{}, NextGroup: 1, byName: map[string]raft.GroupID{}},
 		engine:     e,
 		touchedAll: true,
+		decider:    decider{verdicts: map[requestKey]reply{}},
 	}
 }
 

@@ -13,6 +13,13 @@ func (r *Replica) replan() {
 	}
 }
 
+// hastenPlan takes each step of a change that someone has ordered as soon as it can, and not at the next tick.
+func (r *Replica) hastenPlan() {
+	if !r.planned && r.err == nil && r.engine.err == nil && r.raft.Role() == raft.Leader && r.raft.ConfigSettled() && r.engine.directory.Groups[r.id].Unsettled {
+		r.followPlan()
+	}
+}
+
 // followPlan moves a leader's membership one step toward the directory's plan.
 // Newcomers join as learners. Once all have caught up they become voters, and
 // those whom they replace leave, in one joint change. A node with a new disk

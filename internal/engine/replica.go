@@ -172,6 +172,7 @@ func (r *Replica) flush() {
 	r.settleWaiters()
 	r.trimRedundant()
 	r.advanceReads()
+	r.hastenPlan()
 	if r.Changed != nil {
 		r.Changed()
 	}
