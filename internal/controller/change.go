@@ -59,11 +59,12 @@ func (c *Controller) apply(ch change) error {
 		c.names.Delete(id)
 		c.forgetGroups(id)
 		delete(c.byName, c.byID[id].Name)
+		delete(c.byMetricName, metricName(c.byID[id].Name))
 		delete(c.byID, id)
 	}
 	for _, topic := range ch.PutTopics {
 		c.forgetGroups(topic.ID) // A recovery may have replaced some.
-		c.byName[topic.Name], c.byID[topic.ID] = topic, topic
+		c.byName[topic.Name], c.byMetricName[metricName(topic.Name)], c.byID[topic.ID] = topic, topic.Name, topic
 		c.names.Store(topic.ID, topic.Name)
 	}
 	changed := ch.PutTopics

@@ -60,6 +60,7 @@ type Controller struct {
 // metadata is the part that is replicated.
 type metadata struct {
 	byName         map[string]*Topic
+	byMetricName   map[string]string
 	byID           map[uuid.UUID]*Topic
 	byGroup        map[raft.GroupID]*Topic
 	brokers        map[raft.NodeID]*Broker
@@ -75,7 +76,7 @@ func New(up func(raft.NodeID) bool) *Controller {
 
 func newMetadata() metadata {
 	return metadata{
-		byName: map[string]*Topic{}, byID: map[uuid.UUID]*Topic{}, byGroup: map[raft.GroupID]*Topic{},
+		byName: map[string]*Topic{}, byMetricName: map[string]string{}, byID: map[uuid.UUID]*Topic{}, byGroup: map[raft.GroupID]*Topic{},
 		brokers: map[raft.NodeID]*Broker{}, defaults: builtInSettings(), losses: Losses{},
 	}
 }

@@ -65,12 +65,13 @@ func CheckName(name string) *kerr.Error {
 type creation struct {
 	*Controller
 	directory *engine.Directory
-	placer    *placer
-	// taken maps the metric name of each topic, present or gathered, to its name.
+	// placer is nil until a partition is placed, since making it looks at every group.
+	placer *placer
+	// taken maps the metric name of each topic that has been gathered to its name.
 	taken  map[string]string
 	topics []*Topic
 	change engine.Change
-	// replicas counts those in the directory and in the change.
+	// replicas counts those in the directory and in the change, once there is a placer.
 	replicas int
 }
 
@@ -78,15 +79,7 @@ type creation struct {
 func metricName(topic string) string { return strings.ReplaceAll(topic, ".", "_") }
 
 func (c *Controller) newCreation(d *engine.Directory) *creation {
-	taken := make(map[string]string, len(c.byName))
-	for name := range c.byName {
-		taken[metricName(name)] = name
-	}
-	replicas := 0
-	for _, g := range d.Groups {
-		replicas += len(g.Voters)
-	}
-	return &creation{Controller: c, directory: d, placer: newPlacer(d, c.up), taken: taken, replicas: replicas}
+	return &creation{Controller: c, directory: d, taken: map[string]string{}}
 }
 
 func (c *creation) add(request NewTopic) Created {
@@ -124,12 +117,12 @@ func (c *creation) admit(request NewTopic) *kerr.Error {
 	if err := CheckName(request.Name); err != nil {
 		return err
 	}
-	switch other, taken := c.taken[metricName(request.Name)]; {
+	switch other := cmp.Or(c.byMetricName[metricName(request.Name)], c.taken[metricName(request.Name)]); {
 	case request.Auto && !c.defaults.autoCreate:
 		return kerr.UnknownTopicOrPartition
 	case other == request.Name:
 		return kafkaerr.New(kerr.TopicAlreadyExists, "topic %q already exists", other)
-	case taken:
+	case other != "":
 		return kafkaerr.New(kerr.InvalidTopicException, "%q collides with topic %q: '.' and '_' count as one character", request.Name, other)
 	default:
 		return nil
@@ -156,6 +149,10 @@ func (c *creation) plan(request NewTopic) ([][]raft.NodeID, *kerr.Error) {
 
 // place returns the voters of new partitions, which are those of assignment if it is set.
 func (c *creation) place(partitions, replicas int, assignment [][]int32) ([][]raft.NodeID, *kerr.Error) {
+	if c.placer == nil {
+		c.placer = newPlacer(c.directory, c.up)
+		c.replicas = c.placer.noted
+	}
 	if len(assignment) > 0 {
 		replicas = min(max(len(assignment[0]), 1), len(c.directory.Nodes)) // checkAssignment explains any other number
 	}

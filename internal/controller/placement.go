@@ -13,6 +13,8 @@ type placer struct {
 	*sites
 	// heirs counts, for each first voter, the groups in which another ranks second.
 	heirs map[[2]raft.NodeID]int
+	// noted counts the replicas.
+	noted int
 }
 
 func newPlacer(d *engine.Directory, up func(raft.NodeID) bool) *placer {
@@ -43,6 +45,7 @@ func plannedNodes(d *engine.Directory, up func(raft.NodeID) bool) []plannedNode 
 }
 
 func (p *placer) note(voters []raft.NodeID) {
+	p.noted += len(voters)
 	if p.count(voters, 0); len(voters) > 1 {
 		p.heirs[[2]raft.NodeID(voters)]++
 	}

@@ -61,7 +61,11 @@ func (c *connection) createACLs(ctx context.Context, q *kmsg.CreateACLsRequest) 
 // deleteACLs turns the filters into ACLs here, so that the controller has nothing to search.
 func (c *connection) deleteACLs(ctx context.Context, q *kmsg.DeleteACLsRequest) kmsg.Response {
 	whole, doomed := c.backend.Sync(ctx), []access.ACL(nil)
-	rest := c.server.guard.ACLs(access.Everything)
+	candidates := access.Everything
+	if len(q.Filters) == 1 { // To remove one ACL need not copy and sort them all.
+		candidates = access.Filter(q.Filters[0])
+	}
+	rest := c.server.guard.ACLs(candidates)
 	results := make([]kmsg.DeleteACLsResponseResult, len(q.Filters))
 	for i := 0; whole == nil && i < len(q.Filters); i++ {
 		filter := access.Filter(q.Filters[i])
