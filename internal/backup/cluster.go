@@ -28,7 +28,7 @@ type Options struct {
 
 var errTopicDeleted = errors.New("the topic has been deleted")
 
-// A cluster is a client that rides out failovers. One goroutine uses it.
+// A cluster is a client that rides out failovers. Only one goroutine calls onLeader.
 type cluster struct {
 	client   *kgo.Client
 	patience time.Duration

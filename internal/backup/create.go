@@ -22,6 +22,9 @@ import (
 // offsetsPerFrame keeps a commit of them, with the longest metadata, within a request's limit.
 const offsetsPerFrame = 500
 
+// groupsPerRequest is few, since each may have an offset in every partition.
+const groupsPerRequest = 32
+
 // Create backs a cluster up to a new file, which appears only once it is whole, synced and verified.
 func Create(ctx context.Context, path string, options Options) (Summary, error) {
 	if err := checkAbsent(path); err != nil {
@@ -125,19 +128,37 @@ func (c *creation) copyGroups(ctx context.Context, coordinator int) error {
 	}); err != nil {
 		return err
 	}
-	for _, id := range groups.IDs {
-		var fetched kadm.OffsetResponses
-		if err := c.retry(ctx, func(ctx context.Context) (err error) {
-			fetched, err = admin.FetchOffsets(ctx, string(id))
-			return cmp.Or(err, fetched.Error())
-		}); err != nil {
-			return fmt.Errorf("group %q: %w", id, err)
-		}
-		if err := c.writeOffsets(id, fetched); err != nil {
+	for ids := range slices.Chunk(groups.IDs, groupsPerRequest) {
+		if err := c.copyOffsets(ctx, ids); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c *creation) copyOffsets(ctx context.Context, ids [][]byte) error {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = string(id)
+	}
+	var fetched kadm.FetchOffsetsResponses
+	err := c.retry(ctx, func(ctx context.Context) error {
+		fetched = kadm.NewClient(c.client).FetchManyOffsets(ctx, names...)
+		for _, name := range names {
+			group, answered := fetched[name]
+			if !answered {
+				group.Err = kerr.CoordinatorNotAvailable
+			}
+			if err := cmp.Or(group.Err, group.Fetched.Error()); err != nil {
+				return fmt.Errorf("group %q: %w", name, err)
+			}
+		}
+		return nil
+	})
+	for i := 0; i < len(ids) && err == nil; i++ {
+		err = c.writeOffsets(ids[i], fetched[names[i]].Fetched)
+	}
+	return err
 }
 
 func (c *creation) writeOffsets(group []byte, fetched kadm.OffsetResponses) error {

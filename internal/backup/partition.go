@@ -53,7 +53,10 @@ func copyPartition(ctx context.Context, from source, w *frameWriter, progress fu
 		if err != nil {
 			return err
 		}
-		now, err := from.extent(ctx)
+		now := extent
+		if extent.End > 0 { // Nothing can have disturbed the copy of a partition that never had a record.
+			now, err = from.extent(ctx)
+		}
 		switch {
 		case err != nil:
 			return err

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -17,8 +18,13 @@ import (
 	"github.com/quorlog/quorlog/internal/operator"
 )
 
-// topicsPerRequest keeps a request with the longest configs within its limit.
-const topicsPerRequest = 200
+const (
+	// topicsPerRequest keeps a request with the longest configs within its limit.
+	topicsPerRequest     = 200
+	partitionsPerRequest = 10_000
+	// committers is how many commits of offsets are in flight, so that they share the disks' syncs.
+	committers = 64
+)
 
 // whileRestoring are a topic's configs until it is whole. It takes no producer's batch, and loses no record.
 var whileRestoring = []kmsg.CreateTopicsRequestTopicConfig{
@@ -75,15 +81,13 @@ func (r *restoration) createTopics(ctx context.Context) error {
 		return err
 	}
 	r.nodes = len(nodes.Nodes)
-	for _, topic := range r.topics {
-		if int(topic.Replicas) > r.nodes {
-			r.Note("topic %q had %d replicas, and gets %d, one on each node", topic.Name, topic.Replicas, r.nodes)
-			topic.Replicas = int16(r.nodes)
+	for rest := r.topics; len(rest) > 0; {
+		n := fitting(rest)
+		if err := r.create(ctx, rest[:n]); err != nil {
+			return err
 		}
-		if err := r.createTopic(ctx, topic); err != nil {
-			return fmt.Errorf("creating topic %q: %w", topic.Name, err)
-		}
-		r.Progress(topic.Name, 0)
+		r.Progress(rest[n-1].Name, 0)
+		rest = rest[n:]
 	}
 	// The ids come from the catalog, since a creation that was repeated does not say.
 	catalog, err := ask(ctx, r.cluster, operator.ExportCatalog, operator.None{})
@@ -93,18 +97,50 @@ func (r *restoration) createTopics(ctx context.Context) error {
 	return err
 }
 
-// createTopic adds the partitions in steps, since one request makes only so many.
-func (r *restoration) createTopic(ctx context.Context, topic operator.Topic) error {
-	const step = 10_000
+// fitting returns how many of the first topics one request can create.
+func fitting(topics []operator.Topic) (n int) {
+	for room := int32(partitionsPerRequest); n < min(len(topics), topicsPerRequest); n++ {
+		if room -= min(topics[n].Partitions, partitionsPerRequest); room < 0 {
+			break
+		}
+	}
+	return n
+}
+
+func (r *restoration) create(ctx context.Context, topics []operator.Topic) error {
 	request := kmsg.NewPtrCreateTopicsRequest()
-	request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: topic.Name, NumPartitions: min(topic.Partitions, step), ReplicationFactor: topic.Replicas, Configs: whileRestoring}}
+	for _, topic := range topics {
+		if int(topic.Replicas) > r.nodes {
+			r.Note("topic %q had %d replicas, and gets %d, one on each node", topic.Name, topic.Replicas, r.nodes)
+			topic.Replicas = int16(r.nodes)
+		}
+		request.Topics = append(request.Topics, kmsg.CreateTopicsRequestTopic{
+			Topic: topic.Name, NumPartitions: min(topic.Partitions, partitionsPerRequest), ReplicationFactor: topic.Replicas, Configs: whileRestoring,
+		})
+	}
 	err := r.retry(ctx, func(ctx context.Context) error {
 		response, err := request.RequestWith(ctx, r.client)
-		if err != nil || response.Topics[0].ErrorCode == kerr.TopicAlreadyExists.Code { // another's topic will refuse the import
-			return err
+		if err != nil {
+			return fmt.Errorf("creating topics: %w", err)
 		}
-		return kafkaerr.FromResponse(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
+		for _, t := range response.Topics {
+			if err := kafkaerr.FromResponse(t.ErrorCode, t.ErrorMessage); err != nil && t.ErrorCode != kerr.TopicAlreadyExists.Code { // another's topic will refuse the import
+				return fmt.Errorf("creating topic %q: %w", t.Topic, err)
+			}
+		}
+		return nil
 	})
+	for i := 0; i < len(topics) && err == nil; i++ {
+		if err = r.grow(ctx, topics[i]); err != nil {
+			err = fmt.Errorf("creating topic %q: %w", topics[i].Name, err)
+		}
+	}
+	return err
+}
+
+// grow adds the partitions that the topic's first request could not.
+func (r *restoration) grow(ctx context.Context, topic operator.Topic) (err error) {
+	const step = partitionsPerRequest
 	for count := int32(step); count < topic.Partitions && err == nil; count += step {
 		err = r.retry(ctx, func(ctx context.Context) error {
 			grown, err := kadm.NewClient(r.client).UpdatePartitions(ctx, int(min(count+step, topic.Partitions)), topic.Name)
@@ -119,6 +155,10 @@ func (r *restoration) createTopic(ctx context.Context, topic operator.Topic) err
 
 // commitOffsets leaves out the leader epochs, which are the old cluster's.
 func (r *restoration) commitOffsets(ctx context.Context) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var running sync.WaitGroup
+	slots := make(chan struct{}, committers)
 	_, err := scan(ctx, r.path, visitor{
 		topic: func(operator.Topic) error { return errEnough },
 		offsets: func(frame offsets) error {
@@ -131,18 +171,22 @@ func (r *restoration) commitOffsets(ctx context.Context) error {
 			if len(wanted) == 0 {
 				return nil
 			}
-			if err := r.retry(ctx, func(ctx context.Context) error {
-				return kadm.NewClient(r.client).CommitAllOffsets(ctx, string(frame.Group), wanted)
-			}); err != nil {
-				return fmt.Errorf("committing the offsets of group %q: %w", frame.Group, err)
-			}
+			slots <- struct{}{}
+			running.Go(func() {
+				if err := r.retry(ctx, func(ctx context.Context) error {
+					return kadm.NewClient(r.client).CommitAllOffsets(ctx, string(frame.Group), wanted)
+				}); err != nil {
+					fail(fmt.Errorf("committing the offsets of group %q: %w", frame.Group, err))
+				}
+				<-slots
+			})
 			return nil
 		},
 	})
-	if errors.Is(err, errEnough) {
-		return nil
+	if running.Wait(); errors.Is(err, errEnough) {
+		err = nil
 	}
-	return err
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // configure opens the topics to producers. The cluster's configs come first, or

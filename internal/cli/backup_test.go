@@ -145,6 +145,31 @@ func TestABackupIsRestoredAsANewClusterOfAnotherSize(t *testing.T) {
 	}
 }
 
+func TestMoreTopicsAndGroupsAreRestoredThanOneRequestHolds(t *testing.T) {
+	var many broker.ClusterConfig
+	for i := range 250 {
+		many.Topics = append(many.Topics, broker.Topic{Name: fmt.Sprint("topic-", i), Partitions: 1 + i%2})
+	}
+	old := newUser(t, 1).another(many)
+	client, err := kgo.NewClient(kgo.SeedBrokers(old.cluster.Addrs()...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	for i, topic := range many.Topics {
+		if err := kadm.NewClient(client).CommitAllOffsets(t.Context(), fmt.Sprint("group-", i), kadm.OffsetsList{{Topic: topic.Name, At: int64(i)}}.Offsets()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	file := filepath.Join(t.TempDir(), "backup")
+	old.run("backup create", file).succeeds()
+	u := old.another(broker.ClusterConfig{})
+	u.run("backup restore", file).succeeds()
+	for _, command := range []string{"topic list", "group list", "group describe group-249"} {
+		u.run(command).prints(old.run(command).succeeds().stdout)
+	}
+}
+
 // transact writes values in a transaction, which it leaves open.
 func (u user) transact(id, topic string, values ...string) *kgo.Client {
 	u.t.Helper()
