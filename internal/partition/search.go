@@ -18,6 +18,9 @@ type search struct {
 	// stride, unless it is zero, bounds how far past low the next probe goes.
 	stride raft.Index
 	test   goal
+	// guess, if set, says where between two batches the goal should be. It has so many tries, since it may be far out.
+	guess   func(passed, found batchEntry) (share float64)
+	guesses int
 	// passed is the last batch that fell short.
 	passed, found raft.Entry
 	// skipped is the damage that was passed over, in which the goal may lie.
@@ -35,6 +38,23 @@ func (p *Partition) search(test goal, done func(passed, found raft.Entry, err er
 	s.probe(s.low, s.low)
 }
 
+// maxGuesses is enough for a log that was written at a steady rate.
+const maxGuesses = 6
+
+// searchTime finds the first batch by which the log has had a timestamp. It interpolates, which takes fewer reads than to bisect.
+func (p *Partition) searchTime(timestamp int64, done func(passed, found raft.Entry, err error)) {
+	s := &search{partition: p, low: p.start.index + 1, high: p.replica.Applied(), guesses: maxGuesses, done: done}
+	s.test = func(_ raft.Entry, e batchEntry) (reached, exact bool) { return e.tally().newest >= timestamp, false }
+	s.guess = func(passed, found batchEntry) float64 {
+		from, to := float64(passed.tally().newest), float64(p.newest)
+		if found != nil {
+			to = float64(found.tally().newest)
+		}
+		return (float64(timestamp) - from) / max(to-from, 1)
+	}
+	s.probe(s.low, s.low)
+}
+
 // searchNear is search from an index on, for a goal that is likely to be close to it.
 func (p *Partition) searchNear(from raft.Index, test goal, done func(passed, found raft.Entry, err error)) {
 	s := &search{partition: p, low: from, high: p.replica.Applied(), stride: 1, test: test, done: done}
@@ -47,6 +67,12 @@ func (s *search) bisect() {
 		middle := s.low + (s.high-s.low)/2
 		if s.stride > 0 && s.found == nil && s.stride < middle-s.low {
 			middle, s.stride = s.low+s.stride, 4*s.stride
+		} else if s.guesses > 0 && s.passed != nil {
+			var found batchEntry
+			if s.guesses--; s.found != nil {
+				found = batchIn(s.found)
+			}
+			middle = s.low + raft.Index(min(max(s.guess(batchIn(s.passed), found), 0), 1)*float64(s.high-s.low))
 		}
 		s.probe(middle, middle)
 	case s.mayBeDamaged() != nil:

@@ -20,9 +20,7 @@ func (p *Partition) OffsetAt(timestamp int64, done func(Found, error)) {
 		done(notFound, nil)
 		return
 	}
-	p.search(func(_ raft.Entry, e batchEntry) (reached, exact bool) {
-		return e.tally().newest >= timestamp, false
-	}, func(_, found raft.Entry, err error) {
+	p.searchTime(timestamp, func(_, found raft.Entry, err error) {
 		if found == nil {
 			done(notFound, err)
 			return
