@@ -10,22 +10,25 @@ import (
 )
 
 const (
-	// minGarbageBytes keeps a node from collecting all the time.
-	minGarbageBytes = 12 << 20
+	// nodeGarbageBytes keeps a node from collecting all the time. A command that streams records needs more
+	// for that, since each short line becomes some hundreds of bytes with pointers in them.
+	nodeGarbageBytes, streamGarbageBytes = 12 << 20, 48 << 20
 	// goalLifetime is about how long the heap keeps a size that it no longer needs.
 	goalLifetime = 5 * time.Second
 )
 
 // paceCollector replaces Go's rule for how large the heap may grow. GOGC overrides it.
-var paceCollector = sync.OnceFunc(func() {
+func paceCollector(minGarbageBytes float64) {
 	if os.Getenv("GOGC") == "" {
-		(&pacer{collected: time.Now()}).pace()
+		pacing.Do((&pacer{minGarbageBytes: minGarbageBytes, collected: time.Now()}).pace)
 	}
-})
+}
+
+var pacing sync.Once
 
 type pacer struct {
-	goalBytes float64
-	collected time.Time
+	minGarbageBytes, goalBytes float64
+	collected                  time.Time
 }
 
 // pace runs after each collection.
@@ -43,7 +46,7 @@ func (p *pacer) pace() {
 // give memory back at each ebb, to fault it in again a moment later.
 func (p *pacer) percent(liveBytes, scannedBytes float64, now time.Time) int {
 	kept := p.goalBytes * max(0, 1-now.Sub(p.collected).Seconds()/goalLifetime.Seconds())
-	p.goalBytes = max(kept, liveBytes+max(min(scannedBytes, liveBytes), minGarbageBytes, liveBytes/10))
+	p.goalBytes = max(kept, liveBytes+max(min(scannedBytes, liveBytes), p.minGarbageBytes, liveBytes/10))
 	p.collected = now
 	// Go takes the percentage of 4 MiB as the least goal, so a smaller heap must not inflate it.
 	return int(100 * (p.goalBytes - liveBytes) / max(liveBytes, 4<<20))

@@ -129,6 +129,7 @@ func (o *consumeOptions) run(cmd *cobra.Command, topic string) error {
 	if err != nil {
 		return err
 	}
+	paceCollector(streamGarbageBytes)
 	out := newRecordPrinter(cmd.OutOrStdout(), separator, o.format)
 	if inGroup {
 		return o.readInGroup(cmd.Context(), topic, wanted, out)

@@ -32,7 +32,7 @@ func (o *serverOptions) limitMemory(nodes int) (int64, error) {
 		debug.SetMemoryLimit(int64(max(nodes, 1))*plan.TotalBytes - outsideGoBytes)
 	}
 	batch.LimitMemory(plan.Inflaters)
-	paceCollector()
+	paceCollector(nodeGarbageBytes)
 	return plan.TotalBytes, nil
 }
 

@@ -97,6 +97,7 @@ func (o *produceOptions) run(cmd *cobra.Command, topic string, files []string) e
 		return err
 	}
 	defer client.Close()
+	paceCollector(streamGarbageBytes)
 
 	reader := recordReader{
 		stdin: cmd.InOrStdin(), format: o.format, separator: separator, exact: o.exact, maxBatchBytes: a.maxBatchBytes, remark: a.remark,
