@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/quorlog/quorlog/bench/features"
 )
 
 // scripted is a system that scores what it is told to, and notes what is asked of it.
@@ -146,5 +148,32 @@ func TestRowsOfTheSameWorkShareTurnsAndReportApart(t *testing.T) {
 	}
 	if want := []string{"first: 3x B of 2", "second: 0.5x C of 1"}; !slices.Equal(reports, want) {
 		t.Errorf("reported %q, want %q", reports, want)
+	}
+}
+
+func TestEachStepIsReportedWithTheSystemsThatTookIt(t *testing.T) {
+	took := func(name string, millis time.Duration) features.Step {
+		return features.Step{Name: name, Times: []time.Duration{time.Hour, millis * time.Millisecond, 0}}
+	}
+	r := row{name: "row", cells: storyCells([]features.Story{{Name: "things", Sizes: []int{7}}}), systems: []system{{name: ours}, {name: "peer"}}}
+	results := r.results(0, [][]sample{
+		{stepsSample([]features.Step{took("make", 2), took("check", 5)})},
+		{stepsSample([]features.Step{took("make", 3)})},
+	})
+	if len(results) != 2 || results[0].Step != "make" || *results[0].Ratio != 1.5 || *results[0].Met || *results[1].Ours != 5 || results[1].Ratio != nil {
+		t.Fatalf("got %+v", results)
+	}
+	if line := results[0].line(); !strings.HasPrefix(line, "things/7") || !strings.HasSuffix(line, "1.50x short") {
+		t.Errorf("got %q", line)
+	}
+}
+
+func TestAWrongAnswerEndsAStory(t *testing.T) {
+	watch := features.Watch{CPU: func() (nodes, client time.Duration, err error) { return 0, 0, nil }}
+	answer := 0
+	watch.Repeat("count", func() error { answer++; return features.Expect(answer, 0) })
+	watch.Once("later", func() error { answer++; return nil })
+	if answer != 1 || watch.Err == nil || watch.Err.Error() != "count: got 1, want 0" {
+		t.Errorf("took %d steps, and ended with %v", answer, watch.Err)
 	}
 }

@@ -31,7 +31,9 @@ type loaded struct {
 }
 
 // sample scores the load by its rate.
-func (l loaded) sample() sample { return sample{l.PerSecond, l.Latencies, l.costs} }
+func (l loaded) sample() sample {
+	return sample{score: l.PerSecond, latencies: l.Latencies, figures: l.costs}
+}
 
 // A sideline runs beside a load, from the start of its measured time.
 type sideline func(ctx context.Context, topic string) error

@@ -51,7 +51,7 @@ func (b *brokers) latency(ctx context.Context, cell string) (s sample, err error
 	slices.Sort(l.Latencies)
 	slices.Sort(l.TailLatencies)
 	figures := []figure{{"records_per_s", spec.Rate}, {"ack_p99_ms", quantileMillis(l.Latencies, 990)}}
-	return sample{quantileMillis(l.TailLatencies, 990), l.TailLatencies, append(figures, l.costs...)}, nil
+	return sample{score: quantileMillis(l.TailLatencies, 990), latencies: l.TailLatencies, figures: append(figures, l.costs...)}, nil
 }
 
 // latencyRate measures Kafka's peak at the same work, consumer included, once for each cell.

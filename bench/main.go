@@ -89,19 +89,35 @@ func runRow(ctx context.Context, env *environment, r row, report func(result) er
 				samples[i] = append(samples[i], s)
 			}
 		}
-		for _, part := range r.reports() {
-			var systems []measured
-			for i, s := range r.systems {
-				if part.runs(s.name) {
-					systems = append(systems, measured{s.name, summarize(samples[i]), s.reference})
-				}
-			}
-			if err := report(compare(part.name, part.cells[at], systems)); err != nil {
+		for _, res := range r.results(at, samples) {
+			if err := report(res); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// results compares the samples of each system in one cell: for each row that was joined, and for each step.
+func (r row) results(cell int, samples [][]sample) (results []result) {
+	steps := stepNames(slices.Concat(samples...))
+	if steps == nil {
+		steps = []string{""}
+	}
+	for _, part := range r.reports() {
+		for _, step := range steps {
+			var systems []measured
+			for i, s := range r.systems {
+				if taken := ofStep(samples[i], step); part.runs(s.name) && taken != nil {
+					systems = append(systems, measured{s.name, summarize(taken), s.reference})
+				}
+			}
+			res := compare(part.name, part.cells[cell], systems)
+			res.Step = step
+			results = append(results, res)
+		}
+	}
+	return results
 }
 
 // takeTurn measures one system, and records how idle the waiting ones really were.

@@ -84,7 +84,9 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 
 // rowsWithTLS leaves out those that have none, or refuses one that was named.
 func rowsWithTLS(chosen []row, named bool) ([]row, error) {
-	lacksTLS := func(r row) bool { return strings.HasPrefix(r.name, "lib-") || r.name == "nats" || r.name == "growth" }
+	lacksTLS := func(r row) bool {
+		return strings.HasPrefix(r.name, "lib-") || strings.HasPrefix(r.name, "features-") || r.name == "nats" || r.name == "growth"
+	}
 	if i := slices.IndexFunc(chosen, lacksTLS); i >= 0 && named {
 		return nil, fmt.Errorf("%s has no TLS: leave out that row or -tls", chosen[i].name)
 	}

@@ -22,6 +22,7 @@ type measured struct {
 type result struct {
 	Name string `json:"name"`
 	Cell string `json:"cell"`
+	Step string `json:"step,omitempty"`
 	comparison
 	Unit    string         `json:"unit"`
 	Goals   [][]comparison `json:"goals"`
@@ -43,11 +44,28 @@ func compare(row string, c cell, systems []measured) result {
 func (r result) writeJSON(w io.Writer) error { return json.NewEncoder(w).Encode(r) }
 
 func (r result) writeText(w io.Writer) error {
+	if r.Step != "" {
+		_, err := fmt.Fprintln(w, r.line())
+		return err
+	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
 	if _, err := fmt.Fprintf(table, "%s\n%s\n", r.heading(), r.figures()); err != nil {
 		return err
 	}
 	return table.Flush()
+}
+
+// line is a step's row in a table that grows as the run goes on.
+func (r result) line() string {
+	line := fmt.Sprintf("%-24s %-26s", r.Cell, r.Step)
+	for _, s := range r.Systems {
+		line += fmt.Sprintf(" %s %8s %s (CPU %7s + %7s) ", s.Name, formatFigure(*s.Figures.find(scoreFigure)), r.Unit,
+			formatFigure(*s.Figures.find("cpu_ms")), formatFigure(*s.Figures.find("client_cpu_ms")))
+	}
+	if r.Ratio != nil {
+		line += fmt.Sprintf(" %.2fx%s", *r.Ratio, map[bool]string{false: " short"}[*r.Met])
+	}
+	return line
 }
 
 func (r result) heading() string {

@@ -92,4 +92,5 @@ var rows = []row{
 	kafkaSynced, kafkaDefault, kafkaLatency, kafkaConsume, kafkaTool, failover,
 	groupCommitRow(), groupSettleRow(), transactionsRow(),
 	footprint, idle, nats, growthRow(), inputsRow(),
+	featuresBroker, featuresAccess, featuresHTTP, featuresLib,
 }

@@ -13,6 +13,41 @@ type sample struct {
 	latencies []time.Duration
 	// figures are reported beside the score. Every sample of one system in one cell has the same ones, in the same order.
 	figures []figure
+	// steps, if any system has them, are reported in place of the whole.
+	steps []step
+}
+
+// step is a named part of a turn.
+type step struct {
+	name string
+	sample
+}
+
+// stepNames returns the names of the samples' steps, in the order in which they first come.
+func stepNames(samples []sample) (names []string) {
+	for _, s := range samples {
+		for _, step := range s.steps {
+			if !slices.Contains(names, step.name) {
+				names = append(names, step.name)
+			}
+		}
+	}
+	return names
+}
+
+// ofStep returns the samples of one step, or the whole ones if name is empty.
+func ofStep(samples []sample, name string) (found []sample) {
+	if name == "" {
+		return samples
+	}
+	for _, s := range samples {
+		for _, step := range s.steps {
+			if step.name == name {
+				found = append(found, step.sample)
+			}
+		}
+	}
+	return found
 }
 
 type figure struct {

@@ -22,10 +22,10 @@ const (
 )
 
 type result struct {
-	Name, Cell, Against string
-	Ratio               *float64
-	Target              float64
-	Met                 *bool
+	Name, Cell, Step, Against string
+	Ratio                     *float64
+	Target                    float64
+	Met                       *bool
 }
 
 func main() {
@@ -43,7 +43,7 @@ func draw(in io.Reader, out io.Writer) error {
 		} else if err != nil {
 			return fmt.Errorf("want the output of bench -json: %w", err)
 		}
-		if r.Ratio != nil && r.Met != nil && r.Against != "limit" {
+		if r.Ratio != nil && r.Met != nil && r.Against != "limit" && r.Step == "" {
 			bars = append(bars, bar(r, top+len(bars)*lineHeight))
 		}
 	}

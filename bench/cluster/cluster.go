@@ -24,6 +24,8 @@ type Cluster struct {
 	Name string
 	// Brokers holds each node's address for clients.
 	Brokers []string
+	// Logins holds each node's address for clients with a SCRAM password, if it was started with them.
+	Logins []string
 	// Launched is when the first node's process was first started.
 	Launched time.Time
 
@@ -69,6 +71,9 @@ func (c *Cluster) logsMatch(line *regexp.Regexp) func(context.Context) error {
 
 // nodePath is node i's data directory, and the stem of the names of its other files.
 func (c *Cluster) nodePath(i int) string { return filepath.Join(c.dir, strconv.Itoa(i+1)) }
+
+// DataDir returns node i's data directory.
+func (c *Cluster) DataDir(i int) string { return c.nodePath(i) }
 
 // await polls until check passes. It gives up at once if a node exits.
 func (c *Cluster) await(ctx context.Context, timeout time.Duration, check func(context.Context) error) error {

@@ -59,6 +59,11 @@ func (c *Cluster) Metric(ctx context.Context, name string) (float64, error) {
 	return sum, nil
 }
 
+// Get fetches a path from the first node's HTTP port.
+func (c *Cluster) Get(ctx context.Context, path string) ([]byte, error) {
+	return get(ctx, c.httpAddresses[0], path)
+}
+
 func get(ctx context.Context, address, path string) ([]byte, error) {
 	client, url := connect.HTTP(address)
 	url += path

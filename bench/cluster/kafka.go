@@ -54,6 +54,20 @@ func kafkaSecurity(i int) []string {
 		"ssl.enabled.protocols=TLSv1.3", "ssl.cipher.suites=TLS_AES_128_GCM_SHA256")
 }
 
+// kafkaLogins overrides node i's listeners, if it is to have one for SCRAM.
+func (c *Cluster) kafkaLogins(i int, controller string) []string {
+	if c.Logins == nil {
+		return nil
+	}
+	both := fmt.Sprintf("BROKER://%s,LOGIN://%s", c.Brokers[i], c.Logins[i])
+	return []string{
+		"listeners=" + both + ",CONTROLLER://" + controller, "advertised.listeners=" + both,
+		"listener.security.protocol.map=BROKER:PLAINTEXT,CONTROLLER:PLAINTEXT,LOGIN:SASL_PLAINTEXT", "sasl.enabled.mechanisms=SCRAM-SHA-256",
+		"listener.name.login.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",
+		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:ANONYMOUS",
+	}
+}
+
 // KafkaOptions says how to run Apache Kafka.
 type KafkaOptions struct {
 	// Settings override the brokers' configuration. Each is a KEY=VALUE.
@@ -66,6 +80,8 @@ type KafkaOptions struct {
 	Nodes int
 	// Listener is another listener, as NAME://HOST:PORT, for a cluster of one node.
 	Listener string
+	// Logins is as for Quorlog.
+	Logins bool
 }
 
 // StartKafka formats and starts an Apache Kafka cluster, and waits until it accepts clients.
@@ -75,12 +91,15 @@ func (w *Workspace) StartKafka(ctx context.Context, options KafkaOptions) (*Clus
 		return nil, err
 	}
 	size := cmp.Or(options.Nodes, Size)
-	addresses, err := FreeAddresses(2 * size)
+	addresses, err := FreeAddresses(3 * size)
 	if err != nil {
 		return nil, err
 	}
 	c := &Cluster{Name: "kafka", Brokers: addresses[:size]}
-	controllers := addresses[size:]
+	controllers := addresses[size : 2*size]
+	if options.Logins {
+		c.Logins = addresses[2*size:]
+	}
 	if c.dir, err = os.MkdirTemp(w.Dir, "kafka-"); err != nil {
 		return nil, err
 	}
@@ -95,7 +114,7 @@ func (w *Workspace) StartKafka(ctx context.Context, options KafkaOptions) (*Clus
 			"controller.quorum.voters=" + memberList(controllers, "@"),
 			"listeners=" + listeners + ",CONTROLLER://" + controllers[i],
 			"advertised.listeners=" + listeners,
-		}, kafkaSecurity(i), options.Settings)
+		}, kafkaSecurity(i), c.kafkaLogins(i, controllers[i]), options.Settings)
 		formatting.Go(func() error {
 			if err := os.WriteFile(propertiesPath(i), []byte(strings.Join(properties, "\n")), 0o644); err != nil {
 				return err
