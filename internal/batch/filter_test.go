@@ -68,12 +68,20 @@ func TestAppendTimeReplacesEveryRecordsTime(t *testing.T) {
 
 func TestSummaryTellsOfNullKeysAndTheOldestTime(t *testing.T) {
 	fields := sampleFields()
-	if got, _ := batch.Inspect(batchtest.Encode(fields), 7); got != (batch.Summary{KeysMissing: true, Oldest: 1010}) {
+	if got, _ := batch.Inspect(batchtest.Encode(fields), 7); got != (batch.Summary{KeysMissing: true, Oldest: 1010, KeylessAt: 1, NewestAt: 1}) {
 		t.Errorf("got %+v", got)
 	}
 	fields.FirstTimestamp, fields.Records = batch.NoTimestamp, batchtest.EncodeRecords(
 		kmsg.Record{Key: []byte{}}, kmsg.Record{Key: []byte{}, OffsetDelta: 1, TimestampDelta64: 9}, kmsg.Record{Key: []byte{}, OffsetDelta: 2})
-	if got, _ := batch.Inspect(batchtest.Encode(fields), 7); got != (batch.Summary{Oldest: 8}) {
+	if got, _ := batch.Inspect(batchtest.Encode(fields), 7); got != (batch.Summary{Oldest: 8, OldestAt: 1, NewestAt: 1}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestInspectGivesACopiedBatchItsRecordsOwnTimes(t *testing.T) {
+	b, want := batchtest.Encode(sampleFields()), batchtest.Encode(sampleFields())
+	b.StampTime(5000)
+	if _, err := batch.Inspect(b, 7); err != nil || string(b) != string(want) {
+		t.Errorf("got %x and %v, want %x", b, err, want)
 	}
 }

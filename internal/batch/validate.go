@@ -17,10 +17,12 @@ type Summary struct {
 	KeysMissing bool
 	// Oldest is the least timestamp other than -1, or math.MaxInt64 if there is none.
 	Oldest int64
+	// These are the places of the first records that have no key, the least timestamp and the greatest.
+	KeylessAt, OldestAt, NewestAt int32
 }
 
 // Inspect checks that b is exactly one batch that a producer may write and
-// every consumer can read. It repairs a wrong max timestamp in place, since some
+// every consumer can read. It repairs a wrong max timestamp or timestamp type in place, since some
 // clients leave that to the broker.
 //
 // Only damage that may have happened on the way is CORRUPT_MESSAGE, because
@@ -32,12 +34,19 @@ func Inspect(b []byte, produceVersion int16) (summary Summary, err *kerr.Error) 
 	if err := Batch(b).validateHeader(produceVersion); err != nil {
 		return summary, err
 	}
+	if attributes := Batch(b).attributes(); attributes&appendTimeFlag != 0 { // as in a batch that is copied from another log
+		Batch(b).putAttributes(attributes &^ appendTimeFlag)
+		Batch(b).Seal()
+	}
 	err = Batch(b).validateRecords(&summary)
 	return summary, err
 }
 
 func (b Batch) validateFraming() *kerr.Error {
-	if len(b) > magicAt && b[magicAt] != 2 {
+	if len(b) > magicAt && b[magicAt] > 2 {
+		return kafkaerr.New(kerr.CorruptMessage, "there is no record format %d", b[magicAt])
+	}
+	if len(b) > magicAt && b[magicAt] < 2 {
 		return kafkaerr.New(kerr.InvalidRecord, "record format %d is not served: use format 2 (Kafka 0.11 or later)", b[magicAt])
 	}
 	if len(b) < HeaderBytes {
@@ -64,8 +73,6 @@ func (b Batch) validateHeader(produceVersion int16) *kerr.Error {
 		return kafkaerr.New(kerr.InvalidRecord, "only a broker may write a control batch or a delete horizon")
 	case b.Transactional() && b.ProducerID() < 0:
 		return kafkaerr.New(kerr.InvalidRecord, "a transactional batch needs a producer id")
-	case attributes&appendTimeFlag != 0:
-		return kafkaerr.New(kerr.InvalidTimestamp, "a producer may not set the timestamp type to LogAppendTime")
 	case b.ProducerID() >= 0 && (b.BaseSequence() < 0 || b.ProducerEpoch() < 0):
 		return kafkaerr.New(kerr.InvalidRecord, "producer %d sent a negative sequence or epoch", b.ProducerID())
 	case b.codec() == codecZstd && produceVersion < 7:
@@ -79,11 +86,16 @@ func (b Batch) validateRecords(summary *Summary) *kerr.Error {
 	count, maxTimestamp, inOrder := int64(0), int64(math.MinInt64), true
 	err := b.walk(func(record Record, _ []byte) bool {
 		inOrder = record.Offset == count
-		count++
-		if summary.KeysMissing = summary.KeysMissing || record.Key == nil; record.Timestamp != NoTimestamp {
-			summary.Oldest = min(summary.Oldest, record.Timestamp)
+		if !summary.KeysMissing && record.Key == nil {
+			summary.KeysMissing, summary.KeylessAt = true, int32(count)
 		}
-		maxTimestamp = max(maxTimestamp, record.Timestamp)
+		if record.Timestamp < summary.Oldest && record.Timestamp != NoTimestamp {
+			summary.Oldest, summary.OldestAt = record.Timestamp, int32(count)
+		}
+		if record.Timestamp > maxTimestamp {
+			maxTimestamp, summary.NewestAt = record.Timestamp, int32(count)
+		}
+		count++
 		return inOrder
 	})
 	switch {

@@ -50,6 +50,7 @@ func TestBadHeadersAreRefused(t *testing.T) {
 		change func(*fields)
 		want   *kerr.Error
 	}{
+		"unknown magic":         {func(f *fields) { f.Magic = 3 }, kerr.CorruptMessage},
 		"old magic":             {func(f *fields) { f.Magic = 1 }, kerr.InvalidRecord},
 		"base offset":           {func(f *fields) { f.FirstOffset = 1 }, kerr.InvalidRecord},
 		"no records":            {func(f *fields) { f.NumRecords, f.LastOffsetDelta, f.Records = 0, -1, nil }, kerr.InvalidRecord},
@@ -57,7 +58,6 @@ func TestBadHeadersAreRefused(t *testing.T) {
 		"too few records":       {func(f *fields) { f.NumRecords, f.LastOffsetDelta = 4, 3 }, kerr.InvalidRecord},
 		"too many records":      {func(f *fields) { f.NumRecords, f.LastOffsetDelta = 2, 1 }, kerr.InvalidRecord},
 		"unknown codec":         {func(f *fields) { f.Attributes = 5 }, kerr.InvalidRecord},
-		"append time":           {func(f *fields) { f.Attributes = 0x08 }, kerr.InvalidTimestamp},
 		"anonymous transaction": {func(f *fields) { f.Attributes, f.ProducerID = 0x10, -1 }, kerr.InvalidRecord},
 		"control":               {func(f *fields) { f.Attributes = 0x20 }, kerr.InvalidRecord},
 		"delete horizon":        {func(f *fields) { f.Attributes = 0x40 }, kerr.InvalidRecord},

@@ -182,7 +182,7 @@ func TestBadConfigsAreRefusedWithTheReason(t *testing.T) {
 		"message.timestamp.type=Append":                     "one of CreateTime",
 		"preallocate=yes":                                   "true or false",
 		"compression.gzip.level=0":                          "from 1 to 9",
-		"compression.type=zstd":                             "on the producer",
+		"max.decompressed.message.bytes=1":                  "one limit",
 		"remote.storage.enable=true":                        "no tiered storage",
 		"segment.ms=5 retention.ms=never":                   "retention.ms",
 		"unclean.leader.election.enable=TRUE":               "never elected",

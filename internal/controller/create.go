@@ -61,6 +61,9 @@ func CheckName(name string) *kerr.Error {
 	}
 }
 
+// MetadataTopic is Kafka's name for the controller's log, which no topic may have.
+const MetadataTopic = "__cluster_metadata"
+
 // A creation gathers the topics of one request into one change.
 type creation struct {
 	*Controller
@@ -120,6 +123,8 @@ func (c *creation) admit(request NewTopic) *kerr.Error {
 	switch other := cmp.Or(c.byMetricName[metricName(request.Name)], c.taken[metricName(request.Name)]); {
 	case request.Auto && !c.defaults.autoCreate:
 		return kerr.UnknownTopicOrPartition
+	case request.Name == MetadataTopic:
+		return kafkaerr.New(kerr.InvalidRequest, "the name %s stands for the controller's own log", MetadataTopic)
 	case other == request.Name:
 		return kafkaerr.New(kerr.TopicAlreadyExists, "topic %q already exists", other)
 	case other != "":

@@ -72,7 +72,7 @@ func (d Description) describe(name string, s *setting) Config {
 	}
 	if s.broker != "" && !s.nullOnBroker {
 		config.Synonyms = append(config.Synonyms, Synonym{s.broker, fallback, kmsg.ConfigSourceDefaultConfig})
-	} else if s.hours != "" && len(config.Synonyms) > 0 {
+	} else if n := len(config.Synonyms); s.hours != "" && n > 0 && config.Synonyms[n-1].Name == s.broker {
 		config.Synonyms = append(config.Synonyms, s.inHours())
 	}
 	if len(config.Synonyms) > 0 {

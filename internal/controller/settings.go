@@ -133,8 +133,8 @@ var settings = []setting{
 
 	{
 		topic: "compression.type", broker: "compression.type", fallback: "producer",
-		values:       oneOf("uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"),
-		fixedBecause: "batches are stored as they are sent, so set compression.type on the producer",
+		values: oneOf("uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"),
+		doc:    "Has no effect: batches are stored as they are sent, so set compression.type on the producer.",
 	}, {
 		// Kafka's default is 2147483639.
 		topic: "max.decompressed.message.bytes", broker: "max.decompressed.message.bytes", fallback: "67108864", values: intIn(1, math.MaxInt32),

@@ -31,12 +31,12 @@ func accessAPIs() []api {
 	return []api{
 		newAPI(kmsg.SASLHandshake, 0, 1, maxLoginBytes, toLogIn, (*connection).admitHandshake),
 		newAPI(kmsg.SASLAuthenticate, 0, 2, maxLoginBytes, toLogIn, (*connection).admitAuthenticate),
-		newAPI(kmsg.DescribeACLs, 1, 3, maxRequestBytes, describeACLsRule, withDeadline((*connection).describeACLs)),
+		newAPI(kmsg.DescribeACLs, 1, 3, maxRequestBytes, describeACLsRule, withDeadline((*connection).describeACLs)).describing(),
 		newAPI(kmsg.CreateACLs, 1, 3, maxRequestBytes, createACLsRule, withDeadline((*connection).createACLs)),
 		newAPI(kmsg.DeleteACLs, 1, 3, maxRequestBytes, deleteACLsRule, withDeadline((*connection).deleteACLs)),
-		newAPI(kmsg.DescribeClientQuotas, 0, 1, maxRequestBytes, describeQuotasRule, withDeadline((*connection).describeQuotas)),
+		newAPI(kmsg.DescribeClientQuotas, 0, 1, maxRequestBytes, describeQuotasRule, withDeadline((*connection).describeQuotas)).describing(),
 		newAPI(kmsg.AlterClientQuotas, 0, 1, maxRequestBytes, alterQuotasRule, withDeadline((*connection).alterQuotas)),
-		newAPI(kmsg.DescribeUserSCRAMCredentials, 0, 0, maxRequestBytes, describeUsersRule, withDeadline((*connection).describeUsers)),
+		newAPI(kmsg.DescribeUserSCRAMCredentials, 0, 0, maxRequestBytes, describeUsersRule, withDeadline((*connection).describeUsers)).describing(),
 		newAPI(kmsg.AlterUserSCRAMCredentials, 0, 0, maxRequestBytes, alterUsersRule, withDeadline((*connection).alterUsers)),
 	}
 }

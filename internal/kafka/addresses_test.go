@@ -76,7 +76,7 @@ func TestEveryAnswerNamesBrokersOnTheClientsListener(t *testing.T) {
 		for _, b := range ask[*kmsg.DescribeClusterResponse](w, &kmsg.DescribeClusterRequest{EndpointType: 1}).Brokers {
 			add("DescribeCluster", b.Host, b.Port)
 		}
-		for _, n := range ask[*kmsg.DescribeQuorumResponse](w, &kmsg.DescribeQuorumRequest{Version: 2}).Nodes {
+		for _, n := range ask[*kmsg.DescribeQuorumResponse](w, describeQuorumRequest(2, 0)).Nodes {
 			for _, l := range n.Listeners {
 				add("DescribeQuorum", l.Host, int32(l.Port))
 			}

@@ -29,8 +29,8 @@ func (c *connection) alterConfigs(request *kmsg.AlterConfigsRequest) (kmsg.Respo
 		for i, config := range resource.Configs {
 			configs[i].Name, configs[i].Value = config.Name, config.Value
 		}
-		alteration := service.Alteration{Resource: service.Resource{Type: resource.ResourceType, Name: resource.ResourceName}, Replace: true}
-		alteration.Configs, alteration.Err = configOps(configs)
+		alteration := configAlteration(resource.ResourceType, resource.ResourceName, configs)
+		alteration.Replace = true
 		asked = append(asked, alteration)
 	}
 	outcomes, err := c.alter(asked, request.ValidateOnly, alterConfigsTimeout)
@@ -46,9 +46,7 @@ func (c *connection) alterConfigs(request *kmsg.AlterConfigsRequest) (kmsg.Respo
 func (c *connection) incrementalAlterConfigs(request *kmsg.IncrementalAlterConfigsRequest) (kmsg.Response, error) {
 	var asked []service.Alteration
 	for _, resource := range request.Resources {
-		alteration := service.Alteration{Resource: service.Resource{Type: resource.ResourceType, Name: resource.ResourceName}}
-		alteration.Configs, alteration.Err = configOps(resource.Configs)
-		asked = append(asked, alteration)
+		asked = append(asked, configAlteration(resource.ResourceType, resource.ResourceName, resource.Configs))
 	}
 	outcomes, err := c.alter(asked, request.ValidateOnly, alterConfigsTimeout)
 	response := kmsg.NewPtrIncrementalAlterConfigsResponse()
@@ -58,6 +56,14 @@ func (c *connection) incrementalAlterConfigs(request *kmsg.IncrementalAlterConfi
 		})
 	}
 	return response, err
+}
+
+func configAlteration(kind kmsg.ConfigResourceType, name string, configs []kmsg.IncrementalAlterConfigsRequestResourceConfig) service.Alteration {
+	alteration := service.Alteration{Resource: service.Resource{Type: kind, Name: name}}
+	if alteration.Configs, alteration.Err = configOps(configs); kind == kmsg.ConfigResourceTypeTopic && name == "" {
+		alteration.Err = kafkaerr.New(kerr.InvalidRequest, "there is no default topic: set the topics' defaults on the default broker")
+	}
+	return alteration
 }
 
 // configOps refuses a request that makes no sense. The backend checks names and values.

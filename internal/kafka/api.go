@@ -26,6 +26,7 @@ type api struct {
 	firstFlexible          int16
 	maxBytes               int
 	rule                   rule
+	describes              bool
 	// admit runs on the reader. It decodes the call's frame and enqueues the call.
 	admit   func(*connection, *call) error
 	latency *service.Latency
@@ -35,20 +36,20 @@ func servedAPIs() []api {
 	return slices.Concat([]api{
 		newAPI(kmsg.Produce, 3, 13, maxProduceBytes, produceRule, (*connection).admitProduce),
 		newAPI(kmsg.Fetch, 4, 18, maxRequestBytes, fetchRule, (*connection).admitFetch),
-		newAPI(kmsg.ListOffsets, 1, 8, maxRequestBytes, listOffsetsRule, inTurn((*connection).listOffsets)),
-		newAPI(kmsg.Metadata, 0, 13, maxRequestBytes, metadataRule, inTurn((*connection).metadata)),
+		newAPI(kmsg.ListOffsets, 1, 11, maxRequestBytes, listOffsetsRule, inTurn((*connection).listOffsets)),
+		newAPI(kmsg.Metadata, 0, 13, maxRequestBytes, metadataRule, inTurn((*connection).metadata)).describing(),
 		newAPI(kmsg.ApiVersions, 0, 4, maxRequestBytes, toLogIn, (*connection).admitAPIVersions),
 		newAPI(kmsg.CreateTopics, 2, 7, maxRequestBytes, createTopicsRule, inTurn((*connection).createTopics)),
 		newAPI(kmsg.DeleteTopics, 1, 6, maxRequestBytes, deleteTopicsRule, inTurn((*connection).deleteTopics)),
 		newAPI(kmsg.DeleteRecords, 0, 2, maxRequestBytes, deleteRecordsRule, inTurn((*connection).deleteRecords)),
 		newAPI(kmsg.InitProducerID, 0, 5, maxRequestBytes, initProducerIDRule, inTurn((*connection).initProducerID)),
 		newAPI(kmsg.OffsetForLeaderEpoch, 2, 4, maxRequestBytes, leaderEpochRule, inTurn((*connection).offsetForLeaderEpoch)),
-		newAPI(kmsg.DescribeConfigs, 1, 4, maxRequestBytes, describeConfigsRule, inTurn((*connection).describeConfigs)),
+		newAPI(kmsg.DescribeConfigs, 1, 4, maxRequestBytes, describeConfigsRule, inTurn((*connection).describeConfigs)).describing(),
 		newAPI(kmsg.AlterConfigs, 0, 2, maxRequestBytes, alterConfigsRule, inTurn((*connection).alterConfigs)),
-		newAPI(kmsg.DescribeLogDirs, 1, 5, maxRequestBytes, describeLogDirsRule, inTurn((*connection).describeLogDirs)),
+		newAPI(kmsg.DescribeLogDirs, 1, 5, maxRequestBytes, describeLogDirsRule, inTurn((*connection).describeLogDirs)).describing(),
 		newAPI(kmsg.CreatePartitions, 0, 3, maxRequestBytes, createPartitionsRule, inTurn((*connection).createPartitions)),
 		newAPI(kmsg.IncrementalAlterConfigs, 0, 1, maxRequestBytes, incrementalAlterConfigsRule, inTurn((*connection).incrementalAlterConfigs)),
-		newAPI(kmsg.DescribeProducers, 0, 0, maxRequestBytes, describeProducersRule, inTurn((*connection).describeProducers)),
+		newAPI(kmsg.DescribeProducers, 0, 0, maxRequestBytes, describeProducersRule, inTurn((*connection).describeProducers)).describing(),
 		newAPI(kmsg.DescribeCluster, 0, 2, maxRequestBytes, describeClusterRule, inTurn((*connection).describeCluster)),
 	}, groupAPIs(), transactionAPIs(), operatorAPIs(), accessAPIs())
 }

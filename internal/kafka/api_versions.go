@@ -2,34 +2,55 @@ package kafka
 
 // ApiVersions, versions 0 to 4.
 //
-// The one feature, transaction.version, has the clients that know the second transaction protocol use it.
+// The feature transaction.version has the clients that know the second transaction protocol use it.
 
 import (
+	"regexp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// features can be at no other level.
+var features = []kmsg.ApiVersionsResponseFinalizedFeature{
+	{Name: "group.version", MinVersionLevel: 1, MaxVersionLevel: 1},
+	{Name: "transaction.version", MinVersionLevel: 2, MaxVersionLevel: 2},
+}
+
+var softwareName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
+
 func (c *connection) admitAPIVersions(call *call) error {
+	if c.exchange != nil && call.api.serves(call.version) {
+		return c.answerLogin(call, noAPIVersions(kerr.IllegalSaslState), true)
+	}
 	if call.api.serves(call.version) {
 		return inTurn((*connection).apiVersions)(c, call)
 	}
 	// The body cannot be read. Every client can read version 0, and then asks again.
 	call.version = 0
-	response := kmsg.NewPtrApiVersionsResponse()
-	response.ErrorCode = kerr.UnsupportedVersion.Code
+	response := noAPIVersions(kerr.UnsupportedVersion)
 	response.ApiKeys = append(response.ApiKeys, call.api.advertised())
 	return c.enqueueTurn(call, func() error { return c.respond(call, response) })
 }
 
-func (c *connection) apiVersions(*kmsg.ApiVersionsRequest) (kmsg.Response, error) {
+func noAPIVersions(err *kerr.Error) *kmsg.ApiVersionsResponse {
+	response := kmsg.NewPtrApiVersionsResponse()
+	response.ErrorCode = err.Code
+	return response
+}
+
+func (c *connection) apiVersions(request *kmsg.ApiVersionsRequest) (kmsg.Response, error) {
+	if request.Version >= 3 && (!softwareName.MatchString(request.ClientSoftwareName) || !softwareName.MatchString(request.ClientSoftwareVersion)) {
+		return noAPIVersions(kerr.InvalidRequest), nil
+	}
 	response := kmsg.NewPtrApiVersionsResponse()
 	for _, api := range c.server.apis {
 		response.ApiKeys = append(response.ApiKeys, api.advertised())
 	}
-	const name, level = "transaction.version", 2
-	response.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{{Name: name, MinVersion: level, MaxVersion: level}}
-	response.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{{Name: name, MinVersionLevel: level, MaxVersionLevel: level}}
-	response.FinalizedFeaturesEpoch = 1
+	response.FinalizedFeatures, response.FinalizedFeaturesEpoch = features, 1
+	response.SupportedFeatures = each(features, func(f kmsg.ApiVersionsResponseFinalizedFeature) kmsg.ApiVersionsResponseSupportedFeature {
+		return kmsg.ApiVersionsResponseSupportedFeature{Name: f.Name, MinVersion: f.MinVersionLevel, MaxVersion: f.MaxVersionLevel}
+	})
 	return response, nil
 }
 

@@ -112,7 +112,7 @@ func (c *connection) admitHandshake(call *call) error {
 	response := &kmsg.SASLHandshakeResponse{SupportedMechanisms: c.mechanisms()}
 	switch {
 	case c.settled || !c.listener.Security.TakesSASL():
-		response.ErrorCode = kerr.IllegalSaslState.Code
+		return c.answerLogin(call, &kmsg.SASLHandshakeResponse{ErrorCode: kerr.IllegalSaslState.Code}, !c.authenticated())
 	case !slices.Contains(response.SupportedMechanisms, mechanism):
 		response.ErrorCode = kerr.UnsupportedSaslMechanism.Code
 	default:
@@ -133,9 +133,13 @@ func (c *connection) admitAuthenticate(call *call) error {
 		return err
 	}
 	response := kmsg.NewPtrSASLAuthenticateResponse()
-	if c.exchange == nil {
+	if c.exchange == nil && !c.authenticated() {
+		return fmt.Errorf("%w: SaslAuthenticate came before SaslHandshake", errBadRequest)
+	} else if c.exchange == nil {
 		response.ErrorCode, response.ErrorMessage = kerr.IllegalSaslState.Code, new("no login is under way")
-	} else if response.SASLAuthBytes, err = c.step(decoded.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes); errors.Is(err, access.ErrBadLogin) {
+		return c.answerLogin(call, response, false)
+	}
+	if response.SASLAuthBytes, err = c.step(decoded.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes); errors.Is(err, access.ErrBadLogin) {
 		response.ErrorCode, response.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new("Authentication failed: "+err.Error())
 	} else if err != nil {
 		return err // Clients try again after a closed connection, and give up after a failure.

@@ -147,7 +147,7 @@ func TestLoginIsRefusedOutOfTurnAndPlainWithoutTLS(t *testing.T) {
 	wantCode(t, "PLAIN", w.handshake(1, "PLAIN"), kerr.UnsupportedSaslMechanism)
 	w.wantClosed()
 	w = c.dial(1)
-	wantCode(t, "no handshake", w.authenticate(2, "n,,n=admin,r=nonce").ErrorCode, kerr.IllegalSaslState)
+	w.send(&kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: []byte("n,,n=admin,r=nonce")})
 	w.wantClosed()
 	w = c.dial(1)
 	w.sendBytes(w.frames(&kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: strings.Repeat("x", 10_000)})[:100])

@@ -113,6 +113,7 @@ func TestRegularExpressionMatchesOnlyWhatEachMemberMayDescribe(t *testing.T) {
 	ann := c.login(1, "ann")
 	ask[*kmsg.FindCoordinatorResponse](ann, &kmsg.FindCoordinatorRequest{CoordinatorKey: "g"})
 	beat := &kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: "g", MemberID: "m", RebalanceTimeoutMillis: 60_000, SubscribedTopicRegex: new("log-.*")}
+	beat.Topics = []kmsg.ConsumerGroupHeartbeatRequestTopic{}
 	awaitTopics := func(want ...service.TopicRef) {
 		t.Helper()
 		eventually(t, fmt.Sprint(want), func() bool {

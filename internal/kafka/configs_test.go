@@ -129,7 +129,7 @@ func TestIncrementalAlterConfigsAtEveryVersion(t *testing.T) {
 		} {
 			wantCode(t, fmt.Sprint(request), w.alterCode(request), want)
 		}
-		wantEqual(t, "after refusals", w.config(4, topic, "segment.ms"), "7@1 segment.ms=7@1 log.roll.hours=168@5")
+		wantEqual(t, "after refusals", w.config(4, topic, "segment.ms"), "7@1 segment.ms=7@1")
 		wantCode(t, "delete", w.alterCode(alterRequest(version, topic, "segment.ms")), nil)
 		wantEqual(t, "the deleted one", w.config(4, topic, "segment.ms"), "604800000@5")
 		wantEqual(t, "the other", w.config(4, topic, "retention.bytes")[:3], "9@1")

@@ -5,6 +5,7 @@ package kafka
 // Any node takes the request, and answers once the new partitions have leaders.
 
 import (
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/controller"
@@ -24,6 +25,9 @@ func (c *connection) createPartitions(request *kmsg.CreatePartitionsRequest) (km
 	outcomes, err := c.alter(asked, request.ValidateOnly, timeout(request.TimeoutMillis))
 	response := kmsg.NewPtrCreatePartitionsResponse()
 	for _, outcome := range outcomes {
+		if kafkaerr.Code(outcome.Err) == kerr.InvalidTopicException.Code { // Here Kafka does not look at a name's form.
+			outcome.Err = kafkaerr.New(kerr.UnknownTopicOrPartition, "%s", outcome.Err.Description)
+		}
 		response.Topics = append(response.Topics, kmsg.CreatePartitionsResponseTopic{
 			Topic: outcome.Name, ErrorCode: kafkaerr.Code(outcome.Err), ErrorMessage: errorMessage(outcome.Err),
 		})

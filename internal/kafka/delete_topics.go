@@ -16,27 +16,33 @@ import (
 
 var errNameOrID = kafkaerr.New(kerr.InvalidRequest, "give either a topic's name or its id")
 
+// A deletion tells an empty name from none.
+type deletion struct {
+	service.TopicRef
+	named bool
+}
+
 func (c *connection) deleteTopics(request *kmsg.DeleteTopicsRequest) (kmsg.Response, error) {
-	var asked []service.TopicRef
+	var asked []deletion
 	for _, name := range request.TopicNames {
-		asked = append(asked, service.TopicRef{Name: name})
+		asked = append(asked, deletion{service.TopicRef{Name: name}, true})
 	}
 	for _, topic := range request.Topics {
-		asked = append(asked, service.TopicRef{Name: orEmpty(topic.Topic), ID: topic.TopicID})
+		asked = append(asked, deletion{service.TopicRef{Name: orEmpty(topic.Topic), ID: topic.TopicID}, topic.Topic != nil})
 	}
-	asked, mentions := distinct(asked, func(ref service.TopicRef) service.TopicRef { return ref })
+	asked, mentions := distinct(asked, itself)
 
 	outcomes := make([]service.DeletedTopic, len(asked))
 	var refs []service.TopicRef
 	var positions []int
-	for i, ref := range asked {
+	for i, d := range asked {
 		switch {
-		case (ref.Name == "") == (ref.ID == [16]byte{}):
-			outcomes[i] = service.DeletedTopic{TopicRef: ref, Err: errNameOrID}
-		case mentions[ref] > 1:
-			outcomes[i] = service.DeletedTopic{TopicRef: ref, Err: errRepeatedTopic}
+		case d.named == (d.ID != [16]byte{}):
+			outcomes[i] = service.DeletedTopic{TopicRef: d.TopicRef, Err: errNameOrID}
+		case mentions[d] > 1:
+			outcomes[i] = service.DeletedTopic{TopicRef: d.TopicRef, Err: errRepeatedTopic}
 		default:
-			refs, positions = append(refs, ref), append(positions, i)
+			refs, positions = append(refs, d.TopicRef), append(positions, i)
 		}
 	}
 	if len(refs) > 0 {
@@ -48,9 +54,12 @@ func (c *connection) deleteTopics(request *kmsg.DeleteTopicsRequest) (kmsg.Respo
 	}
 
 	response := kmsg.NewPtrDeleteTopicsResponse()
-	for _, deleted := range outcomes {
+	for i, deleted := range outcomes {
 		answer := kmsg.DeleteTopicsResponseTopic{
 			Topic: nullable(deleted.Name), TopicID: deleted.ID, ErrorCode: kafkaerr.Code(deleted.Err), ErrorMessage: errorMessage(deleted.Err),
+		}
+		if asked[i].named {
+			answer.Topic = &asked[i].Name
 		}
 		response.Topics = append(response.Topics, answer)
 	}

@@ -30,7 +30,7 @@ func (c *connection) describeProducers(request *kmsg.DescribeProducersRequest) (
 		if i == 0 || query.Topic != queries[i-1].Topic {
 			response.Topics = append(response.Topics, kmsg.DescribeProducersResponseTopic{Topic: query.Topic.Name})
 		}
-		answer := kmsg.DescribeProducersResponseTopicPartition{Partition: query.Partition, ErrorCode: kafkaerr.Code(query.Err)}
+		answer := kmsg.DescribeProducersResponseTopicPartition{Partition: query.Partition, ErrorCode: kafkaerr.Code(query.Err), ErrorMessage: errorMessage(query.Err)}
 		for _, p := range query.Producers {
 			answer.ActiveProducers = append(answer.ActiveProducers, kmsg.DescribeProducersResponseTopicPartitionActiveProducer{
 				ProducerID: p.ID, ProducerEpoch: int32(p.Epoch), LastSequence: p.LastSequence, LastTimestamp: p.LastWritten,

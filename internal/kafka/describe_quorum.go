@@ -14,10 +14,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
-const metadataTopic = "__cluster_metadata"
+var errNoQuorum = kafkaerr.New(kerr.UnknownTopicOrPartition, "ask about partition 0 of %s, and no other", controller.MetadataTopic)
 
 func (c *connection) describeQuorum(request *kmsg.DescribeQuorumRequest) (kmsg.Response, error) {
 	response := kmsg.NewPtrDescribeQuorumResponse()
@@ -26,19 +27,18 @@ func (c *connection) describeQuorum(request *kmsg.DescribeQuorumRequest) (kmsg.R
 		response.ErrorCode, response.ErrorMessage = err.Code, errorMessage(err)
 		return response, nil
 	}
-	// Only the first mention gets the description, so that a response cannot grow with a request.
-	described := false
 	for _, topic := range request.Topics {
-		answer := kmsg.DescribeQuorumResponseTopic{Topic: topic.Topic}
-		for _, p := range topic.Partitions {
-			partition := kmsg.DescribeQuorumResponseTopicPartition{Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code}
-			if topic.Topic == metadataTopic && p.Partition == 0 && !described {
-				partition, described = quorumPartition(status.Quorum, time.Now()), true
-			}
-			answer.Partitions = append(answer.Partitions, partition)
-		}
-		response.Topics = append(response.Topics, answer)
+		response.Topics = append(response.Topics, kmsg.DescribeQuorumResponseTopic{
+			Topic: topic.Topic,
+			Partitions: each(topic.Partitions, func(p kmsg.DescribeQuorumRequestTopicPartition) kmsg.DescribeQuorumResponseTopicPartition {
+				return kmsg.DescribeQuorumResponseTopicPartition{Partition: p.Partition, ErrorCode: errNoQuorum.Code, ErrorMessage: errorMessage(errNoQuorum)}
+			}),
+		})
 	}
+	if t := response.Topics; len(t) != 1 || t[0].Topic != controller.MetadataTopic || len(t[0].Partitions) != 1 || t[0].Partitions[0].Partition != 0 {
+		return response, nil
+	}
+	response.Topics[0].Partitions[0] = quorumPartition(status.Quorum, time.Now())
 	for _, n := range status.Nodes {
 		node := kmsg.DescribeQuorumResponseNode{NodeID: int32(n.Node)}
 		if broker, reachable := service.BrokerOf(n.Info).On(c.listener.Name); reachable {

@@ -5,14 +5,12 @@ package kafka
 // few such answers are built at a time, and one that does not fit is dropped and built again.
 
 import (
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/coordinator/group"
-	"github.com/quorlog/quorlog/internal/operator"
 )
 
 const (
@@ -21,13 +19,10 @@ const (
 	describingTime = 5 * time.Millisecond
 )
 
-// describingKeys are the APIs whose answers grow with the cluster's state. Each must be safe to repeat.
-var describingKeys = []kmsg.Key{
-	kmsg.Metadata, kmsg.OffsetFetch, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe, kmsg.ListGroups,
-	kmsg.DescribeConfigs, kmsg.DescribeLogDirs, kmsg.ListPartitionReassignments,
-	kmsg.DescribeProducers, kmsg.DescribeTransactions, kmsg.ListTransactions,
-	kmsg.DescribeACLs, kmsg.DescribeClientQuotas, kmsg.DescribeUserSCRAMCredentials,
-	kmsg.Key(operator.DescribeNodes), kmsg.Key(operator.ExportCatalog), kmsg.Key(operator.ExportGroups), kmsg.Key(operator.ExportPartition),
+// describing marks an API whose answers grow with the cluster's state. It must be safe to repeat.
+func (a api) describing() api {
+	a.describes = true
+	return a
 }
 
 // respondWith appends the response that build returns. The call must be in its turn, with no response pending.
@@ -39,7 +34,7 @@ func (c *connection) respondWith(call *call, build func() (kmsg.Response, error)
 		}
 		return c.respond(call, response)
 	}
-	if !slices.Contains(describingKeys, call.api.key) {
+	if !call.api.describes {
 		return answer()
 	}
 	if err := c.describe(answer); err != nil {

@@ -14,5 +14,5 @@
 // request at a time. An OffsetCommit is pipelined as a produce is.
 //
 // To add an API, write its file and its rule (see authorize.go), and list them in servedAPIs.
-// If a small request can have a large answer, list it in describingKeys too.
+// If a small request can have a large answer, mark it there as describing.
 package kafka

@@ -21,6 +21,8 @@ const (
 	uncleanElection   = 1
 )
 
+var errElectionType = kafkaerr.New(kerr.InvalidRequest, "an election is preferred or unclean")
+
 var errNoUncleanElection = kafkaerr.New(kerr.EligibleLeadersNotAvailable,
 	"a leader needs a majority of the replicas: bring them back, or see 'quorlog node recover' if they are gone for good")
 
@@ -51,7 +53,10 @@ func (c *connection) electLeaders(request *kmsg.ElectLeadersRequest) (kmsg.Respo
 		}
 		elections = declineUnclean(cluster, refs)
 	default:
-		response.ErrorCode = kerr.InvalidRequest.Code
+		response.ErrorCode = errElectionType.Code
+		elections = each(refs, func(ref service.PartitionRef) service.Election {
+			return service.Election{PartitionRef: ref, Err: errElectionType}
+		})
 	}
 	for _, e := range elections {
 		if n := len(response.Topics); n == 0 || response.Topics[n-1].Topic != e.Topic.Name {

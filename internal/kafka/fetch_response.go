@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/kafkaerr"
@@ -67,7 +68,7 @@ func runsOfOneTopic(reads []service.Read) (runs [][]service.Read) {
 func (e *fetchEncoder) partition(read service.Read) {
 	version := e.request.Version
 	if read.Err != nil {
-		read.StartOffset, read.StableOffset, read.EndOffset, read.Batches = -1, -1, -1, nil
+		read.StartOffset, read.StableOffset, read.EndOffset, read.Batches, read.Aborted = -1, -1, -1, nil, nil
 	}
 	e.int32(read.Partition)
 	e.int16(fetchErrorCode(read.Err, version))
@@ -76,7 +77,7 @@ func (e *fetchEncoder) partition(read service.Read) {
 	if version >= 5 {
 		e.int64(read.StartOffset)
 	}
-	if e.request.IsolationLevel == readCommitted && read.Err == nil {
+	if e.request.IsolationLevel == readCommitted && read.Err == nil || isOutOfSight(read.Err) {
 		e.length(len(read.Aborted))
 		for _, aborted := range read.Aborted {
 			e.int64(aborted.ProducerID)
@@ -99,6 +100,12 @@ func (e *fetchEncoder) partition(read service.Read) {
 	}
 	leader := kbin.AppendInt32(kbin.AppendInt32(nil, read.Leader.ID), read.Leader.Epoch)
 	e.oneTag(currentLeaderTag, append(leader, 0))
+}
+
+// isOutOfSight reports the errors with which Kafka lists no aborted transactions, where with others the list is null.
+func isOutOfSight(err *kerr.Error) bool {
+	code := kafkaerr.Code(err)
+	return code == kerr.UnknownTopicOrPartition.Code || code == kerr.UnknownTopicID.Code || code == kerr.TopicAuthorizationFailed.Code
 }
 
 func (e *fetchEncoder) brokers() {

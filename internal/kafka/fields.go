@@ -50,3 +50,5 @@ func distinct[T any, K comparable](items []T, key func(T) K) ([]T, map[K]int) {
 	}
 	return firsts, counts
 }
+
+func itself[K any](key K) K { return key }

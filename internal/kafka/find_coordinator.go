@@ -1,6 +1,6 @@
 package kafka
 
-// FindCoordinator, versions 0 to 4, for groups and transactional ids. Many keys from 4.
+// FindCoordinator, versions 0 to 6, for groups and transactional ids. Many keys from 4.
 
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -13,12 +13,10 @@ import (
 
 var coordinatorTypes = map[int8]*coordinator.Set{0: coordinator.Groups, 1: coordinator.Transactions}
 
-// errNoCoordinators is not COORDINATOR_NOT_AVAILABLE, which clients would retry
-// in silence for ever.
-var errNoCoordinators = kafkaerr.New(kerr.UnsupportedVersion, "Quorlog has no share groups")
+var errNoCoordinators = kafkaerr.New(kerr.InvalidRequest, "only groups and transactional ids have coordinators: there are no share groups")
 
 func (c *connection) findCoordinator(request *kmsg.FindCoordinatorRequest) (kmsg.Response, error) {
-	keys, _ := distinct(request.CoordinatorKeys, itself)
+	keys := request.CoordinatorKeys
 	if request.Version < 4 {
 		keys = []string{request.CoordinatorKey}
 	}
@@ -38,6 +36,9 @@ func (c *connection) findCoordinator(request *kmsg.FindCoordinatorRequest) (kmsg
 		broker, reachable := f.On(c.listener.Name)
 		if !reachable && f.Err == nil {
 			f.Err = kafkaerr.New(kerr.CoordinatorNotAvailable, "the coordinator, node %d, has no listener named %q", f.ID, c.listener.Name)
+		}
+		if f.Err != nil {
+			broker.ID, broker.Host, broker.Port = -1, "", -1
 		}
 		r.NodeID, r.Host, r.Port, r.ErrorCode, r.ErrorMessage = broker.ID, broker.Host, broker.Port, kafkaerr.Code(f.Err), errorMessage(f.Err)
 		r.Coordinators = append(r.Coordinators, kmsg.FindCoordinatorResponseCoordinator{

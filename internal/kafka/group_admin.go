@@ -1,7 +1,7 @@
 package kafka
 
 // ListGroups, versions 0 to 5; DescribeGroups, 0 to 6; ConsumerGroupDescribe, 0
-// and 1; DeleteGroups, 0 to 2.
+// and 1; DeleteGroups, 0 to 3.
 
 import (
 	"slices"
@@ -42,11 +42,11 @@ func filter(words []string) func(string) bool {
 func (c *connection) describeGroups(request *kmsg.DescribeGroupsRequest) (kmsg.Response, error) {
 	groups, err := askEach(c, c.backend.WithGroups, request.Groups, itself, (*group.Node).Describe)
 	for i := range groups {
-		if request.IncludeAuthorizedOperations && groups[i].ErrorCode == 0 {
-			groups[i].AuthorizedOperations = groupOperations
-		}
 		if request.Version < 6 && groups[i].ErrorCode == kerr.GroupIDNotFound.Code {
 			groups[i].ErrorCode = 0 // Its state, Dead, says so.
+		}
+		if request.IncludeAuthorizedOperations && groups[i].ErrorCode == 0 {
+			groups[i].AuthorizedOperations = groupOperations
 		}
 	}
 	return &kmsg.DescribeGroupsResponse{Groups: groups}, err
@@ -64,7 +64,9 @@ func (c *connection) consumerGroupDescribe(request *kmsg.ConsumerGroupDescribeRe
 
 func (c *connection) deleteGroups(request *kmsg.DeleteGroupsRequest) (kmsg.Response, error) {
 	groups, err := askEach(c, c.backend.WithGroups, request.Groups, itself, func(n *group.Node, id string, done func(kmsg.DeleteGroupsResponseGroup)) {
-		n.Delete(id, func(err *kerr.Error) { done(kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafkaerr.Code(err)}) })
+		n.Delete(id, func(err *kerr.Error) {
+			done(kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: kafkaerr.Code(err), ErrorMessage: errorMessage(err)})
+		})
 	})
 	return &kmsg.DeleteGroupsResponse{Groups: groups}, err
 }

@@ -29,18 +29,18 @@ var errNodeStopped = errors.New("the node has stopped")
 func groupAPIs() []api {
 	return []api{
 		newAPI(kmsg.OffsetCommit, 2, 10, maxRequestBytes, offsetCommitRule, (*connection).admitOffsetCommit),
-		newAPI(kmsg.OffsetFetch, 1, 10, maxRequestBytes, offsetFetchRule, inTurn((*connection).offsetFetch)),
-		newAPI(kmsg.FindCoordinator, 0, 4, maxRequestBytes, findCoordinatorRule, inTurn((*connection).findCoordinator)),
+		newAPI(kmsg.OffsetFetch, 1, 10, maxRequestBytes, offsetFetchRule, inTurn((*connection).offsetFetch)).describing(),
+		newAPI(kmsg.FindCoordinator, 0, 6, maxRequestBytes, findCoordinatorRule, inTurn((*connection).findCoordinator)),
 		newAPI(kmsg.JoinGroup, 0, 9, maxRequestBytes, joinRule, (*connection).admitJoin),
 		newAPI(kmsg.Heartbeat, 0, 4, maxRequestBytes, heartbeatRule, toCoordinator((*group.Node).Heartbeat)),
 		newAPI(kmsg.LeaveGroup, 0, 5, maxRequestBytes, leaveRule, toCoordinator((*group.Node).Leave)),
 		newAPI(kmsg.SyncGroup, 0, 5, maxRequestBytes, syncRule, toCoordinator((*group.Node).Sync)),
-		newAPI(kmsg.DescribeGroups, 0, 6, maxRequestBytes, describeGroupsRule, inTurn((*connection).describeGroups)),
-		newAPI(kmsg.ListGroups, 0, 5, maxRequestBytes, listGroupsRule, inTurn((*connection).listGroups)),
-		newAPI(kmsg.DeleteGroups, 0, 2, maxRequestBytes, deleteGroupsRule, inTurn((*connection).deleteGroups)),
+		newAPI(kmsg.DescribeGroups, 0, 6, maxRequestBytes, describeGroupsRule, inTurn((*connection).describeGroups)).describing(),
+		newAPI(kmsg.ListGroups, 0, 5, maxRequestBytes, listGroupsRule, inTurn((*connection).listGroups)).describing(),
+		newAPI(kmsg.DeleteGroups, 0, 3, maxRequestBytes, deleteGroupsRule, inTurn((*connection).deleteGroups)),
 		newAPI(kmsg.OffsetDelete, 0, 0, maxRequestBytes, offsetDeleteRule, toCoordinator((*group.Node).DeleteOffsets)),
 		newAPI(kmsg.ConsumerGroupHeartbeat, 0, 1, maxRequestBytes, consumerHeartbeatRule, (*connection).admitConsumerHeartbeat),
-		newAPI(kmsg.ConsumerGroupDescribe, 0, 1, maxRequestBytes, consumerGroupDescribeRule, inTurn((*connection).consumerGroupDescribe)),
+		newAPI(kmsg.ConsumerGroupDescribe, 0, 1, maxRequestBytes, consumerGroupDescribeRule, inTurn((*connection).consumerGroupDescribe)).describing(),
 	}
 }
 
@@ -133,5 +133,3 @@ func askEach[N, Q, R any](c *connection, with func(func(N)) bool, questions []Q,
 	}
 	return all, nil
 }
-
-func itself(id string) string { return id }

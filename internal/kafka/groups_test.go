@@ -122,7 +122,7 @@ func TestCoordinatorsAreSpreadAndOthersRefuse(t *testing.T) {
 		node, _ := wrong.findCoordinator(version, 0, "g0")
 		wantEqual(t, "the coordinator", node, coordinator)
 		if _, code := w.findCoordinator(version, 2, "share"); version > 0 {
-			wantCode(t, "a share group's coordinator", code, kerr.UnsupportedVersion)
+			wantCode(t, "a share group's coordinator", code, kerr.InvalidRequest)
 		}
 	})
 	w.eachVersion(kmsg.OffsetFetch, func(version int16) {
@@ -188,6 +188,7 @@ func TestConsumerGroupAtEveryVersion(t *testing.T) {
 	w.eachVersion(kmsg.ConsumerGroupHeartbeat, func(version int16) {
 		request := &kmsg.ConsumerGroupHeartbeatRequest{
 			Version: version, Group: w.newGroup("g", version), MemberID: strings.Repeat("m", int(version)), SubscribedTopicNames: []string{topic.Name},
+			Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
 		}
 		eventually(t, "an assignment", func() bool {
 			r := ask[*kmsg.ConsumerGroupHeartbeatResponse](w, request)

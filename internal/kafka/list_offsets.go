@@ -1,9 +1,6 @@
 package kafka
 
-// ListOffsets, versions 1 to 8. The record with the latest time from 7, and the
-// earliest local one, which is the earliest, from 8.
-//
-// Later versions are for tiered storage.
+// ListOffsets, versions 1 to 11. Later versions add places, of which those in tiered storage hold no record.
 
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -11,6 +8,9 @@ import (
 
 	"github.com/quorlog/quorlog/internal/service"
 )
+
+// placesSince has the first version of each of the later places.
+var placesSince = map[int64]int16{service.MaxTimestamp: 7, service.EarliestLocal: 8, service.LatestTiered: 9, service.EarliestToUpload: 11}
 
 func (c *connection) listOffsets(request *kmsg.ListOffsetsRequest) (kmsg.Response, error) {
 	mentions := make(map[service.PartitionRef]int)
@@ -32,8 +32,7 @@ func (c *connection) listOffsets(request *kmsg.ListOffsetsRequest) (kmsg.Respons
 			switch {
 			case mentions[ref] > 1:
 				answer.ErrorCode = kerr.InvalidRequest.Code
-			case partition.Timestamp < service.EarliestLocal, partition.Timestamp == service.EarliestLocal && request.Version < 8,
-				partition.Timestamp == service.MaxTimestamp && request.Version < 7:
+			case partition.Timestamp < service.EarliestToUpload || request.Version < placesSince[partition.Timestamp]:
 				answer.ErrorCode = kerr.UnsupportedVersion.Code
 			default:
 				answers = append(answers, answer)

@@ -3,6 +3,9 @@ package kafka
 // Metadata, versions 0 to 13. Topic ids from 10, and lookup by id from 12.
 
 import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/access"
@@ -18,6 +21,9 @@ var (
 )
 
 func (c *connection) metadata(request *kmsg.MetadataRequest) (kmsg.Response, error) {
+	if refusal := refuseEarlyIDs(request); refusal != nil {
+		return refusal, nil
+	}
 	query := clusterQuery(request)
 	if c.server.secured {
 		query.MayCreate = c.caller.Load().mayCreate
@@ -43,18 +49,36 @@ func (c *connection) metadata(request *kmsg.MetadataRequest) (kmsg.Response, err
 	return response, nil
 }
 
+// refuseEarlyIDs returns nil unless a request goes by id in a version that has the field but not the lookup.
+func refuseEarlyIDs(request *kmsg.MetadataRequest) kmsg.Response {
+	if request.Version >= 12 || !slices.ContainsFunc(request.Topics, func(t kmsg.MetadataRequestTopic) bool { return t.TopicID != [16]byte{} }) {
+		return nil
+	}
+	response := kmsg.NewPtrMetadataResponse()
+	response.Topics = each(request.Topics, func(t kmsg.MetadataRequestTopic) kmsg.MetadataResponseTopic {
+		return noMetadata(new(orEmpty(t.Topic)), t.TopicID, kerr.InvalidRequest)
+	})
+	return response
+}
+
+func noMetadata(name *string, id [16]byte, err *kerr.Error) kmsg.MetadataResponseTopic {
+	t := kmsg.NewMetadataResponseTopic()
+	t.ErrorCode, t.Topic, t.TopicID = err.Code, name, id
+	return t
+}
+
 func clusterQuery(request *kmsg.MetadataRequest) service.ClusterQuery {
 	// Version 0 has no null list, and uses the empty one for all topics.
 	if request.Topics == nil || request.Version == 0 && len(request.Topics) == 0 {
 		return service.ClusterQuery{AllTopics: true}
 	}
-	refs := each(request.Topics, func(topic kmsg.MetadataRequestTopic) service.TopicRef { return metadataRef(request, topic) })
-	refs, _ = distinct(refs, func(ref service.TopicRef) service.TopicRef { return ref })
+	refs := each(request.Topics, metadataRef)
+	refs, _ = distinct(refs, itself)
 	return service.ClusterQuery{Topics: refs, AutoCreate: request.AllowAutoTopicCreation || request.Version < 4}
 }
 
-func metadataRef(request *kmsg.MetadataRequest, topic kmsg.MetadataRequestTopic) service.TopicRef {
-	if request.Version >= 12 && topic.TopicID != [16]byte{} {
+func metadataRef(topic kmsg.MetadataRequestTopic) service.TopicRef {
+	if topic.TopicID != [16]byte{} {
 		return service.TopicRef{ID: topic.TopicID}
 	}
 	return service.TopicRef{Name: orEmpty(topic.Topic)}

@@ -41,17 +41,17 @@ func operatorAPIs() []api {
 	return []api{
 		newAPI(kmsg.ElectLeaders, 0, 2, maxRequestBytes, electLeadersRule, inTurn((*connection).electLeaders)),
 		newAPI(kmsg.AlterPartitionAssignments, 0, 1, maxRequestBytes, alterReassignmentsRule, inTurn((*connection).alterPartitionReassignments)),
-		newAPI(kmsg.ListPartitionReassignments, 0, 0, maxRequestBytes, listReassignmentsRule, inTurn((*connection).listPartitionReassignments)),
+		newAPI(kmsg.ListPartitionReassignments, 0, 0, maxRequestBytes, listReassignmentsRule, inTurn((*connection).listPartitionReassignments)).describing(),
 		newAPI(kmsg.DescribeQuorum, 0, 2, maxRequestBytes, describeQuorumRule, inTurn((*connection).describeQuorum)),
-		ownAPI(operator.DescribeNodes, maxRequestBytes, describeNodesRule, timed((*connection).describeNodes)),
+		ownAPI(operator.DescribeNodes, maxRequestBytes, describeNodesRule, timed((*connection).describeNodes)).describing(),
 		answered(operator.AlterNode, alterNodeRule, Backend.AlterNode),
 		answered(operator.UnpinTopic, unpinTopicRule, Backend.UnpinTopic),
-		answered(operator.ExportCatalog, exportCatalogRule, Backend.ExportCatalog),
-		answered(operator.ExportGroups, exportGroupsRule, Backend.ExportGroups),
-		answered(operator.ExportPartition, exportPartitionRule, Backend.ExportPartition),
+		answered(operator.ExportCatalog, exportCatalogRule, Backend.ExportCatalog).describing(),
+		answered(operator.ExportGroups, exportGroupsRule, Backend.ExportGroups).describing(),
+		answered(operator.ExportPartition, exportPartitionRule, Backend.ExportPartition).describing(),
 		answered(operator.BeginRestore, beginRestoreRule, Backend.BeginRestore),
 		ownAPI(operator.ImportBatches, maxProduceBytes, importBatchesRule, (*connection).importBatches),
-		ownAPI(operator.Testify, maxRequestBytes, testifyRule, timed((*connection).testify)),
+		ownAPI(operator.Testify, maxRequestBytes, testifyRule, timed((*connection).testify)).describing(),
 		answered(operator.AcknowledgeLosses, acknowledgeLossesRule, Backend.AcknowledgeLosses),
 	}
 }

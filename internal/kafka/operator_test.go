@@ -69,21 +69,26 @@ func TestPartitionsAreReassignedAndLeadersElected(t *testing.T) {
 	wantEqual(t, "replicas", fmt.Sprint(ask[*kmsg.MetadataResponse](w, metadataRequest(12, "t")).Topics[0].Partitions[0].Replicas), "[1 2]")
 }
 
+func describeQuorumRequest(version int16, partition int32) *kmsg.DescribeQuorumRequest {
+	return &kmsg.DescribeQuorumRequest{Version: version, Topics: []kmsg.DescribeQuorumRequestTopic{
+		{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{Partition: partition}}},
+	}}
+}
+
 func TestDescribeQuorumAtEveryVersion(t *testing.T) {
 	w := startCluster(t, 6).dial(6)
 	w.eachVersion(kmsg.DescribeQuorum, func(version int16) {
 		var response *kmsg.DescribeQuorumResponse
 		eventually(t, "a learner", func() bool {
-			response = ask[*kmsg.DescribeQuorumResponse](w, &kmsg.DescribeQuorumRequest{Version: version, Topics: []kmsg.DescribeQuorumRequestTopic{
-				{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{Partition: 0}, {Partition: 1}}},
-			}})
+			response = ask[*kmsg.DescribeQuorumResponse](w, describeQuorumRequest(version, 0))
 			return len(response.Topics[0].Partitions[0].Observers) == 1
 		})
 		p := response.Topics[0].Partitions[0]
 		wantEqual(t, "voters", len(p.CurrentVoters), 5)
 		wantEqual(t, "the leader has all that is committed", p.HighWatermark > 0 && p.CurrentVoters[p.LeaderID-1].LogEndOffset >= p.HighWatermark-1, true)
 		wantEqual(t, "listeners", version < 2 || len(response.Nodes[5].Listeners) == 1, true)
-		wantCode(t, "another partition", response.Topics[0].Partitions[1].ErrorCode, kerr.UnknownTopicOrPartition)
+		response = ask[*kmsg.DescribeQuorumResponse](w, describeQuorumRequest(version, 1))
+		wantCode(t, "another partition", response.Topics[0].Partitions[0].ErrorCode, kerr.UnknownTopicOrPartition)
 	})
 }
 

@@ -27,11 +27,13 @@ const (
 	writeCostBytes = 384
 )
 
+var errAcks = kafkaerr.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1")
+
 // A produce is a Produce request in flight.
 type produce struct {
 	service.Produce
 	acks int16
-	// all is the request's writes, of which Writes has those with a valid batch.
+	// all is the request's writes, of which Writes has those that the user may make.
 	all []service.Write
 }
 
@@ -101,7 +103,7 @@ func (c *connection) decodeProduce(call *call, p *produce) error {
 		}
 		p.all = slices.Grow(p.all, partitions)
 		for range partitions {
-			write := service.Write{PartitionRef: service.PartitionRef{Topic: topic, Partition: body.Int32()}}
+			write := service.Write{PartitionRef: service.PartitionRef{Topic: topic, Partition: body.Int32()}, StartOffset: -1}
 			if call.flexible() {
 				write.Batch = body.CompactNullableBytes()
 			} else {
@@ -137,24 +139,20 @@ func readCount(call *call, body *kbin.Reader) int {
 
 // validate gives up when ctx ends, since a small request can take minutes to decompress.
 func (p *produce) validate(ctx context.Context, version int16) error {
-	p.Writes = p.all
-	for i := range p.all {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if write := &p.all[i]; p.acks < -1 || p.acks > 1 {
-			write.Err = kafkaerr.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1")
-		} else if write.Err == nil {
-			write.Summary, write.Err = batch.Inspect(write.Batch, version)
-			if write.Err == nil {
-				write.Records, write.Bytes = batch.Batch(write.Batch).Count(), int32(len(write.Batch))
-			}
-		}
-	}
-	if slices.ContainsFunc(p.all, failed) {
+	if p.Writes = p.all; slices.ContainsFunc(p.all, failed) {
 		p.Writes = slices.DeleteFunc(slices.Clone(p.all), failed)
 		for i := range p.all {
 			p.all[i].Batch = nil
+		}
+	}
+	for i := range p.Writes {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if write := &p.Writes[i]; p.acks < -1 || p.acks > 1 {
+			write.Err = errAcks
+		} else if write.Summary, write.Err = batch.Inspect(write.Batch, version); write.Err == nil {
+			write.Records, write.Bytes = batch.Batch(write.Batch).Count(), int32(len(write.Batch))
 		}
 	}
 	return nil
@@ -208,14 +206,16 @@ func (c *connection) answerProduce(call *call, p *produce) error {
 
 func produceAnswer(write *service.Write, version int16, hints *leaderHints) kmsg.ProduceResponseTopicPartition {
 	answer := kmsg.NewProduceResponseTopicPartition()
-	answer.Partition = write.Partition
+	answer.Partition, answer.LogStartOffset = write.Partition, write.StartOffset
 	if write.Err == nil {
-		answer.BaseOffset, answer.LogStartOffset = write.BaseOffset, write.StartOffset
-		answer.LogAppendTime = cmp.Or(write.AppendTime, -1)
+		answer.BaseOffset, answer.LogAppendTime = write.BaseOffset, cmp.Or(write.AppendTime, -1)
 		return answer
 	}
 	answer.BaseOffset = -1
 	answer.ErrorCode, answer.ErrorMessage = write.Err.Code, errorMessage(write.Err)
+	if write.Culprit != nil {
+		answer.ErrorRecords = []kmsg.ProduceResponseTopicPartitionErrorRecord{{RelativeOffset: *write.Culprit, ErrorMessage: answer.ErrorMessage}}
+	}
 	if version < 4 && write.Err.Code == kerr.KafkaStorageError.Code {
 		answer.ErrorCode = kerr.NotLeaderForPartition.Code // The client predates that code.
 	}

@@ -5,6 +5,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -12,6 +13,9 @@ import (
 	"github.com/quorlog/quorlog/internal/access"
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
+
+// addressPart is a type of entity that Kafka has too. No quota here is for one.
+const addressPart = "ip"
 
 func (c *connection) describeQuotas(ctx context.Context, q *kmsg.DescribeClientQuotasRequest) kmsg.Response {
 	wanted, err := quotaFilter(q)
@@ -39,7 +43,13 @@ func quotaFilter(q *kmsg.DescribeClientQuotasRequest) (wanted func(access.Entity
 			(component.MatchType == kmsg.QuotasMatchTypeExact) != (component.Match != nil) {
 			return nil, kafkaerr.New(kerr.InvalidRequest, "a filter has each type of entity at most once, and a name only to match exactly")
 		}
+		if !slices.Contains([]string{access.UserPart, access.ClientIDPart, addressPart}, component.EntityType) {
+			return nil, kafkaerr.New(kerr.UnsupportedVersion, "%.100q is no type of entity", component.EntityType)
+		}
 		components[component.EntityType] = component
+	}
+	if _, byAddress := components[addressPart]; byAddress && len(components) > 1 {
+		return nil, kafkaerr.New(kerr.InvalidRequest, "a filter by address has no user or client id")
 	}
 	return func(entity access.Entity) bool {
 		matched := 0

@@ -48,18 +48,21 @@ var listReassignmentsRule = checked(func(who *caller, _ *kmsg.ListPartitionReass
 })
 
 var alterReassignmentsRule = checked(func(who *caller, q *kmsg.AlterPartitionAssignmentsRequest) verdict {
-	if err := who.needOnCluster(opAlter); err != nil {
-		return refuse(&kmsg.AlterPartitionAssignmentsResponse{ErrorCode: err.Code, ErrorMessage: errorMessage(err)})
-	}
+	whole := who.needOnCluster(opAlter)
 	type partition = kmsg.AlterPartitionAssignmentsResponseTopicPartition
 	denied := sift(&q.Topics, func(t kmsg.AlterPartitionAssignmentsRequestTopic) *kerr.Error {
-		return who.need(opDescribe, onTopic, t.Topic)
+		return cmp.Or(whole, who.need(opDescribe, onTopic, t.Topic))
 	},
 		func(t kmsg.AlterPartitionAssignmentsRequestTopic, err *kerr.Error) kmsg.AlterPartitionAssignmentsResponseTopic {
 			return kmsg.AlterPartitionAssignmentsResponseTopic{Topic: t.Topic, Partitions: each(t.Partitions, func(p kmsg.AlterPartitionAssignmentsRequestTopicPartition) partition {
-				return partition{Partition: p.Partition, ErrorCode: err.Code}
+				return partition{Partition: p.Partition, ErrorCode: err.Code, ErrorMessage: errorMessage(err)}
 			})}
 		})
+	if whole != nil {
+		return refuseWith(q, func(r *kmsg.AlterPartitionAssignmentsResponse) {
+			r.ErrorCode, r.ErrorMessage, r.Topics = whole.Code, errorMessage(whole), denied
+		})
+	}
 	return amend(func(r *kmsg.AlterPartitionAssignmentsResponse) { r.Topics = append(r.Topics, denied...) })
 })
 
@@ -70,7 +73,7 @@ var electLeadersRule = checked(func(who *caller, q *kmsg.ElectLeadersRequest) ve
 	},
 		func(t kmsg.ElectLeadersRequestTopic, err *kerr.Error) kmsg.ElectLeadersResponseTopic {
 			return kmsg.ElectLeadersResponseTopic{Topic: t.Topic, Partitions: each(t.Partitions, func(index int32) kmsg.ElectLeadersResponseTopicPartition {
-				return kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: err.Code}
+				return kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: err.Code, ErrorMessage: errorMessage(err)}
 			})}
 		})
 	if whole != nil {
@@ -91,8 +94,9 @@ var (
 	deleteACLsRule = clusterWide(opAlter, func(q *kmsg.DeleteACLsRequest, r *kmsg.DeleteACLsResponse, err *kerr.Error) {
 		r.Results = slices.Repeat([]kmsg.DeleteACLsResponseResult{{ErrorCode: err.Code, ErrorMessage: errorMessage(err)}}, len(q.Filters))
 	})
-	describeUsersRule = clusterWide(opDescribe, func(_ *kmsg.DescribeUserSCRAMCredentialsRequest, r *kmsg.DescribeUserSCRAMCredentialsResponse, err *kerr.Error) {
+	describeUsersRule = clusterWide(opDescribe, func(q *kmsg.DescribeUserSCRAMCredentialsRequest, r *kmsg.DescribeUserSCRAMCredentialsResponse, err *kerr.Error) {
 		r.ErrorCode, r.ErrorMessage = err.Code, errorMessage(err)
+		r.Results = slices.Repeat([]kmsg.DescribeUserSCRAMCredentialsResponseResult{{ErrorCode: r.ErrorCode, ErrorMessage: r.ErrorMessage}}, len(q.Users))
 	})
 	alterUsersRule = clusterWide(opAlter, func(q *kmsg.AlterUserSCRAMCredentialsRequest, r *kmsg.AlterUserSCRAMCredentialsResponse, err *kerr.Error) {
 		r.Results = userResults(q, func(string) *kerr.Error { return err })

@@ -123,8 +123,11 @@ func (who *caller) checkOneOffsetFetch(q *kmsg.OffsetFetchRequest) verdict {
 		func(t kmsg.OffsetFetchRequestTopic, err *kerr.Error) kmsg.OffsetFetchResponseTopic {
 			return noOffsets(t, err.Code)
 		})
-	if whole != nil {
-		return refuse(&kmsg.OffsetFetchResponse{ErrorCode: whole.Code, Topics: denied})
+	switch {
+	case whole != nil && q.Version < 2: // It has no error for the group as a whole.
+		return refuse(&kmsg.OffsetFetchResponse{Topics: denied})
+	case whole != nil:
+		return refuse(&kmsg.OffsetFetchResponse{ErrorCode: whole.Code})
 	}
 	return amend(func(r *kmsg.OffsetFetchResponse) {
 		r.Topics = append(slices.DeleteFunc(r.Topics, func(t kmsg.OffsetFetchResponseTopic) bool { return who.hidden(t.Topic) }), denied...)
@@ -144,7 +147,7 @@ func (who *caller) needOnGroup(operation kmsg.ACLOperation) func(string) *kerr.E
 
 var deleteGroupsRule = checked(func(who *caller, q *kmsg.DeleteGroupsRequest) verdict {
 	denied := sift(&q.Groups, who.needOnGroup(opDelete), func(id string, err *kerr.Error) kmsg.DeleteGroupsResponseGroup {
-		return kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: err.Code}
+		return kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: err.Code, ErrorMessage: errorMessage(err)}
 	})
 	return amend(func(r *kmsg.DeleteGroupsResponse) { r.Groups = append(r.Groups, denied...) })
 })

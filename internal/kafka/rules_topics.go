@@ -13,6 +13,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/access"
 	"github.com/quorlog/quorlog/internal/batch"
+	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -78,21 +79,22 @@ var describeProducersRule = checked(func(who *caller, q *kmsg.DescribeProducersR
 	denied := sift(&q.Topics, func(t kmsg.DescribeProducersRequestTopic) *kerr.Error { return who.need(opRead, onTopic, t.Topic) },
 		func(t kmsg.DescribeProducersRequestTopic, err *kerr.Error) kmsg.DescribeProducersResponseTopic {
 			return kmsg.DescribeProducersResponseTopic{Topic: t.Topic, Partitions: each(t.Partitions, func(index int32) kmsg.DescribeProducersResponseTopicPartition {
-				return kmsg.DescribeProducersResponseTopicPartition{Partition: index, ErrorCode: err.Code}
+				return kmsg.DescribeProducersResponseTopicPartition{Partition: index, ErrorCode: err.Code, ErrorMessage: errorMessage(err)}
 			})}
 		})
 	return amend(func(r *kmsg.DescribeProducersResponse) { r.Topics = append(r.Topics, denied...) })
 })
 
 var metadataRule = checked(func(who *caller, q *kmsg.MetadataRequest) verdict {
+	if refusal := refuseEarlyIDs(q); refusal != nil {
+		return refuse(refusal)
+	}
 	refusal := func(name *string, id [16]byte) kmsg.MetadataResponseTopic {
-		t := kmsg.NewMetadataResponseTopic()
-		t.ErrorCode, t.Topic, t.TopicID = kerr.TopicAuthorizationFailed.Code, name, id
-		return t
+		return noMetadata(name, id, kerr.TopicAuthorizationFailed)
 	}
 	listsAll := clusterQuery(q).AllTopics
 	denied := sift(&q.Topics, func(t kmsg.MetadataRequestTopic) *kerr.Error {
-		if ref := metadataRef(q, t); ref.ID == [16]byte{} {
+		if ref := metadataRef(t); ref.ID == [16]byte{} {
 			return who.need(opDescribe, onTopic, ref.Name)
 		}
 		return nil
@@ -173,8 +175,29 @@ var deleteTopicsRule = checked(func(who *caller, q *kmsg.DeleteTopicsRequest) ve
 	}, func(t kmsg.DeleteTopicsRequestTopic, err *kerr.Error) kmsg.DeleteTopicsResponseTopic {
 		return kmsg.DeleteTopicsResponseTopic{Topic: t.Topic, TopicID: t.TopicID, ErrorCode: err.Code, ErrorMessage: errorMessage(err)}
 	})
+	who.revealMissing(denied)
 	return amend(func(r *kmsg.DeleteTopicsResponse) { r.Topics = append(r.Topics, denied...) })
 })
+
+// revealMissing tells a user who may describe a topic, but not delete it, that there is none to delete.
+func (who *caller) revealMissing(denied []kmsg.DeleteTopicsResponseTopic) {
+	var query service.ClusterQuery
+	var answers []*kmsg.DeleteTopicsResponseTopic
+	for i, t := range denied {
+		if t.Topic != nil && t.TopicID == [16]byte{} && !who.hidden(*t.Topic) {
+			query.Topics, answers = append(query.Topics, service.TopicRef{Name: *t.Topic}), append(answers, &denied[i])
+		}
+	}
+	if len(answers) == 0 {
+		return
+	}
+	cluster, _ := who.backend.Describe(context.Background(), query) // If this fails, the refusals stand.
+	for i, topic := range cluster.Topics {
+		if kafkaerr.Code(topic.Err) == kerr.UnknownTopicOrPartition.Code {
+			answers[i].ErrorCode, answers[i].ErrorMessage = topic.Err.Code, errorMessage(topic.Err)
+		}
+	}
+}
 
 var createPartitionsRule = checked(func(who *caller, q *kmsg.CreatePartitionsRequest) verdict {
 	denied := sift(&q.Topics, func(t kmsg.CreatePartitionsRequestTopic) *kerr.Error { return who.need(opAlter, onTopic, t.Topic) },

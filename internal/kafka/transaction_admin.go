@@ -42,7 +42,7 @@ func (c *connection) listTransactions(request *kmsg.ListTransactionsRequest) (km
 	}
 	states, inState := distinct(request.StateFilters, itself)
 	response.UnknownStateFilters = slices.DeleteFunc(states, func(state string) bool { return slices.Contains(txn.States, state) })
-	_, ofProducer := distinct(request.ProducerIDFilters, func(id int64) int64 { return id })
+	_, ofProducer := distinct(request.ProducerIDFilters, itself)
 	for _, row := range all {
 		if (len(inState) == 0 || inState[row.TransactionState] > 0) && (len(ofProducer) == 0 || ofProducer[row.ProducerID] > 0) &&
 			(request.DurationFilterMillis < 0 || row.OpenMillis > request.DurationFilterMillis) && named.MatchString(row.TransactionalID) {

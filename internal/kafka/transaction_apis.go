@@ -25,8 +25,8 @@ func transactionAPIs() []api {
 		newAPI(kmsg.EndTxn, 0, 5, maxRequestBytes, endTxnRule, toTransactions((*txn.Node).End)),
 		newAPI(kmsg.WriteTxnMarkers, 1, 2, maxRequestBytes, writeTxnMarkersRule, inTurn((*connection).writeTxnMarkers)),
 		newAPI(kmsg.TxnOffsetCommit, 0, 5, maxRequestBytes, txnOffsetCommitRule, toTransactions((*txn.Node).CommitOffsets)),
-		newAPI(kmsg.DescribeTransactions, 0, 0, maxRequestBytes, describeTransactionsRule, inTurn((*connection).describeTransactions)),
-		newAPI(kmsg.ListTransactions, 0, 2, maxRequestBytes, listTransactionsRule, inTurn((*connection).listTransactions)),
+		newAPI(kmsg.DescribeTransactions, 0, 0, maxRequestBytes, describeTransactionsRule, inTurn((*connection).describeTransactions)).describing(),
+		newAPI(kmsg.ListTransactions, 0, 2, maxRequestBytes, listTransactionsRule, inTurn((*connection).listTransactions)).describing(),
 	}
 }
 

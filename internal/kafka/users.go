@@ -63,7 +63,7 @@ func (c *connection) alterUsers(ctx context.Context, q *kmsg.AlterUserSCRAMCrede
 		items.Credentials = append(items.Credentials, credential)
 	}
 	for _, d := range q.Deletions {
-		err := access.Mechanism(d.Mechanism).Check()
+		err := cmp.Or(access.CheckUser(d.Name), access.Mechanism(d.Mechanism).Check())
 		if whole == nil && err == nil && users[d.Name][access.Mechanism(d.Mechanism)] == 0 {
 			err = errNoCredential
 		}

@@ -55,6 +55,10 @@ func (t target) request(key kmsg.Key, version int16) kmsg.Request {
 		if r.ProducerID, r.ProducerEpoch = -1, -1; t.unlisted {
 			r.TransactionalID = nil
 		}
+	case *kmsg.MetadataRequest:
+		for i := 0; version < 12 && i < len(r.Topics); i++ {
+			r.Topics[i].TopicID = [16]byte{}
+		}
 	case *kmsg.DeleteTopicsRequest:
 		for i := range r.Topics {
 			r.Topics[i].Topic = nil
@@ -174,7 +178,10 @@ func (w *wire) furnish() target {
 	succeed(&kmsg.OffsetCommitRequest{Version: 8, Group: t.group(), Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{
 		{Topic: t.topic(), Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Metadata: new("secret-offset")}}},
 	}})
-	succeed(&kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: t.group(), MemberID: "secret-member", RebalanceTimeoutMillis: 60_000, SubscribedTopicNames: []string{t.topic()}})
+	succeed(&kmsg.ConsumerGroupHeartbeatRequest{
+		Version: 1, Group: t.group(), MemberID: "secret-member", RebalanceTimeoutMillis: 60_000, SubscribedTopicNames: []string{t.topic()},
+		Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
+	})
 	t.producer = ask[*kmsg.InitProducerIDResponse](w, &kmsg.InitProducerIDRequest{
 		TransactionalID: new(t.transaction()), TransactionTimeoutMillis: 60_000, ProducerID: -1, ProducerEpoch: -1,
 	})

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/coordinator/group"
+	"github.com/quorlog/quorlog/internal/coordinator/txn"
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/raft"
 )
@@ -96,18 +99,23 @@ func (s *Service) brokerFacts(node raft.NodeID) (facts []controller.Config) {
 	if node == controller.WholeCluster {
 		return nil
 	}
-	add := func(name, value string, kind kmsg.ConfigType, doc string) {
-		fact := controller.Config{Name: name, Source: kmsg.ConfigSourceDefaultConfig, Type: kind, ReadOnly: true, Doc: doc}
-		if value != "" {
-			fact.Value, fact.Source = &value, kmsg.ConfigSourceStaticBrokerConfig
-			fact.Synonyms = []controller.Synonym{{Name: name, Value: value, Source: fact.Source}}
+	from := func(source kmsg.ConfigSource) func(name, value string, kind kmsg.ConfigType, doc string) {
+		return func(name, value string, kind kmsg.ConfigType, doc string) {
+			fact := controller.Config{Name: name, Source: kmsg.ConfigSourceDefaultConfig, Type: kind, ReadOnly: true, Doc: doc}
+			if value != "" {
+				fact.Value, fact.Source = &value, source
+				fact.Synonyms = []controller.Synonym{{Name: name, Value: value, Source: source}}
+			}
+			facts = append(facts, fact)
 		}
-		facts = append(facts, fact)
 	}
+	add, addDefault := from(kmsg.ConfigSourceStaticBrokerConfig), from(kmsg.ConfigSourceDefaultConfig)
 	id := strconv.Itoa(int(node))
 	add("node.id", id, kmsg.ConfigTypeInt, "The node's --id.")
 	add("broker.id", id, kmsg.ConfigTypeInt, "The node's --id.")
-	add("delete.topic.enable", "true", kmsg.ConfigTypeBoolean, "Topics can always be deleted.")
+	addDefault("delete.topic.enable", "true", kmsg.ConfigTypeBoolean, "Topics can always be deleted.")
+	addDefault("offsets.retention.minutes", fmt.Sprint(group.DefaultRetention.Minutes()), kmsg.ConfigTypeInt, "How long a group's offsets outlive their use.")
+	addDefault("transaction.max.timeout.ms", fmt.Sprint(txn.MaxTimeout.Milliseconds()), kmsg.ConfigTypeInt, "The longest transaction.timeout.ms of a producer.")
 	add("replica.selector.class", "org.apache.kafka.common.replica.RackAwareReplicaSelector", kmsg.ConfigTypeString,
 		"A consumer that names its rack reads from a replica there.")
 	if broker, _ := s.knownBroker(node); len(broker.Endpoints) > 0 {

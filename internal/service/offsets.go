@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/partition"
 )
 
@@ -74,6 +75,8 @@ func listOffset(p *partition.Partition, q *OffsetQuery, done func()) {
 		answer(partition.Found{Offset: int64(end), Timestamp: -1, Epoch: p.EpochAt(end)}, nil)
 	case Earliest, EarliestLocal:
 		answer(partition.Found{Offset: int64(p.Start()), Timestamp: -1, Epoch: p.EpochAt(p.Start())}, nil)
+	case LatestTiered, EarliestToUpload: // There is no tiered storage.
+		done()
 	case MaxTimestamp:
 		p.NewestOffset(answerIfReadable)
 	default:
@@ -112,7 +115,7 @@ func (s *Service) DescribeProducers(_ context.Context, queries []ProducersQuery)
 		forEach(len(queries), func(i int, done func()) {
 			q := &queries[i]
 			found, refusal := s.locate(q.PartitionRef)
-			if q.Err = cmp.Or(refusal, kerr.NotLeaderForPartition); found.replica == nil {
+			if q.Err = cmp.Or(controller.CheckName(q.Topic.Name), refusal, kerr.NotLeaderForPartition); found.replica == nil {
 				done()
 				return
 			}

@@ -76,6 +76,8 @@ func (w *pendingWrite) admit() *kerr.Error {
 	switch {
 	case err != nil:
 		return err
+	case w.write.Err != nil:
+		return w.write.Err
 	case w.partition == nil:
 		return kerr.NotLeaderForPartition
 	case len(w.write.Batch) > found.topic.Settings.MaxBatchBytes:
@@ -89,13 +91,16 @@ func (w *pendingWrite) admit() *kerr.Error {
 func checkRecords(write *Write, settings *controller.Settings, now int64) *kerr.Error {
 	switch oldest, newest := write.Summary.Oldest, batch.Batch(write.Batch).MaxTimestamp(); {
 	case settings.Log.Compact && write.Summary.KeysMissing:
+		write.Culprit = new(write.Summary.KeylessAt)
 		return kafkaerr.New(kerr.InvalidRecord, "the topic is compacted, so every record needs a key")
 	case settings.Log.LogAppendTime:
 		return nil
 	case newest > now && newest-now > settings.MaxAheadMs:
+		write.Culprit = new(write.Summary.NewestAt)
 		return kafkaerr.New(kerr.InvalidTimestamp,
 			"timestamp %d is more than %d ms (message.timestamp.after.max.ms) ahead of the broker's %d", newest, settings.MaxAheadMs, now)
 	case oldest < now-settings.MaxBehindMs:
+		write.Culprit = new(write.Summary.OldestAt)
 		return kafkaerr.New(kerr.InvalidTimestamp,
 			"timestamp %d is more than %d ms (message.timestamp.before.max.ms) behind the broker's %d", oldest, settings.MaxBehindMs, now)
 	default:
@@ -138,10 +143,10 @@ func (w *pendingWrite) Written(base partition.Offset, err *kerr.Error) {
 		return
 	}
 	w.write, write.Err, write.BaseOffset, write.StartOffset = nil, err, int64(base), -1
-	if err == nil {
-		write.StartOffset = int64(w.partition.Start())
-	} else if err.Code == kerr.NotLeaderForPartition.Code {
+	if kafkaerr.Code(err) == kerr.NotLeaderForPartition.Code {
 		write.Leader = w.service.leaderHint(write.PartitionRef)
+	} else if w.partition != nil {
+		write.StartOffset = int64(w.partition.Start()) // By this a refused producer can tell that its records have expired.
 	}
 	w.countDown()
 }

@@ -112,7 +112,7 @@ type Produce struct {
 // A Write is one record batch for one partition, and its outcome.
 type Write struct {
 	PartitionRef
-	// Batch has passed batch.Inspect, which gave Summary. It is stamped in place.
+	// Batch has passed batch.Inspect, which gave Summary, unless Err is set at the start. It is stamped in place.
 	Batch   []byte
 	Summary batch.Summary
 	// Records and Bytes are the batch's, for Traffic to count once it is gone.
@@ -120,6 +120,8 @@ type Write struct {
 
 	Err                     *kerr.Error
 	BaseOffset, StartOffset int64
+	// Culprit, if set, is the place in the batch of a record that Err is about.
+	Culprit *int32
 	// AppendTime is the records' time under LogAppendTime, and otherwise zero.
 	AppendTime int64
 	// Leader is set with NOT_LEADER_OR_FOLLOWER.
@@ -194,10 +196,12 @@ type Read struct {
 
 // Timestamps with a special meaning in an OffsetQuery.
 const (
-	Latest        = -1
-	Earliest      = -2
-	MaxTimestamp  = -3
-	EarliestLocal = -4
+	Latest           = -1
+	Earliest         = -2
+	MaxTimestamp     = -3
+	EarliestLocal    = -4
+	LatestTiered     = -5
+	EarliestToUpload = -6
 )
 
 // An OffsetQuery asks for the first record at or after a time. If there is

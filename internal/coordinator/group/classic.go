@@ -24,7 +24,7 @@ func (n *Node) Sync(r *kmsg.SyncGroupRequest, done func(*kmsg.SyncGroupResponse)
 		}
 		done(s.response)
 	}
-	n.serve(&request{group: r.Group, answer: s.answer, decide: func(g *live) *kerr.Error { return g.sync(s, r) }})
+	n.serve(&request{group: r.Group, needsID: true, answer: s.answer, decide: func(g *live) *kerr.Error { return g.sync(s, r) }})
 }
 
 // current finds a classic member of the present generation, and renews its session.
@@ -109,7 +109,7 @@ func (g *live) dismiss(m *member, reason *kerr.Error) {
 // Heartbeat answers the classic protocol's Heartbeat, which never writes.
 func (n *Node) Heartbeat(r *kmsg.HeartbeatRequest, done func(*kmsg.HeartbeatResponse)) {
 	answer := func(err *kerr.Error) { done(&kmsg.HeartbeatResponse{ErrorCode: kafkaerr.Code(err)}) }
-	n.serve(&request{group: r.Group, readOnly: true, answer: answer, decide: func(g *live) *kerr.Error {
+	n.serve(&request{group: r.Group, needsID: true, readOnly: true, answer: answer, decide: func(g *live) *kerr.Error {
 		switch m, refusal := g.current(r.MemberID, r.InstanceID, r.Generation); {
 		case refusal != nil:
 			return refusal
@@ -128,7 +128,7 @@ func (n *Node) Leave(r *kmsg.LeaveGroupRequest, done func(*kmsg.LeaveGroupRespon
 		leavers = []kmsg.LeaveGroupRequestMember{{MemberID: r.MemberID}}
 	}
 	n.serve(&request{
-		group: r.Group,
+		group: r.Group, needsID: true,
 		decide: func(g *live) *kerr.Error {
 			if len(leavers) > n.options.MaxMembers {
 				return kerr.InvalidRequest

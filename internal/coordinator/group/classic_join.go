@@ -40,8 +40,11 @@ func (n *Node) Join(client Client, whole *kmsg.JoinGroupRequest, done func(*kmsg
 		if err != nil {
 			response = kmsg.NewPtrJoinGroupResponse()
 			response.ErrorCode, response.Generation, response.MemberID = err.Code, -1, r.MemberID
-			if err == kerr.MemberIDRequired {
+			switch err {
+			case kerr.MemberIDRequired:
 				response.MemberID = j.id
+			case kerr.NotCoordinator:
+				response.MemberID = ""
 			}
 		}
 		done(response)

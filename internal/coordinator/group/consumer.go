@@ -54,7 +54,7 @@ func (n *Node) ConsumerHeartbeat(client Client, r *kmsg.ConsumerGroupHeartbeatRe
 		answer(refusal)
 		return
 	}
-	if r.Topics != nil || r.MemberEpoch == joining {
+	if r.Topics != nil {
 		b.owned = []partition{}
 	}
 	for _, topic := range r.Topics {
@@ -80,8 +80,8 @@ func (b *beat) check() *kerr.Error {
 		return invalid("the group id is empty")
 	case b.MemberID == "" && (b.Version >= 1 || b.MemberEpoch != joining):
 		return invalid("the member id is empty")
-	case b.InstanceID != nil && *b.InstanceID == "":
-		return invalid("the instance id is empty")
+	case b.InstanceID != nil && *b.InstanceID == "", b.RackID != nil && *b.RackID == "":
+		return invalid("the instance id or the rack is empty")
 	case b.MemberEpoch < away, b.MemberEpoch == away && b.InstanceID == nil:
 		return invalid("the member epoch is not valid")
 	case assignor != nil && assignors[*assignor] == nil:
@@ -92,8 +92,8 @@ func (b *beat) check() *kerr.Error {
 		return nil
 	case b.RebalanceTimeoutMillis < 0:
 		return invalid("a member that joins must give its rebalance timeout")
-	case len(b.Topics) > 0:
-		return invalid("a member that joins must own no partitions")
+	case b.Topics == nil || len(b.Topics) > 0:
+		return invalid("a member that joins must say that it owns no partitions")
 	case b.SubscribedTopicNames == nil && b.SubscribedTopicRegex == nil:
 		return invalid("a member that joins must give its topics or a regular expression")
 	}

@@ -24,6 +24,7 @@ type consumer struct {
 func (s *stage) consumer(id string) *consumer {
 	return &consumer{s, kmsg.ConsumerGroupHeartbeatRequest{
 		Version: 1, Group: name, MemberID: id, RebalanceTimeoutMillis: int32(rebalance.Milliseconds()), SubscribedTopicNames: []string{"events"},
+		Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
 	}}
 }
 

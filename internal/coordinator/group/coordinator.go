@@ -25,6 +25,8 @@ type Coordinator struct {
 // A request is one question about one group.
 type request struct {
 	group string
+	// needsID refuses an empty group id, which the other requests take for the sake of old clients.
+	needsID bool
 	// readOnly is set if decide writes nothing, so that no disk can hold it up.
 	readOnly bool
 	// decide returns nil, a refusal, or one of errParked and errAnswered.
@@ -84,6 +86,8 @@ func (n *Node) serve(r *request) {
 	switch refusal := CheckID(r.group); {
 	case refusal != nil:
 		r.answer(refusal)
+	case r.group == "" && r.needsID:
+		r.answer(kerr.InvalidGroupID)
 	case c == nil:
 		r.answer(kerr.NotCoordinator)
 	default:

@@ -99,9 +99,9 @@ func (g *live) describeAsClassic(m *member) kmsg.DescribeGroupsResponseGroupMemb
 	d := kmsg.DescribeGroupsResponseGroupMember{MemberID: m.id, InstanceID: nullable(m.instance), ClientID: m.clientID, ClientHost: m.host}
 	if g.kind == consumer {
 		d.ProtocolMetadata, d.MemberAssignment = (&kmsg.ConsumerMemberMetadata{Topics: m.topics}).AppendTo(nil), g.classicAssignment(m)
-	} else if g.phase == stable {
+	} else if d.MemberAssignment = []byte(m.assignment); g.phase == stable {
 		metadata, _ := m.metadata(g.protocol)
-		d.ProtocolMetadata, d.MemberAssignment = []byte(metadata), []byte(m.assignment)
+		d.ProtocolMetadata = []byte(metadata)
 	}
 	return d
 }
@@ -121,7 +121,7 @@ func (n *Node) named(partitions []partition) (a kmsg.Assignment) {
 func (n *Node) DescribeConsumer(id string, done func(kmsg.ConsumerGroupDescribeResponseGroup)) {
 	d := kmsg.NewConsumerGroupDescribeResponseGroup()
 	n.serve(&request{
-		group: id, readOnly: true,
+		group: id, needsID: true, readOnly: true,
 		decide: func(g *live) *kerr.Error {
 			if !g.exists {
 				return errNoGroup
@@ -133,7 +133,7 @@ func (n *Node) DescribeConsumer(id string, done func(kmsg.ConsumerGroupDescribeR
 			for _, m := range g.members {
 				d.Members = append(d.Members, kmsg.ConsumerGroupDescribeResponseGroupMember{
 					MemberID: m.id, InstanceID: nullable(m.instance), RackID: nullable(m.rack), MemberEpoch: m.epoch,
-					ClientID: m.clientID, ClientHost: m.host, SubscribedTopics: m.topics, SubscribedTopicRegex: nullable(m.pattern),
+					ClientID: m.clientID, ClientHost: m.host, SubscribedTopics: m.topics, SubscribedTopicRegex: new(m.pattern),
 					Assignment: n.named(m.assigned()), TargetAssignment: n.named(m.target), MemberType: int8(m.speaks()),
 				})
 			}

@@ -10,6 +10,9 @@ import (
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 )
 
+// DefaultRetention is Kafka's default for offsets.retention.minutes.
+const DefaultRetention = 7 * 24 * time.Hour
+
 // Options are a node's settings for its coordinators. Zero fields take their defaults.
 type Options struct {
 	// Retention is how long offsets outlive their use.
@@ -21,7 +24,7 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
-	o.Retention = cmp.Or(o.Retention, 7*24*time.Hour)
+	o.Retention = cmp.Or(o.Retention, DefaultRetention)
 	o.Session = cmp.Or(o.Session, 45*time.Second)
 	o.MaxMembers = cmp.Or(o.MaxMembers, 2000)
 	o.MaxBytes = cmp.Or(o.MaxBytes, 128<<20)

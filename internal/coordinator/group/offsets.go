@@ -272,7 +272,7 @@ func (c *Coordinator) read(id string, topics []kmsg.OffsetFetchRequestGroupTopic
 func (n *Node) DeleteOffsets(r *kmsg.OffsetDeleteRequest, done func(*kmsg.OffsetDeleteResponse)) {
 	response := kmsg.NewPtrOffsetDeleteResponse()
 	deletion := &request{
-		group:  r.Group,
+		group: r.Group, needsID: true,
 		decide: func(g *live) *kerr.Error { return g.deleteOffsets(r, response) },
 		answer: func(err *kerr.Error) {
 			if err != nil {

@@ -43,7 +43,7 @@ func (n *Node) Describe(id string, done func(kmsg.DescribeTransactionsResponseTr
 				d.Topics = n.named(t.open)
 			case len(t.ending) > 0:
 				d.Topics = n.named(t.ending)
-			default:
+			case t.outcome == noOutcome || t.started == 0:
 				d.StartTimestamp = -1
 			}
 			return nil
@@ -87,7 +87,12 @@ type Listed struct {
 func (n *Node) List(done func([]Listed, *kerr.Error)) {
 	var all []Listed
 	coordinator.Transactions.EachLed(n.engine, func(index int) {
-		for _, a := range n.coordinators[index].accounts {
+		c := n.coordinators[index]
+		for _, committed := range c.accounts {
+			a := committed.account
+			if o := c.overlay; o != nil && o.accounts[a.id] != nil && len(o.accounts[a.id].ending) == 0 {
+				a.ending = nil // The markers have arrived, which the log has yet to say.
+			}
 			row := Listed{kmsg.ListTransactionsResponseTransactionState{TransactionalID: a.id, ProducerID: a.producer.ID, TransactionState: a.stateName()}, -1}
 			if !a.idle() {
 				row.OpenMillis = max(n.engine.UnixMilli()-a.started, 0)

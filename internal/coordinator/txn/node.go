@@ -16,8 +16,8 @@ import (
 
 const (
 	maxIDBytes = 1 << 10
-	// maxTimeout is Kafka's default for transaction.max.timeout.ms.
-	maxTimeout = 15 * time.Minute
+	// MaxTimeout is Kafka's default for transaction.max.timeout.ms.
+	MaxTimeout = 15 * time.Minute
 )
 
 // Options are a node's settings for its coordinators. Zero fields take their defaults.

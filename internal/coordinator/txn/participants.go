@@ -121,9 +121,11 @@ func (n *Node) answer(q question, done reply) {
 	switch q.kind {
 	case askVerify, askEnlist:
 		n.serve(&request{id: q.id, readOnly: q.kind == askVerify, afterMarkers: true, answer: answer, decide: func(t *live) *kerr.Error {
-			refusal := t.verify(q.producer, q.participant)
+			var refusal *kerr.Error
 			if q.kind == askEnlist {
 				refusal = t.enlist(q.producer, []participant{q.participant})
+			} else {
+				refusal = t.verify(q.producer, q.participant)
 			}
 			serial = t.serial
 			return refusal

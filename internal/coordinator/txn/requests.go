@@ -32,7 +32,7 @@ func (n *Node) Init(r *kmsg.InitProducerIDRequest, done func(*kmsg.InitProducerI
 		}
 		done(&kmsg.InitProducerIDResponse{ErrorCode: fencedCode(err, r.Version >= 4), ProducerID: given.ID, ProducerEpoch: given.Epoch})
 	}
-	if timeout <= 0 || timeout > maxTimeout {
+	if timeout <= 0 || timeout > MaxTimeout {
 		answer(kerr.InvalidTransactionTimeout)
 		return
 	}
