@@ -5,6 +5,11 @@
 // Each heading below is a scenario, and -quick runs the part that CI does. The checks are the Go files here, and main.go
 // lists them. The programs that they run on each client are in golang/, java/, javascript/ and python/.
 //
+// # differential
+//
+// The same raw requests, valid and invalid, go to Kafka and to Quorlog at every version that Quorlog advertises, and
+// the answers must agree but for what docs/kafka.md lists. Package differential says how to add a case.
+//
 // # basics
 //
 // Each of java, librdkafka, sarama, kafka-go, kafkajs, kafka-python and aiokafka, with its default settings:

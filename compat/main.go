@@ -34,6 +34,7 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
+	{"differential", []string{"kmsg"}, differentialChecks},
 	{"basics", basicsClients, basicsChecks},
 	{"roundtrip", []string{"kcat", "franz-go", "java"}, roundTripChecks},
 	{"group", memberClients, groupChecks},
@@ -54,6 +55,8 @@ type check struct {
 	run  func(context.Context, *cluster.Cluster) (string, error)
 	// flags are for each Quorlog node.
 	flags []string
+	// alone, in place of run, starts its own clusters, and has no other check beside it.
+	alone func(context.Context) (string, error)
 }
 
 func main() {
@@ -164,7 +167,22 @@ func runChecks(ctx context.Context, checks []check, start func(flags []string) (
 	running.SetLimit(*parallel)
 	var starting sync.Mutex // Clusters that start together might choose the same ports.
 	var failed atomic.Int32
+	report := func(c check, seen string, err error) {
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			failed.Add(1)
+			fmt.Printf("FAIL %-32s %v\n", c.name, err)
+		default:
+			fmt.Printf("ok   %-32s %s\n", c.name, seen)
+		}
+	}
 	for _, c := range checks {
+		if c.alone != nil { // These come first, so nothing is running.
+			seen, err := c.alone(ctx)
+			report(c, seen, err)
+			continue
+		}
 		running.Go(func() error {
 			if ctx.Err() != nil {
 				return ctx.Err()
@@ -179,14 +197,7 @@ func runChecks(ctx context.Context, checks []check, start func(flags []string) (
 			if err == nil {
 				err = brokers.Alive()
 			}
-			switch {
-			case ctx.Err() != nil:
-			case err != nil:
-				failed.Add(1)
-				fmt.Printf("FAIL %-32s %v\n", c.name, brokers.Explain(err))
-			default:
-				fmt.Printf("ok   %-32s %s\n", c.name, seen)
-			}
+			report(c, seen, brokers.Explain(err))
 			return brokers.Close()
 		})
 	}

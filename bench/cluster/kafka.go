@@ -30,7 +30,9 @@ var kafkaSettings = []string{
 	"controller.listener.names=CONTROLLER",
 	"inter.broker.listener.name=BROKER",
 	"default.replication.factor=3",
+}
 
+var kafkaTuning = []string{
 	// A fetcher syncs its partitions one after another, so more of them let syncs overlap.
 	"num.replica.fetchers=4",
 	// The kernel sizes socket buffers better than Kafka's fixed 64 and 100 KiB.
@@ -74,7 +76,7 @@ type KafkaOptions struct {
 	Settings []string
 	// ShippedHeap gives each broker the 1 GiB of Kafka's start script, and not twice that.
 	ShippedHeap bool
-	// Brief suits a short run with little data: the JVMs are small, and spend less on compiling and collecting.
+	// Brief suits a short run with little data: the JVMs are small and spend less on compiling and collecting, and Kafka is not tuned.
 	Brief bool
 	// Nodes is Size unless it is set.
 	Nodes int
@@ -105,10 +107,14 @@ func (w *Workspace) StartKafka(ctx context.Context, options KafkaOptions) (*Clus
 	}
 	propertiesPath := func(i int) string { return c.nodePath(i) + ".properties" }
 
+	settings := kafkaSettings
+	if !options.Brief {
+		settings = slices.Concat(settings, kafkaTuning)
+	}
 	var formatting errgroup.Group
 	for i := range size {
 		listeners := strings.TrimSuffix("BROKER://"+c.Brokers[i]+","+options.Listener, ",")
-		properties := slices.Concat(kafkaSettings, []string{
+		properties := slices.Concat(settings, []string{
 			fmt.Sprintf("node.id=%d", i+1),
 			"log.dirs=" + c.nodePath(i),
 			"controller.quorum.voters=" + memberList(controllers, "@"),

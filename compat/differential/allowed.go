@@ -1,0 +1,96 @@
+package differential
+
+// allowances are the deliberate differences. Each has the name of its row in docs/kafka.md, which gives the reason,
+// and expressions for the lines that it excuses. Each expression must excuse a line that no earlier one does.
+var allowances = map[string][]string{
+	"Other APIs": {
+		`^ApiVersions, .*\.ApiKeys\[(34|3[89]|4[01]|57|64|7[4-9]|8[013-9]|9[0-4])\]: Kafka present, Quorlog absent`,
+		`^ApiVersions, .*\.ApiKeys\[320\d\d\]: Kafka absent, Quorlog present`,
+		`^ApiVersions, .*\.ApiKeys\[(18|24|28)\]\.MaxVersion:`,
+		`^ApiVersions, .*Features\[(eligible.leader.replicas|kraft|metadata|share|streams).version\]: Kafka present, Quorlog absent`,
+		`^ApiVersions, .*\.SupportedFeatures\[(group|transaction).version\](: Kafka absent|\.MinVersion: Kafka 0)`,
+	},
+	"No internal topics": {
+		`\.Topics\[__(consumer_offsets|transaction_state)\]: Kafka present, Quorlog absent`,
+	},
+	"No separate controller": {
+		`^DescribeQuorum, .*\.Listeners\[(CONTROLLER|LOGIN)\]:`,
+		`^DescribeQuorum, .*\.ReplicaDirectoryID: Kafka no id, Quorlog some id`,
+	},
+	"Other configs": {
+		`\.Configs\[max.decompressed.message.bytes\].*\.Value: Kafka "2147483639", Quorlog "67108864"`,
+		`\.Configs\[(auto.create.topics.enable|num.partitions)\]\.ReadOnly: Kafka true, Quorlog false`,
+		`Configs, .*, a (logger|group): .*: Kafka NONE, Quorlog INVALID_REQUEST`,
+	},
+	"Settings that would not hold": {
+		`^IncrementalAlterConfigs, values, (unclean.leader.election.enable=true|max.message.bytes=2000000000): .*: Kafka NONE, Quorlog INVALID_CONFIG`,
+		`^IncrementalAlterConfigs, brokers, (a default for topics on one broker|an unknown config): .*: Kafka NONE, Quorlog INVALID_REQUEST`,
+		`^CreateACLs, creating, (a group of users|a host's name): .*: Kafka NONE, Quorlog INVALID_REQUEST`,
+		`^AlterClientQuotas, rates, a share of the threads: .*: Kafka NONE, Quorlog INVALID_REQUEST`,
+	},
+	"Too few replicas": {
+		`^Produce, configs, more replicas in sync than there are: .*: Kafka NONE, Quorlog NOT_ENOUGH_REPLICAS`,
+	},
+	"The first sequence": {
+		`^Produce, .*, a (first batch|new producer) that does not start at 0: .*: Kafka NONE, Quorlog OUT_OF_ORDER_SEQUENCE_NUMBER`,
+	},
+	"Malformed batches": {
+		`^Produce, sloppy batches, .*: Kafka NONE, Quorlog INVALID_RECORD`,
+	},
+	"A refused batch": {
+		`^Produce, .*\.LogStartOffset: Kafka -1, Quorlog 0`,
+		`^Produce, bad batches, a time in the future: .*\.ErrorRecords\[`,
+	},
+	"A repeated batch": {
+		`^Produce, .*again: .*\.LogAppendTime: Kafka the records' time \+ 1000, Quorlog -1`,
+	},
+	"Repeats": {
+		`^(DescribeConfigs|DescribeGroups|OffsetFetch), .* twice: .* again\]: Kafka present, Quorlog absent`,
+		`^DeleteACLs, filters, a filter twice: \.Results\[1\]\.MatchingACLs.*: Kafka present, Quorlog absent`,
+		`^(Produce|Fetch|ListOffsets), .*, a partition twice: .* again\]: Kafka absent, Quorlog present`,
+		`^AlterClientQuotas, rates, a type twice:`,
+	},
+	"Nothing for nothing": {
+		`^CreateTopics, valid, only validating: .*\.TopicID: Kafka some id, Quorlog no id`,
+		`^ElectLeaders, with nothing to do, all partitions: \.Topics\[orders\]: Kafka present, Quorlog absent`,
+		`^Fetch, sessions, opening with no partitions: \.SessionID: Kafka session #2, Quorlog 0`,
+	},
+	"A new topic": {
+		`^Metadata, creating, a new topic: .*: Kafka UNKNOWN_TOPIC_OR_PARTITION, Quorlog NONE`,
+	},
+	"Replicas do not fetch": {
+		`^Fetch, .*, as a replica that (is ahead|has diverged):`,
+	},
+	"Followers": {
+		`^Fetch, .*, at a follower: (.*: Kafka NONE, Quorlog NOT_LEADER_FOR_PARTITION|\.Brokers\[2\]: Kafka absent)`,
+	},
+	"Assignments": {
+		`^ConsumerGroupHeartbeat, joining, the first member: \.Assignment\.Topics\[orders\]: Kafka present, Quorlog absent`,
+		`^ConsumerGroupHeartbeat, sharing, the first lets go: \.Assignment: Kafka null, Quorlog present`,
+	},
+	"Members that are behind": {
+		`^ConsumerGroupHeartbeat, invalid, (an unknown|a classic) group: .*: Kafka GROUP_ID_NOT_FOUND, Quorlog UNKNOWN_MEMBER_ID`,
+		`^OffsetFetch, consumer members, an old epoch: .*: Kafka STALE_MEMBER_EPOCH, Quorlog NONE`,
+		`^OffsetCommit, classic members, an unknown member and topic: .*: Kafka UNKNOWN_TOPIC_OR_PARTITION, Quorlog UNKNOWN_MEMBER_ID`,
+	},
+	"Older tools": {
+		`^DescribeGroups, states, as a classic group: .*: Kafka GROUP_ID_NOT_FOUND, Quorlog NONE`,
+	},
+	"Fencing": {
+		`^InitProducerID, transactional, with a transaction open: \.ProducerEpoch: (Kafka 3, Quorlog 2|Kafka 4, Quorlog 3)`,
+		`^DescribeProducers, .*\.CoordinatorEpoch: Kafka -1, Quorlog 0`,
+	},
+	"Hanging transactions": {
+		`^DescribeProducers, .*\.LastTimestamp: Kafka the records' time \+ 1000, Quorlog now`,
+		`^ListTransactions, filters, by a (long|short) duration: \.TransactionStates\[(idle|done) .*: Kafka present, Quorlog absent`,
+		`^WriteTxnMarkers, .*, (no open transaction|a commit): .*: Kafka NONE, Quorlog INVALID_(TXN_STATE|REQUEST)`,
+	},
+	"Users": {
+		`^SASLAuthenticate, logins, an unknown user: .*: Kafka SASL_AUTHENTICATION_FAILED, Quorlog NONE`,
+		`^AlterUserSCRAMCredentials, passwords, both mechanisms at once: .*: Kafka DUPLICATE_RESOURCE, Quorlog NONE`,
+	},
+	"Plain refusals": {
+		`: Kafka UNKNOWN_SERVER_ERROR, Quorlog INVALID_(REQUEST|RECORD)$`,
+		`ACLs, .*an unknown (permission|operation): answer: Kafka closes the connection`,
+	},
+}
