@@ -90,17 +90,17 @@ type process struct {
 	t     *testing.T
 	cmd   *exec.Cmd
 	log   string
-	ended chan error
+	ended chan struct{}
 }
 
 func startProcess(t *testing.T, name string, cmd *exec.Cmd) *process {
-	p := &process{t: t, cmd: cmd, log: filepath.Join(t.TempDir(), "log"), ended: make(chan error, 1)}
+	p := &process{t: t, cmd: cmd, log: filepath.Join(t.TempDir(), "log"), ended: make(chan struct{})}
 	log, err := os.Create(p.log)
 	must(t, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	must(t, cmd.Start())
-	go func() { p.ended <- cmd.Wait(); close(p.ended) }()
+	go func() { _ = cmd.Wait(); close(p.ended) }()
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		<-p.ended
@@ -117,8 +117,10 @@ func (p *process) stop(grace time.Duration) {
 	p.t.Helper()
 	must(p.t, p.cmd.Process.Signal(syscall.SIGTERM))
 	select {
-	case err := <-p.ended:
-		must(p.t, err)
+	case <-p.ended:
+		if !p.cmd.ProcessState.Success() {
+			p.t.Fatalf("on SIGTERM the node ended with %v", p.cmd.ProcessState)
+		}
 	case <-time.After(grace):
 		p.t.Fatalf("the node still runs %v after SIGTERM", grace)
 	}
