@@ -52,11 +52,12 @@ type network struct {
 	names map[string]map[string]netip.Addr
 }
 
+// newNetwork fixes the bridge's hardware address, which would otherwise change as hosts come and go.
 func newNetwork(t *testing.T) *network {
 	run(t, "", "sh", "-ec", fmt.Sprintf(`
 		mount -t tmpfs tmpfs /run
 		ip link set lo up
-		ip link add name switch up type bridge
+		ip link add name switch address 02:00:00:00:00:01 up type bridge
 		ip address add %s/24 dev switch`, gateway))
 	n := &network{t: t, last: gateway, names: map[string]map[string]netip.Addr{}}
 	socket, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(gateway, 53)))
