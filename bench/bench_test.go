@@ -152,8 +152,8 @@ func TestRowsOfTheSameWorkShareTurnsAndReportApart(t *testing.T) {
 }
 
 func TestEachStepIsReportedWithTheSystemsThatTookIt(t *testing.T) {
-	took := func(name string, millis time.Duration) features.Step {
-		return features.Step{Name: name, Times: []time.Duration{time.Hour, millis * time.Millisecond, 0}}
+	took := func(name string, millis int) features.Step {
+		return features.Step{Name: name, Times: []time.Duration{time.Hour, time.Duration(millis) * time.Millisecond, 0}}
 	}
 	r := row{name: "row", cells: storyCells([]features.Story{{Name: "things", Sizes: []int{7}}}), systems: []system{{name: ours}, {name: "peer"}}}
 	results := r.results(0, [][]sample{

@@ -85,6 +85,9 @@ func runRow(ctx context.Context, env *environment, r row, report func(result) er
 				if err != nil {
 					return fmt.Errorf("%s: %s: %w", cell.name, r.systems[i].name, err)
 				}
+				if s.absent {
+					continue
+				}
 				log.Printf("%s %s: %s %s %s", r.name, cell.name, r.systems[i].name, formatFigure(s.score), cell.unit)
 				samples[i] = append(samples[i], s)
 			}
@@ -111,6 +114,9 @@ func (r row) results(cell int, samples [][]sample) (results []result) {
 				if taken := ofStep(samples[i], step); part.runs(s.name) && taken != nil {
 					systems = append(systems, measured{s.name, summarize(taken), s.reference})
 				}
+			}
+			if systems == nil {
+				continue
 			}
 			res := compare(part.name, part.cells[cell], systems)
 			res.Step = step

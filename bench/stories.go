@@ -156,7 +156,7 @@ func startLibraryTeller(ctx context.Context, env *environment, _ []string) (cont
 
 // stepsSample scores each step by its median time, and the whole by their sum.
 func stepsSample(steps []features.Step) sample {
-	var whole sample
+	whole := sample{absent: len(steps) == 0}
 	for _, s := range steps {
 		var millis []float64
 		for _, took := range s.Times {

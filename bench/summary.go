@@ -15,6 +15,8 @@ type sample struct {
 	figures []figure
 	// steps, if any system has them, are reported in place of the whole.
 	steps []step
+	// absent says that the system sat this cell out.
+	absent bool
 }
 
 // step is a named part of a turn.

@@ -2,12 +2,14 @@ package features
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,21 +41,30 @@ func (s *Stage) run(commands ...command) {
 		if s.isKafka() && c.kafka == "" {
 			continue
 		}
+		// A file takes the output, since to gather much of it in memory would take as long as to print it.
+		path := filepath.Join(s.Workspace.Dir, "output")
 		var cmd *exec.Cmd
+		var file *os.File
 		s.Do(c.name, func() (err error) {
-			cmd, err = s.prepare(c)
-			return err
-		})
-		var output string
-		s.Once(c.name, func() (err error) {
-			if output, err = cluster.Output(cmd); err == nil {
-				s.commandsCPU += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+			if cmd, err = s.prepare(c); err == nil {
+				file, err = os.Create(path)
+				cmd.Stdout = file
 			}
 			return err
 		})
-		if c.check != nil {
-			s.Do(c.name, func() error { return c.check(output) })
-		}
+		s.Once(c.name, func() (err error) {
+			if _, err = cluster.Output(cmd); err == nil {
+				s.commandsCPU += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+			}
+			return errors.Join(err, file.Close())
+		})
+		s.Do(c.name, func() error {
+			output, err := os.ReadFile(path)
+			if err = errors.Join(err, os.Remove(path)); err != nil || c.check == nil {
+				return err
+			}
+			return c.check(string(output))
+		})
 	}
 }
 
@@ -72,7 +83,7 @@ func (s *Stage) prepare(c command) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-// mentions checks that at least n lines hold some text.
+// mentions checks that some text comes at least n times.
 func mentions(text string, n int) func(string) error {
 	return func(output string) error {
 		if found := strings.Count(output, text); found < n {
@@ -84,6 +95,8 @@ func mentions(text string, n int) func(string) error {
 
 const tools = "org.apache.kafka.tools."
 
+var threeReplicas = regexp.MustCompile(`\s[123],[123],[123]\s`)
+
 // text takes lines of about n bytes in all through a topic, and through all that reads a whole cluster.
 func text(s *Stage, n int) {
 	var lines []byte
@@ -94,7 +107,7 @@ func text(s *Stage, n int) {
 	count := bytes.Count(lines, []byte("\n"))
 	same := func(output string) error { return Expect(output == string(lines), true) }
 	s.withTopic(func(topic string) {
-		var json []byte
+		var asJSON []byte
 		s.run(
 			command{"produce", "produce " + topic, tools + "ConsoleProducer --topic " + topic, lines, nil},
 			command{"consume", "consume " + topic, fmt.Sprintf("%sconsumer.ConsoleConsumer --topic %s --partition 0 --offset earliest --max-messages %d", tools, topic, count), nil, same},
@@ -107,17 +120,17 @@ func text(s *Stage, n int) {
 		s.run(
 			command{name: "consume-in-group", quorlog: "consume " + topic + " --group " + topic, check: same},
 			command{name: "consume-json", quorlog: "consume --json " + topic, check: func(output string) error {
-				json = []byte(output)
-				return Expect(bytes.Count(json, []byte("\n")), count)
+				asJSON = []byte(output)
+				return Expect(bytes.Count(asJSON, []byte("\n")), count)
 			}},
 			command{name: "check-deep", quorlog: "check --deep", check: mentions("intact", 1)},
 			command{name: "backup", quorlog: "backup create " + filepath.Base(backup)},
-			command{name: "backup-verify", quorlog: "backup verify " + filepath.Base(backup)},
+			command{name: "backup-verify", quorlog: "backup verify " + filepath.Base(backup), check: mentions("verified 1 topic", 1)},
 		)
 		s.restore(filepath.Base(backup), func(restored *cluster.Cluster) {
 			there := " --brokers " + restored.Brokers[0]
 			s.Do("read it back", func() error { return s.expectOutput("consume "+topic+there, same) })
-			s.run(command{name: "produce-json", quorlog: "produce copy --format json" + there, input: json})
+			s.run(command{name: "produce-json", quorlog: "produce copy --format json" + there, input: asJSON})
 			s.Do("read the copy", func() error { return s.expectOutput("consume copy"+there, same) })
 		})
 		s.Do("delete the group", func() error { return s.deleteGroups(topic) })
@@ -194,7 +207,7 @@ func administer(s *Stage, n int) {
 	s.run(
 		command{"topic-create", "topic create " + another, topicTool + "--create --topic " + another, nil, nil},
 		command{"topic-list", "topic list", topicTool + "--list", nil, mentions(s.prefix, n+1)},
-		command{"topic-describe", "topic describe " + another, topicTool + "--describe --topic " + another, nil, mentions("1", 1)},
+		command{"topic-describe", "topic describe " + another, topicTool + "--describe --topic " + another, nil, func(output string) error { return Expect(threeReplicas.MatchString(output), true) }},
 		command{"topic-alter", "topic alter --partitions 2 " + another, topicTool + "--alter --partitions 2 --topic " + another, nil, func(string) error { return s.awaitPartitions(2*n + 2) }},
 		command{"topic-delete", "topic delete " + another, topicTool + "--delete --topic " + another, nil, func(string) error { return s.awaitPartitions(2 * n) }},
 		command{"group-list", "group list", groupTool + "--list", nil, mentions(s.prefix, n)},
@@ -206,7 +219,7 @@ func administer(s *Stage, n int) {
 		command{"node-list", "node list", tools + "BrokerApiVersionsCommand", nil, mentions("127.0.0.1", cluster.Size)},
 		command{name: "check", quorlog: "check", check: mentions("intact", 1)},
 		command{name: "check-deep", quorlog: "check --deep", check: mentions("intact", 1)},
-		command{name: "explain", quorlog: "explain"},
+		command{name: "explain", quorlog: "explain --json", check: func(output string) error { return Expect(json.Valid([]byte(output)), true) }},
 	)
 	if !s.isKafka() {
 		backup := s.prefix + "backup"
@@ -225,7 +238,7 @@ func administerAccess(s *Stage, n int) {
 	users, another := s.names("user", n), s.prefix+"another"
 	s.Do("create users", func() error { return errors.Join(s.createUsers(users), s.awaitUsers(n)) })
 	s.Do("create ACLs", func() error { return errors.Join(s.allow(another, s.names("secret", n)), s.awaitACLs(another, n)) })
-	const configTool, aclTool = "kafka.admin.ConfigCommand --entity-type users ", tools + "AclCommand "
+	const configTool, aclTool = tools + "ConfigCommand --entity-type users ", tools + "AclCommand "
 	certified := users[:max(1, n/100)]
 	s.run(
 		command{"user-create", "user create " + another, configTool + "--alter --add-config SCRAM-SHA-256=[password=secret] --entity-name " + another, []byte("secret\n"),
@@ -239,6 +252,6 @@ func administerAccess(s *Stage, n int) {
 	s.Do("delete ACLs", func() error { return s.revoke(another, n+1) })
 	s.Do("delete users", func() error { return s.deleteUsers(append(users, another)) })
 	if !s.isKafka() {
-		s.Do("delete the other verifier", func() error { return s.expectOutput("user delete "+another, mentions("", 1)) })
+		s.Do("delete the other verifier", func() error { return s.expectOutput("user delete "+another, mentions(another, 1)) })
 	}
 }
