@@ -28,11 +28,8 @@ var allowances = map[string][]string{
 		`^CreateACLs, creating, (a group of users|a host's name): .*: Kafka NONE, Quorlog INVALID_REQUEST`,
 		`^AlterClientQuotas, rates, a share of the threads: .*: Kafka NONE, Quorlog INVALID_REQUEST`,
 	},
-	"Too few replicas": {
-		`^Produce, configs, more replicas in sync than there are: .*: Kafka NONE, Quorlog NOT_ENOUGH_REPLICAS`,
-	},
 	"The first sequence": {
-		`^Produce, .*, a (first batch|new producer) that does not start at 0: .*: Kafka NONE, Quorlog OUT_OF_ORDER_SEQUENCE_NUMBER`,
+		`^Produce, .*, a (first batch|new producer) that does not start at 0: .*: Kafka NONE, Quorlog (UNKNOWN_PRODUCER_ID|OUT_OF_ORDER_SEQUENCE_NUMBER)`,
 	},
 	"Malformed batches": {
 		`^Produce, sloppy batches, .*: Kafka NONE, Quorlog INVALID_RECORD`,

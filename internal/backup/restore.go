@@ -231,7 +231,7 @@ func (r *restoration) setConfigs(ctx context.Context, resources ...kmsg.AlterCon
 	})
 }
 
-// noteUnmetConfigs names the configs that a smaller cluster cannot meet. They are promises, so they are kept.
+// noteUnmetConfigs names the configs that a smaller cluster cannot meet. They are kept for when it has grown.
 func (r *restoration) noteUnmetConfigs() {
 	check := func(owner string, configs map[string]string) {
 		for _, name := range []string{"min.insync.replicas", "default.replication.factor"} {

@@ -152,7 +152,9 @@ func (p *produce) validate(ctx context.Context, version int16) error {
 		if write := &p.Writes[i]; p.acks < -1 || p.acks > 1 {
 			write.Err = errAcks
 		} else if write.Summary, write.Err = batch.Inspect(write.Batch, version); write.Err == nil {
-			write.Records, write.Bytes = batch.Batch(write.Batch).Count(), int32(len(write.Batch))
+			b := batch.Batch(write.Batch)
+			write.Records, write.Bytes = b.Count(), int32(len(b))
+			write.Sent = service.Sent{ProducerID: b.ProducerID(), Epoch: b.ProducerEpoch(), Sequence: b.BaseSequence()}
 		}
 	}
 	return nil
@@ -188,6 +190,7 @@ func (c *connection) answerProduce(call *call, p *produce) error {
 	first := 0
 	for i := range writes {
 		write := &writes[i]
+		c.refusals.note(write)
 		partitions[i] = produceAnswer(write, call.version, &hints)
 		if i+1 == len(writes) || writes[i+1].Topic != write.Topic {
 			response.Topics = append(response.Topics, kmsg.ProduceResponseTopic{

@@ -191,5 +191,30 @@ func TestIdempotence(t *testing.T) {
 		wantEqual(t, "offset", receive[*kmsg.ProduceResponse](w, twice).Topics[0].Partitions[0].BaseOffset, 13)
 	}
 	wantEqual(t, "stored", fetchedValues(t, w.fetch(fetchRequest(12, topic, 0, 0))), "ababababababcd")
-	wantRefused("a new producer whose first batch is missing", sequencedBatch(w.newProducerID(), 0, 1, "x"), kerr.OutOfOrderSequenceNumber)
+	wantRefused("a new producer whose first batch is missing", sequencedBatch(w.newProducerID(), 0, 1, "x"), kerr.UnknownProducerID)
+}
+
+func TestAProducerThatOutlivesItsTopicIsToldThatItIsUnknown(t *testing.T) {
+	w, topic := startTopic(t, 1)
+	id := w.newProducerID()
+	wantRefused := func(what string, to service.TopicRef, sequence int32, want *kerr.Error) {
+		t.Helper()
+		wantCode(t, what, w.produce(produceRequest(9, to, sequencedBatch(id, 0, sequence, "x"))).ErrorCode, want)
+	}
+	wantRefused("the oldest batch in flight", topic, 7, kerr.UnknownProducerID)
+	wantRefused("the one behind it", topic, 8, kerr.OutOfOrderSequenceNumber)
+	wantRefused("the oldest again", topic, 7, kerr.UnknownProducerID)
+	w.wantWritten(topic, sequencedBatch(id, 1, 0, "a"), 0)
+
+	later := service.TopicRef{Name: "later"}
+	wantRefused("a first batch that comes too early", later, 0, kerr.UnknownTopicOrPartition)
+	w.create(createRequest(7, later.Name, 1, 1))
+	wantRefused("the one behind that", later, 1, kerr.OutOfOrderSequenceNumber)
+}
+
+func TestMinInSyncIsAtMostTheNumberOfReplicas(t *testing.T) {
+	w, _ := startTopic(t, 1)
+	request := createRequest(7, "single", 1, 1)
+	request.Topics[0].Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "min.insync.replicas", Value: new("2")}}
+	w.wantWritten(service.TopicRef{Name: "single", ID: w.create(request).TopicID}, plainBatch("a"), 0)
 }

@@ -93,6 +93,12 @@ func (p *producer) admit(b batch.Batch, perhapsForgotten bool) *kerr.Error {
 	return nil
 }
 
+// Knows reports whether the partition remembers a producer.
+func (p *Partition) Knows(producerID int64) bool {
+	_, known := p.producers.byID[producerID]
+	return known
+}
+
 // A Producer describes one of a partition's producers.
 type Producer struct {
 	ID    int64

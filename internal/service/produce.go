@@ -83,7 +83,9 @@ func (w *pendingWrite) admit() *kerr.Error {
 	case len(w.write.Batch) > found.topic.Settings.MaxBatchBytes:
 		return kerr.MessageTooLarge
 	default:
-		w.minInSync = found.topic.Settings.MinInSync
+		if w.minInSync = found.topic.Settings.MinInSync; w.minInSync > 1 { // As in Kafka, it asks for no more replicas than there are.
+			w.minInSync = min(w.minInSync, len(w.service.engine.Directory().Groups[found.group].Voters))
+		}
 		return checkRecords(w.write, &found.topic.Settings, w.service.engine.UnixMilli())
 	}
 }
@@ -147,6 +149,7 @@ func (w *pendingWrite) Written(base partition.Offset, err *kerr.Error) {
 		write.Leader = w.service.leaderHint(write.PartitionRef)
 	} else if w.partition != nil {
 		write.StartOffset = int64(w.partition.Start()) // By this a refused producer can tell that its records have expired.
+		write.Stranger = kafkaerr.Code(err) == kerr.OutOfOrderSequenceNumber.Code && w.request.Transactor.ID == "" && !w.partition.Knows(write.Sent.ProducerID)
 	}
 	w.countDown()
 }
