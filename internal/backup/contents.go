@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -148,7 +147,7 @@ func (s *scanner) take(kind byte, payload []byte) error {
 
 func decode[T any](s *scanner, payload []byte, visit func(T) error, note func(T)) error {
 	var value T
-	if err := wire.DecodeJSON(bytes.NewReader(payload), &value); err != nil {
+	if err := wire.DecodeJSON(payload, &value); err != nil {
 		return fmt.Errorf("%s: the frame at byte %d: %w", s.name, s.frameAt, err)
 	}
 	if note(value); visit == nil {

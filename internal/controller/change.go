@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,7 +37,7 @@ func encode(value any) json.RawMessage {
 // Apply implements engine.Extension.
 func (c *Controller) Apply(encoded json.RawMessage) error {
 	var ch change
-	if err := wire.DecodeJSON(bytes.NewReader(encoded), &ch); err != nil {
+	if err := wire.DecodeJSON(encoded, &ch); err != nil {
 		return err
 	}
 	if err := c.apply(ch); err != nil || ch.Access == nil {
@@ -108,7 +107,7 @@ func (c *Controller) Snapshot() func() json.RawMessage {
 // Restore implements engine.Extension.
 func (c *Controller) Restore(snapshot json.RawMessage) (adopt func() error, _ error) {
 	var ch change
-	if err := wire.DecodeJSON(bytes.NewReader(snapshot), &ch); err != nil {
+	if err := wire.DecodeJSON(snapshot, &ch); err != nil {
 		return nil, err
 	}
 	adoptPolicy := c.policy.Restore(ch.Access)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -102,7 +101,7 @@ func (d *directoryMachine) Apply(entries raft.Entries) error {
 			continue
 		}
 		var c Change
-		err := wire.DecodeJSON(bytes.NewReader(entry.Payload()), &c)
+		err := wire.DecodeJSON(entry.Payload(), &c)
 		if err := d.checkFormat(c.Version, c.Extension, err); err != nil {
 			return err
 		}
@@ -175,8 +174,12 @@ func WithField(object json.RawMessage, name string, value json.RawMessage) json.
 }
 
 func (d *directoryMachine) Restore(_ raft.Position, r io.Reader) (func() error, error) {
+	encoded, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
 	var snapshot directorySnapshot
-	err := wire.DecodeJSON(r, &snapshot)
+	err = wire.DecodeJSON(encoded, &snapshot)
 	if err := d.checkFormat(snapshot.Version, snapshot.Extension, err); err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -47,7 +46,7 @@ var (
 
 func parseFounding(record []byte) (founding, error) {
 	var f founding
-	if err := wire.DecodeJSON(bytes.NewReader(record), &f); err != nil {
+	if err := wire.DecodeJSON(record, &f); err != nil {
 		return f, fmt.Errorf("the cluster's founding record: %w", err)
 	}
 	if f.Version != foundingVersion || f.Cluster == 0 || len(f.Founders) == 0 {

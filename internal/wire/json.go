@@ -1,15 +1,17 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
 )
 
 // DecodeJSON reads stored JSON. To pass over an unknown field would lose
-// it, and leave a replica's state different from the others'.
-func DecodeJSON(r io.Reader, value any) error {
-	decoder := json.NewDecoder(r)
+// it, and leave a replica's state different from the others'. It takes no
+// reader, since a failure to read would then pass for a newer format.
+func DecodeJSON(encoded []byte, value any) error {
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(value); err != nil {
 		return Unknown("its form (%v)", err)
