@@ -203,7 +203,9 @@ func TestAProducerThatOutlivesItsTopicIsToldThatItIsUnknown(t *testing.T) {
 	}
 	wantRefused("the oldest batch in flight", topic, 7, kerr.UnknownProducerID)
 	wantRefused("the one behind it", topic, 8, kerr.OutOfOrderSequenceNumber)
+	wantRefused("the next", topic, 9, kerr.OutOfOrderSequenceNumber)
 	wantRefused("the oldest again", topic, 7, kerr.UnknownProducerID)
+	wantRefused("the oldest in flight, after others went to another leader", topic, 500, kerr.UnknownProducerID)
 	w.wantWritten(topic, sequencedBatch(id, 1, 0, "a"), 0)
 
 	later := service.TopicRef{Name: "later"}

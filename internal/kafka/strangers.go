@@ -22,8 +22,11 @@ var (
 	refusalSeed = maphash.MakeSeed()
 )
 
-// refusals holds the least sequence that was refused, by a hash of the partition, the producer and its epoch.
-type refusals map[uint64]int32
+// refusals holds the batches that were last refused, by a hash of the partition, the producer and its epoch.
+type refusals map[uint64]refusedRun
+
+// A refusedRun is batches in a row. One that leaves a gap does not wait for them: the producer has since written to another leader.
+type refusedRun struct{ first, next int32 }
 
 // note is told each outcome in order, and may give a refusal the other code.
 func (r *refusals) note(write *service.Write) {
@@ -35,14 +38,17 @@ func (r *refusals) note(write *service.Write) {
 		id    int64
 		epoch int16
 	}{write.PartitionRef, write.Sent.ProducerID, write.Sent.Epoch})
-	switch least, found := (*r)[key]; {
+	own := refusedRun{write.Sent.Sequence, write.Sent.Sequence + write.Records}
+	switch run, found := (*r)[key]; {
 	case write.Err == nil:
 		delete(*r, key)
-	case !found || write.Sent.Sequence <= least:
+	case found && run.first < own.first && own.first <= run.next:
+		(*r)[key] = refusedRun{run.first, max(run.next, own.next)}
+	default:
 		if *r == nil || len(*r) >= maxRefusals {
 			*r = refusals{}
 		}
-		if (*r)[key] = write.Sent.Sequence; write.Stranger {
+		if (*r)[key] = own; write.Stranger {
 			write.Err = errStranger
 		}
 	}
