@@ -234,11 +234,13 @@ func (r *restoration) setConfigs(ctx context.Context, resources ...kmsg.AlterCon
 // noteUnmetConfigs names the configs that a smaller cluster cannot meet. They are kept for when it has grown.
 func (r *restoration) noteUnmetConfigs() {
 	check := func(owner string, configs map[string]string) {
-		for _, name := range []string{"min.insync.replicas", "default.replication.factor"} {
+		note := func(name, advice string) {
 			if needed, _ := strconv.Atoi(configs[name]); needed > r.nodes {
-				r.Note("%s has %s=%d, which this cluster is too small to meet: lower it, or add nodes", owner, name, needed)
+				r.Note("%s has %s=%d, which this cluster is too small to meet: %s", owner, name, needed, advice)
 			}
 		}
+		note("min.insync.replicas", "writes are acknowledged with fewer copies, until you add nodes and replicas")
+		note("default.replication.factor", "lower it, or add nodes")
 	}
 	check("the cluster", r.origin.Configs)
 	for _, topic := range r.topics {

@@ -91,7 +91,7 @@ func (u user) sendBatch(topic string, producer int64, sequence int32, wantOffset
 func TestABackupIsRestoredAsANewClusterOfAnotherSize(t *testing.T) {
 	old := newUser(t, 3)
 	old.run("topic defaults -c log.retention.ms=-1").succeeds()
-	old.run("topic create orders --partitions 3 --replicas 3 -c max.message.bytes=5000000").succeeds()
+	old.run("topic create orders --partitions 3 --replicas 3 -c max.message.bytes=5000000 -c min.insync.replicas=2").succeeds()
 	old.run("topic create prices -c cleanup.policy=compact -c max.compaction.lag.ms=1").succeeds()
 	old.run("topic create emptied").succeeds()
 	old.pipe(strings.Repeat(strings.Repeat("x", 9999)+"\n", 300), "produce orders --partition 1").succeeds()
@@ -120,8 +120,11 @@ func TestABackupIsRestoredAsANewClusterOfAnotherSize(t *testing.T) {
 		u := old.another(broker.ClusterConfig{Nodes: nodes})
 		u.run("backup restore", writeFile(t, string(whole[:len(whole)-1]))).fails("truncated")
 		u.run("topic list --json").prints("[]\n")
-		if restored := u.run("backup restore", file).succeeds(); nodes == 1 && !strings.Contains(restored.stderr, `"orders" had 3 replicas, and gets 1`) {
-			t.Errorf("noted %q", restored.stderr)
+		restored := u.run("backup restore", file).succeeds()
+		for _, note := range []string{`"orders" had 3 replicas, and gets 1`, "min.insync.replicas=2, which this cluster is too small to meet: writes are acknowledged with fewer"} {
+			if strings.Contains(restored.stderr, note) != (nodes == 1) {
+				t.Errorf("on %d nodes it noted %q", nodes, restored.stderr)
+			}
 		}
 		for _, command := range []string{
 			"topic defaults", "consume orders -p 1 --json", "consume orders -p 2 --json", "consume prices --json", "consume emptied",

@@ -220,3 +220,14 @@ func TestMinInSyncIsAtMostTheNumberOfReplicas(t *testing.T) {
 	request.Topics[0].Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "min.insync.replicas", Value: new("2")}}
 	w.wantWritten(service.TopicRef{Name: "single", ID: w.create(request).TopicID}, plainBatch("a"), 0)
 }
+
+func TestMinInSyncDoesNotStopWritesWhileAPartitionGrows(t *testing.T) {
+	c := startCluster(t, 3)
+	w, request := c.dial(1), createRequest(7, "growing", -1, -1)
+	request.Topics[0].ReplicaAssignment = []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: []int32{1}}}
+	request.Topics[0].Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "min.insync.replicas", Value: new("2")}}
+	topic := service.TopicRef{Name: "growing", ID: w.create(request).TopicID}
+	c.stop(3)
+	wantCode(t, "adding a replica that cannot be copied yet", w.reassign(0, topic.Name, []int32{1, 3}), nil)
+	w.wantWritten(topic, plainBatch("a"), 0)
+}

@@ -84,10 +84,18 @@ func (w *pendingWrite) admit() *kerr.Error {
 		return kerr.MessageTooLarge
 	default:
 		if w.minInSync = found.topic.Settings.MinInSync; w.minInSync > 1 { // As in Kafka, it asks for no more replicas than there are.
-			w.minInSync = min(w.minInSync, len(w.service.engine.Directory().Groups[found.group].Voters))
+			w.minInSync = min(w.minInSync, replicasOf(w.service.engine.Directory().Groups[found.group]))
 		}
 		return checkRecords(w.write, &found.topic.Settings, w.service.engine.UnixMilli())
 	}
+}
+
+// replicasOf leaves out those by which a move grows a partition. Writes would else stop for as long as they are copied.
+func replicasOf(g engine.GroupRecord) int {
+	if g.Move != nil {
+		return min(len(g.Voters), len(g.Move.From))
+	}
+	return len(g.Voters)
 }
 
 func checkRecords(write *Write, settings *controller.Settings, now int64) *kerr.Error {
