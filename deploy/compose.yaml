@@ -12,6 +12,8 @@ x-node: &node
     QUORLOG_PEERS: 1=node1:9701,2=node2:9701,3=node3:9701
     QUORLOG_PEER_LISTEN: ":9701"
     QUORLOG_INSECURE: "true"
+    # An eighth below mem_limit, which also counts the kernel's socket buffers and the health check.
+    QUORLOG_MEMORY: 896MiB
   healthcheck:
     test: [CMD, quorlog, topic, list, --timeout=4s]
     interval: 5s

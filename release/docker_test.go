@@ -92,7 +92,10 @@ func TestTheBuildContextHasTheSourceAndNoKeysOrData(t *testing.T) {
 	must(t, err)
 	matcher, err := patternmatcher.New(patterns)
 	must(t, err)
-	private := []string{"quorlog-certs/ca.crt", "certs/ca.key", "deploy/certs/node-1.pem", "quorlog-data/identity", "dist/old.tar.gz"}
+	private := []string{
+		"quorlog-certs/ca.crt", "certs/ca.key", "deploy/certs/node-1.pem", "shop.password", "quorlog-data/identity", "monday.backup",
+		"dist/old.tar.gz", "compat/kafkaconnect/target/lib/connect.jar", "compat/javascript/node_modules/kafkajs/index.js",
+	}
 	// A tracked file that was left out would mark the build as dirty.
 	for _, name := range slices.Concat(private, []string{".git/HEAD"}, strings.Split(git(t, "..", "ls-files"), "\n")) {
 		if ignored, err := matcher.MatchesOrParentMatches(name); err != nil || ignored != slices.Contains(private, name) {

@@ -114,8 +114,10 @@ func (k kubelet) pod(ordinal int) *container {
 	}
 	for _, volume := range pod.Volumes {
 		volumes[volume.Name] = t.TempDir()
-		mode := fmt.Sprintf("--mode=%o", *volume.Secret.DefaultMode)
-		run(t, "", "install", slices.Concat([]string{mode}, k.secrets[volume.Secret.SecretName], []string{volumes[volume.Name]})...)
+		// Each name is a link through another, which a kubelet turns to a new directory when the secret changes.
+		const script = `install -D --mode="$0" --target-directory=..first "$@"; ln -s ..first ..data; ln -s ..data/* .`
+		mode := fmt.Sprintf("%o", *volume.Secret.DefaultMode)
+		run(t, volumes[volume.Name], "sh", append([]string{"-ec", script, mode}, k.secrets[volume.Secret.SecretName]...)...)
 	}
 	for _, mount := range k.spec().VolumeMounts {
 		c.volumes[mount.MountPath] = volumes[mount.Name]
