@@ -52,7 +52,7 @@
 // # kgo
 //
 // All the tests of franz-go's pkg/kgo run, with 25,000 records where they would use 500,000. A test may skip itself only
-// for a reason that kgo.go lists, and fail only for want of the topic __consumer_offsets. Some dial 127.0.0.1:1, to be refused.
+// for a reason that kgo.go lists, and two may fail for want of the topic __consumer_offsets. Some dial 127.0.0.1:1, to be refused.
 //
 // # tools
 //

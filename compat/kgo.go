@@ -84,6 +84,9 @@ func (s kgoSuite) run(ctx context.Context, brokers *cluster.Cluster, env []strin
 // testEvent is a line of `go test -v` that says whose output follows, or how a test ended.
 var testEvent = regexp.MustCompile(`^\s*(?:=== (?:RUN|CONT|NAME|PAUSE)|--- (PASS|FAIL|SKIP):)\s+(\S+)`)
 
+// testsOfInternalTopics are the only ones that may fail. They check that a regular expression passes over such a topic.
+var testsOfInternalTopics = []string{"TestConsumeRegex", "Test848RegexBrokerResolves"}
+
 // lacksOffsetsTopic matches the output of a test whose every complaint is that Kafka's internal topic is missing.
 var lacksOffsetsTopic = regexp.MustCompile(`^(.*__consumer_offsets.*\n)+(.*FAILED TESTING -- NOT DELETING.*\n)*\s*$`)
 
@@ -92,6 +95,7 @@ func judgeTests(output string) (string, error) {
 	var test string
 	var faults []error
 	var passed, passedCases int
+	var excusedFailure bool
 	printed, excused := map[string]string{}, map[string]int{}
 	for line := range strings.Lines(output) {
 		event := testEvent.FindStringSubmatch(line)
@@ -104,7 +108,8 @@ func judgeTests(output string) (string, error) {
 		case outcome == "":
 		case outcome == "SKIP" && excuse != "":
 			excused["skipped for "+excuse]++
-		case outcome == "FAIL" && lacksOffsetsTopic.MatchString(printed[test]):
+		case outcome == "FAIL" && slices.Contains(testsOfInternalTopics, test) && lacksOffsetsTopic.MatchString(printed[test]):
+			excusedFailure = true
 			excused["failed for want of __consumer_offsets"]++
 		// A test of KIP-848 passes, with no check of its records, if a commit is refused as it would be before KIP-1251.
 		case outcome != "PASS" || strings.Contains(printed[test], "skipping validation"):
@@ -119,8 +124,9 @@ func judgeTests(output string) (string, error) {
 	for _, excuse := range slices.Sorted(maps.Keys(excused)) {
 		seen += fmt.Sprintf(", %d %s", excused[excuse], excuse)
 	}
-	if ended := strings.HasSuffix(output, "\nPASS\n") || strings.HasSuffix(output, "\nFAIL\n"); !ended || passed == 0 {
-		faults = append(faults, fmt.Errorf("the tests did not end, or none passed:\n%.4000s", printed[test]))
+	explained := strings.HasSuffix(output, "\nFAIL\n") && (excusedFailure || len(faults) > 0)
+	if !strings.HasSuffix(output, "\nPASS\n") && !explained || passed == 0 {
+		faults = append(faults, fmt.Errorf("the suite failed outside its tests, or none passed:\n%.4000s", printed[test]))
 	}
 	return seen, errors.Join(faults...)
 }
