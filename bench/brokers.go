@@ -36,9 +36,13 @@ type brokers struct {
 // A measurement takes one turn at a cell. It deletes the topics that it makes.
 type measurement func(b *brokers, ctx context.Context, cell string) (sample, error)
 
+func (env *environment) newName() string {
+	env.names++
+	return fmt.Sprint("bench-", env.names)
+}
+
 func (b *brokers) createTopic(ctx context.Context, partitions int, configs map[string]string) (string, error) {
-	b.env.topics++
-	topic := fmt.Sprintf("bench-%d", b.env.topics)
+	topic := b.env.newName()
 	return topic, b.CreateTopic(ctx, topic, partitions, configs)
 }
 

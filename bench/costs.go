@@ -125,7 +125,7 @@ func (b *brokers) profileFor(ctx context.Context, cell string, d time.Duration) 
 		if err := os.MkdirAll(b.env.profileDir, 0o755); err != nil {
 			return err
 		}
-		name := fmt.Sprintf("%s-%d", strings.ReplaceAll(cell, "/", "-"), b.env.topics)
+		name := fmt.Sprintf("%s-%d", strings.ReplaceAll(cell, "/", "-"), b.env.names)
 		if err := b.Profile(ctx, d, filepath.Join(b.env.profileDir, name)); err != nil {
 			return err
 		}

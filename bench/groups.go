@@ -85,11 +85,6 @@ func (c *coordinators) cpu() (time.Duration, error) {
 
 func (c *coordinators) close() error { return c.Close() }
 
-func (b *brokers) newGroupName() string {
-	b.env.topics++
-	return fmt.Sprint("bench-", b.env.topics)
-}
-
 // classicProtocol assigns as the Java client does by default. Its heartbeats are
 // thirty times as frequent, so that no rebalance waits long for one.
 var classicProtocol = []kgo.Opt{kgo.Balancers(kgo.RangeBalancer()), kgo.HeartbeatInterval(100 * time.Millisecond)}

@@ -45,7 +45,7 @@ func (b *brokers) commitOffsets(ctx context.Context, cell string) (sample, error
 	shape := commitShapes[slices.IndexFunc(commitShapes, func(s commitShape) bool { return s.String() == cell })]
 	var teams []*team
 	for range shape.groups {
-		t, err := startTeam(b.Brokers, b.newGroupName(), shape.members, committingPartitions, committingProtocol)
+		t, err := startTeam(b.Brokers, b.env.newName(), shape.members, committingPartitions, committingProtocol)
 		if err != nil {
 			return sample{}, err
 		}

@@ -30,7 +30,7 @@ func groupSettleRow() row {
 }
 
 func (b *brokers) settleGroup(ctx context.Context, cell string) (sample, error) {
-	t, err := startTeam(b.Brokers, b.newGroupName(), settlingMembers, settlingMembers, settlingProtocols[cell])
+	t, err := startTeam(b.Brokers, b.env.newName(), settlingMembers, settlingMembers, settlingProtocols[cell])
 	if err != nil {
 		return sample{}, err
 	}

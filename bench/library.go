@@ -90,7 +90,7 @@ func (p *program) turn(ctx context.Context, cell string) (sample, error) {
 			{"mb_per_s", result.PerSecond * float64(spec.CommandBytes) / 1e6},
 			{"cpu_us_per_record", float64(result.CPU.Microseconds()) / records},
 			{"heap_per_record", float64(result.AllocatedBytes) / records},
-			{"resident_mib", float64(result.ResidentBytes) / (1 << 20)},
+			{"resident_mib", float64(result.ResidentBytes) / mebibyte},
 			{"disk_per_payload", float64(result.WrittenBytes) / payload},
 			{"snapshots", float64(result.Snapshots)},
 		},
@@ -109,7 +109,7 @@ func (p *program) run(ctx context.Context, spec writers.Spec) (result writers.Re
 	cmd := exec.CommandContext(ctx, p.binary)
 	cmd.Stdin, cmd.Env = bytes.NewReader(input), append(p.runtimeSettings(spec), os.Environ()...)
 	output, err := cluster.Output(cmd)
-	if err = errors.Join(err, os.RemoveAll(spec.Dir), exec.CommandContext(ctx, "sync").Run()); err != nil {
+	if err = errors.Join(err, os.RemoveAll(spec.Dir), cluster.Sync(ctx)); err != nil {
 		return result, err
 	}
 	if err := json.Unmarshal([]byte(output), &result); err != nil {

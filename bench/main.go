@@ -19,8 +19,8 @@ type environment struct {
 	options
 	workspace *cluster.Workspace
 	shared    map[string]*sharedCluster
-	// topics counts the topics made so far: each turn has a new one.
-	topics int
+	// names counts the topics and groups made so far: each turn has new ones.
+	names int
 	// kafkaPeaks has Kafka's records a second in each latency cell.
 	kafkaPeaks map[string]float64
 }

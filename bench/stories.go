@@ -50,7 +50,11 @@ func storyCells(stories []features.Story) (cells []cell) {
 // storyRow has Kafka too if there are stories to warm it up with.
 func storyRow(name string, stories, warmUp []features.Story, logins bool) row {
 	r := row{name: name, onRequest: true, cells: storyCells(stories)}
-	for _, name := range []string{ours, kafkaShipped}[:1+min(1, len(warmUp))] {
+	systems := []string{ours}
+	if len(warmUp) > 0 {
+		systems = append(systems, kafkaShipped)
+	}
+	for _, name := range systems {
 		r.systems = append(r.systems, system{name: name, start: func(ctx context.Context, env *environment, _ []string) (contender, error) {
 			t := &teller{env: env, stories: stories}
 			if err := t.launch(ctx, name, logins); err != nil {

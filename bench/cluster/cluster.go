@@ -54,7 +54,7 @@ func (c *Cluster) launch(ctx context.Context, command func(i int) []string, read
 
 func (c *Cluster) startNode(i int) (*node, error) {
 	command := c.command(i)
-	return startNode(c.nodePath(i)+".log", exec.Command(command[0], command[1:]...))
+	return startNode(c.DataDir(i)+".log", exec.Command(command[0], command[1:]...))
 }
 
 // logsMatch returns a check that every node has logged the given line.
@@ -69,11 +69,8 @@ func (c *Cluster) logsMatch(line *regexp.Regexp) func(context.Context) error {
 	}
 }
 
-// nodePath is node i's data directory, and the stem of the names of its other files.
-func (c *Cluster) nodePath(i int) string { return filepath.Join(c.dir, strconv.Itoa(i+1)) }
-
-// DataDir returns node i's data directory.
-func (c *Cluster) DataDir(i int) string { return c.nodePath(i) }
+// DataDir returns node i's data directory, which is also the stem of the names of its other files.
+func (c *Cluster) DataDir(i int) string { return filepath.Join(c.dir, strconv.Itoa(i+1)) }
 
 // await polls until check passes. It gives up at once if a node exits.
 func (c *Cluster) await(ctx context.Context, timeout time.Duration, check func(context.Context) error) error {

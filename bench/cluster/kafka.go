@@ -56,18 +56,12 @@ func kafkaSecurity(i int) []string {
 		"ssl.enabled.protocols=TLSv1.3", "ssl.cipher.suites=TLS_AES_128_GCM_SHA256")
 }
 
-// kafkaLogins overrides node i's listeners, if it is to have one for SCRAM.
-func (c *Cluster) kafkaLogins(i int, controller string) []string {
-	if c.Logins == nil {
-		return nil
-	}
-	both := fmt.Sprintf("BROKER://%s,LOGIN://%s", c.Brokers[i], c.Logins[i])
-	return []string{
-		"listeners=" + both + ",CONTROLLER://" + controller, "advertised.listeners=" + both,
-		"listener.security.protocol.map=BROKER:PLAINTEXT,CONTROLLER:PLAINTEXT,LOGIN:SASL_PLAINTEXT", "sasl.enabled.mechanisms=SCRAM-SHA-256",
-		"listener.name.login.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",
-		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:ANONYMOUS",
-	}
+// kafkaLogins enforces ACLs, and has the listener LOGIN take SCRAM. It overrides kafkaSecurity's list of listeners.
+var kafkaLogins = []string{
+	"listener.security.protocol.map=BROKER:PLAINTEXT,CONTROLLER:PLAINTEXT,LOGIN:SASL_PLAINTEXT", "sasl.enabled.mechanisms=SCRAM-SHA-256,SCRAM-SHA-512",
+	"listener.name.login.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",
+	"listener.name.login.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",
+	"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:ANONYMOUS",
 }
 
 // KafkaOptions says how to run Apache Kafka.
@@ -80,8 +74,6 @@ type KafkaOptions struct {
 	Brief bool
 	// Nodes is Size unless it is set.
 	Nodes int
-	// Listener is another listener, as NAME://HOST:PORT, for a cluster of one node.
-	Listener string
 	// Logins is as for Quorlog.
 	Logins bool
 }
@@ -100,12 +92,12 @@ func (w *Workspace) StartKafka(ctx context.Context, options KafkaOptions) (*Clus
 	c := &Cluster{Name: "kafka", Brokers: addresses[:size]}
 	controllers := addresses[size : 2*size]
 	if options.Logins {
-		c.Logins = addresses[2*size:]
+		c.Logins, options.Settings = addresses[2*size:], slices.Concat(kafkaLogins, options.Settings)
 	}
 	if c.dir, err = os.MkdirTemp(w.Dir, "kafka-"); err != nil {
 		return nil, err
 	}
-	propertiesPath := func(i int) string { return c.nodePath(i) + ".properties" }
+	propertiesPath := func(i int) string { return c.DataDir(i) + ".properties" }
 
 	settings := kafkaSettings
 	if !options.Brief {
@@ -113,14 +105,17 @@ func (w *Workspace) StartKafka(ctx context.Context, options KafkaOptions) (*Clus
 	}
 	var formatting errgroup.Group
 	for i := range size {
-		listeners := strings.TrimSuffix("BROKER://"+c.Brokers[i]+","+options.Listener, ",")
+		listeners := "BROKER://" + c.Brokers[i]
+		if options.Logins {
+			listeners += ",LOGIN://" + c.Logins[i]
+		}
 		properties := slices.Concat(settings, []string{
 			fmt.Sprintf("node.id=%d", i+1),
-			"log.dirs=" + c.nodePath(i),
+			"log.dirs=" + c.DataDir(i),
 			"controller.quorum.voters=" + memberList(controllers, "@"),
 			"listeners=" + listeners + ",CONTROLLER://" + controllers[i],
 			"advertised.listeners=" + listeners,
-		}, kafkaSecurity(i), c.kafkaLogins(i, controllers[i]), options.Settings)
+		}, kafkaSecurity(i), options.Settings)
 		formatting.Go(func() error {
 			if err := os.WriteFile(propertiesPath(i), []byte(strings.Join(properties, "\n")), 0o644); err != nil {
 				return err
@@ -128,13 +123,13 @@ func (w *Workspace) StartKafka(ctx context.Context, options KafkaOptions) (*Clus
 			// Formatting takes seconds, so later clusters copy the first one's.
 			formatted := filepath.Join(w.Dir, fmt.Sprintf("formatted-%d", i+1))
 			if _, err := os.Stat(formatted); err == nil {
-				return os.CopyFS(c.nodePath(i), os.DirFS(formatted))
+				return os.CopyFS(c.DataDir(i), os.DirFS(formatted))
 			}
 			if _, err := Output(exec.CommandContext(ctx, "java", "-XX:TieredStopAtLevel=1", "-cp", classpath,
 				"kafka.tools.StorageTool", "format", "--cluster-id", kafkaClusterID, "--config", propertiesPath(i))); err != nil {
 				return err
 			}
-			return os.CopyFS(formatted, os.DirFS(c.nodePath(i)))
+			return os.CopyFS(formatted, os.DirFS(c.DataDir(i)))
 		})
 	}
 	if err := formatting.Wait(); err != nil {

@@ -33,9 +33,9 @@ func (w *Workspace) StartNATS(ctx context.Context) (*Cluster, error) {
 	if c.dir, err = os.MkdirTemp(w.Dir, "nats-"); err != nil {
 		return nil, err
 	}
-	configPath := func(i int) string { return c.nodePath(i) + ".conf" }
+	configPath := func(i int) string { return c.DataDir(i) + ".conf" }
 	for i := range Size {
-		config := fmt.Sprintf(natsConfig, i+1, c.Brokers[i], c.nodePath(i), routes[i], strings.Join(routes, `", "nats://`))
+		config := fmt.Sprintf(natsConfig, i+1, c.Brokers[i], c.DataDir(i), routes[i], strings.Join(routes, `", "nats://`))
 		if err := os.WriteFile(configPath(i), []byte(config), 0o644); err != nil {
 			return nil, err
 		}

@@ -59,7 +59,7 @@ func (w *Workspace) StartQuorlog(ctx context.Context, options QuorlogOptions) (*
 
 	command := func(i int) []string {
 		args := []string{
-			options.Binary, "serve", "--id", strconv.Itoa(i + 1), "--data", c.nodePath(i),
+			options.Binary, "serve", "--id", strconv.Itoa(i + 1), "--data", c.DataDir(i),
 			"--listen", c.Brokers[i], "--peer-listen", peers[i], "--peers", memberList(peers, "="),
 		}
 		if options.HTTP {

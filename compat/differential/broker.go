@@ -32,15 +32,8 @@ var kafkaSettings = []string{
 	"log.cleaner.dedupe.buffer.size=2097152",
 }
 
-var kafkaSecurity = []string{
-	"listener.security.protocol.map=BROKER:PLAINTEXT,CONTROLLER:PLAINTEXT,LOGIN:SASL_PLAINTEXT",
-	"sasl.enabled.mechanisms=SCRAM-SHA-256,SCRAM-SHA-512",
-	"listener.name.login.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",
-	"listener.name.login.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",
-	"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-	"super.users=User:ANONYMOUS;User:" + admin, // Its own nodes are anonymous.
-	"default.replication.factor=1",
-}
+// loneKafkaSettings are for the cluster of one node, which has logins. Its own requests are anonymous.
+var loneKafkaSettings = []string{"super.users=User:ANONYMOUS;User:" + admin, "default.replication.factor=1"}
 
 // A broker is a running cluster of Kafka or of Quorlog.
 type broker struct {
@@ -69,12 +62,13 @@ func startBrokers(ctx context.Context, w *cluster.Workspace, binary string, node
 	quorlogOptions := cluster.QuorlogOptions{Nodes: nodes, Binary: binary}
 	if nodes == 1 {
 		passwordPath := filepath.Join(w.Dir, "admin.password")
-		addresses, err := cluster.FreeAddresses(2)
+		addresses, err := cluster.FreeAddresses(1)
 		if err = errors.Join(err, os.WriteFile(passwordPath, []byte(password), 0o600)); err != nil {
 			return nil, nil, err
 		}
-		kafka.login, quorlog.login = addresses[0], addresses[1]
-		kafkaOptions.Listener, kafkaOptions.Settings = "LOGIN://"+kafka.login, slices.Concat(kafkaSettings, kafkaSecurity)
+		kafkaOptions.Logins, kafkaOptions.Settings = true, slices.Concat(kafkaSettings, loneKafkaSettings)
+		// Quorlog's option Logins would add ACLs that Kafka lacks.
+		quorlog.login = addresses[0]
 		quorlogOptions.Flags = []string{"--insecure", "--security", "none", "--listener", "login=" + quorlog.login + ",security=sasl", "--admin-password-file", passwordPath}
 	}
 	if quorlog.Cluster, err = w.StartQuorlog(ctx, quorlogOptions); err != nil {
@@ -82,6 +76,9 @@ func startBrokers(ctx context.Context, w *cluster.Workspace, binary string, node
 	}
 	if kafka.Cluster, err = w.StartKafka(ctx, kafkaOptions); err != nil {
 		return nil, nil, errors.Join(err, quorlog.close())
+	}
+	if kafkaOptions.Logins {
+		kafka.login = kafka.Logins[0]
 	}
 	if err = quorlog.prepare(ctx, quorlog.learnVersions); err == nil {
 		kafka.versions = quorlog.versions

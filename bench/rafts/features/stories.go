@@ -86,6 +86,14 @@ func largeState(s *stage, n int) {
 		go func() { to.CloseWithError(s.members[1][0].Export(s.ctx, to)) }()
 		return s.nodes[1].Import(s.ctx, "imported", from)
 	})
+	s.Do("check the import", func() error {
+		var imported counter
+		group, err := s.nodes[2].Group("imported", &imported, quorlog.JoinOnly())
+		if err == nil {
+			err = group.Barrier(s.ctx)
+		}
+		return features.Expect([2]int64{imported.count.Load(), imported.ballast.Load()}, [2]int64{1, int64(n)}, err)
+	})
 	s.reopen(1, 1)
 	s.addMember(1, 1)
 	s.Do("check the state", func() error { return features.Expect(s.members[newcomer][0].ballast.Load(), int64(n)) })
