@@ -124,8 +124,12 @@ func identity(item *field) (id string, identified bool) {
 func compare(path string, kafka, quorlog *field) (lines []string) {
 	absent := &field{value: "absent"}
 	kafka, quorlog = cmp.Or(kafka, absent), cmp.Or(quorlog, absent)
-	if kafka.value != quorlog.value {
-		return []string{fmt.Sprintf("%s: Kafka %s, Quorlog %s", cmp.Or(path, "answer"), kafka.summary(), quorlog.summary())}
+	switch {
+	case kafka.value == quorlog.value:
+	case path == "": // One has closed the connection, so what counts is whether the other refused too.
+		return []string{fmt.Sprintf("answer: Kafka %s, Quorlog %s", cmp.Or(kafka.firstError(), kafka.value), cmp.Or(quorlog.firstError(), quorlog.value))}
+	default:
+		return []string{fmt.Sprintf("%s: Kafka %s, Quorlog %s", path, kafka.summary(), quorlog.summary())}
 	}
 	// The rest of an item follows from its error.
 	if code := ".ErrorCode"; kafka.parts[code] != nil && kafka.parts[code].value != quorlog.parts[code].value {
@@ -148,6 +152,19 @@ func (f *field) summary() string {
 		return code.value
 	}
 	return f.value
+}
+
+// firstError looks at any depth, and returns "" if there is none.
+func (f *field) firstError() string {
+	if summary := f.summary(); summary != f.value {
+		return summary
+	}
+	for _, part := range sorted(f.parts) {
+		if code := part.firstError(); code != "" {
+			return code
+		}
+	}
+	return ""
 }
 
 // errorsIn returns the errors anywhere in a response, which may be nil.

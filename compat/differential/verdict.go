@@ -33,6 +33,7 @@ func (p *play) differences(report func(line string, version int16)) {
 }
 
 // unexcused returns the differences that are not allowed, each with its versions, and the allowances that were not needed.
+// An allowance must match a whole line, so that it says what each broker answers.
 func unexcused(plays []*play, allowed map[string][]string) (faults []string) {
 	var lines []string
 	at := map[string][]int16{}
@@ -46,7 +47,7 @@ func unexcused(plays []*play, allowed map[string][]string) (faults []string) {
 	for _, name := range slices.Sorted(maps.Keys(allowed)) {
 		for _, pattern := range allowed[name] {
 			before := len(lines)
-			if lines = slices.DeleteFunc(lines, regexp.MustCompile(pattern).MatchString); len(lines) == before {
+			if lines = slices.DeleteFunc(lines, regexp.MustCompile("^(?:"+pattern+")$").MatchString); len(lines) == before {
 				faults = append(faults, fmt.Sprintf("the difference %q no longer occurs as %s", name, pattern))
 			}
 		}

@@ -40,7 +40,8 @@ func TestAnyFieldThatDiffersIsAFaultUnlessItIsAllowed(t *testing.T) {
 
 	other := playOf(offsets(partition{Offset: 1}), offsets(partition{Offset: 2, LeaderEpoch: -1}))
 	wantFaults(t, unexcused(other, nil), "LeaderEpoch: Kafka leader epoch #1, Quorlog -1", "ListOffsets, case, step: .Topics[t].Partitions[0].Offset: Kafka 1, Quorlog 2")
-	wantFaults(t, unexcused(other, map[string][]string{"Offsets": {`\.Offset:`}}), "LeaderEpoch")
+	wantFaults(t, unexcused(other, map[string][]string{"Offsets": {`.*\.Offset: Kafka 1, Quorlog 2`}}), "LeaderEpoch")
+	wantFaults(t, unexcused(other, map[string][]string{"Step": {`ListOffsets, case, step:`}}), `"Step" no longer occurs`, "LeaderEpoch", "Offset")
 }
 
 func TestAnErrorMayBeWordedOtherwiseButNotLeftUnexplained(t *testing.T) {
@@ -50,6 +51,14 @@ func TestAnErrorMayBeWordedOtherwiseButNotLeftUnexplained(t *testing.T) {
 	wantFaults(t, unexcused(playOf(refusal(new("no")), refusal(new("never"))), nil))
 	wantFaults(t, unexcused(playOf(refusal(nil), refusal(new("never"))), nil))
 	wantFaults(t, unexcused(playOf(refusal(new("no")), refusal(nil)), nil), "Kafka some text, Quorlog no text")
+}
+
+func TestAClosedConnectionIsComparedWithAnErrorAtAnyDepth(t *testing.T) {
+	for code, want := range map[int16]string{0: "Quorlog present", 42: "Quorlog INVALID_REQUEST"} {
+		plays := playOf(offsets(), offsets(kmsg.ListOffsetsResponseTopicPartition{ErrorCode: code}))
+		plays[0].kafka[0].answer = &field{value: "closes the connection"}
+		wantFaults(t, unexcused(plays, nil), "answer: Kafka closes the connection, "+want)
+	}
 }
 
 func TestEachVersionNeedsARequestThatIsAcceptedAndOneThatIsRefused(t *testing.T) {
