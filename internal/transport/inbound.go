@@ -86,6 +86,8 @@ func (t *Transport) admit(id raft.NodeID, in *inbound) (p *peer, previous *inbou
 	}
 	p = t.peerLocked(id)
 	previous, p.inbound = p.inbound, in
+	// The peer is up, so a dial that still hangs is probably of an address that it has left.
+	time.AfterFunc(maxBackoff, p.abandonDial)
 	return p, previous, nil
 }
 

@@ -27,8 +27,10 @@ type peer struct {
 	// Guarded by t.mu.
 	listed  string // its address from SetPeers, if any
 	inbound *inbound
-	// moved is set after every other failed dial, to try the address that the peer itself gives.
+	// moved is set after a failed dial of that address, to try the one that the peer itself gives.
 	moved bool
+	// abandonDial ends the latest dial, unless it has connected.
+	abandonDial context.CancelFunc
 
 	events sync.Mutex // orders Lost and Connected
 	lost   bool
@@ -38,7 +40,7 @@ type peer struct {
 func (t *Transport) peerLocked(id raft.NodeID) *peer {
 	p := t.peers[id]
 	if p == nil {
-		p = &peer{t: t, id: id, redial: make(chan struct{}, 1)}
+		p = &peer{t: t, id: id, redial: make(chan struct{}, 1), abandonDial: func() {}}
 		t.peers[id] = p
 		t.senders.Go(p.stayConnected)
 	}
@@ -94,7 +96,7 @@ func (p *peer) stayConnected() {
 		if address != "" {
 			l, doubt, err := p.dial(address, ours)
 			p.t.mu.Lock()
-			p.moved = err != nil && !p.moved
+			p.moved = err != nil && address == p.listed
 			p.t.mu.Unlock()
 			if doubt == nil {
 				suspect = 0
@@ -122,6 +124,9 @@ func (p *peer) stayConnected() {
 func (p *peer) dial(address string, ours hello) (l *link, doubt, err error) {
 	ctx, cancel := context.WithTimeout(p.t.closing, handshakeTimeout)
 	defer cancel()
+	p.t.mu.Lock()
+	p.abandonDial = cancel
+	p.t.mu.Unlock()
 	socket, err := p.t.cfg.Dial(ctx, address)
 	if err != nil {
 		if dns := (*net.DNSError)(nil); errors.As(err, &dns) && dns.IsNotFound {

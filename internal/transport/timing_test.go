@@ -68,7 +68,14 @@ func (w *network) at(address string) func(*Config) {
 	}
 }
 
-func (w *network) dial(_ context.Context, address string) (net.Conn, error) {
+// silentAddress neither accepts nor refuses, as when its machine has gone.
+const silentAddress = "silent"
+
+func (w *network) dial(ctx context.Context, address string) (net.Conn, error) {
+	if address == silentAddress {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	found, ok := w.listeners.Load(address)
 	if !ok {
 		return nil, syscall.ECONNREFUSED
@@ -129,6 +136,22 @@ func TestPeerThatDialsIsDialledAtOnce(t *testing.T) {
 			t.Errorf("waited %v for a back-off", waited)
 		}
 	})
+}
+
+func TestPeerThatLeftASilentAddressIsSoonDialledAtItsNewOne(t *testing.T) {
+	for _, away := range []time.Duration{time.Second, handshakeTimeout + time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			var w network
+			a := startNode(t, 1, w.at("a"))
+			a.SetPeers(map[raft.NodeID]string{2: silentAddress})
+			time.Sleep(away)
+			began := time.Now()
+			connect(startNode(t, 2, w.at("b")), a)
+			if waited := time.Since(began); waited > maxBackoff {
+				t.Errorf("after %v away, it waited %v to be dialled", away, waited)
+			}
+		})
+	}
 }
 
 func TestCloseDoesNotWaitForAPeerThatDoesNotRead(t *testing.T) {
