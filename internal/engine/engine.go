@@ -58,6 +58,7 @@ type Engine struct {
 	snapshots snapshotQueue
 	rewrites  rewriteQueue
 	copies    copyQueue
+	overload  overload
 	watch     watch
 	review    Timer
 	handover  *handover
@@ -135,6 +136,7 @@ func (e *Engine) Err() error { return e.err }
 func (e *Engine) Advance(now raft.Time) {
 	lastTurn := e.now
 	e.now = max(e.now, now)
+	e.excuseLongTurn(lastTurn)
 	e.readWallClock()
 	e.notePause(lastTurn)
 }
@@ -147,6 +149,7 @@ func (e *Engine) Flush() {
 	for len(e.dirty) > 0 || e.changed || e.resumeCongested() || e.snapshots.resumeWaiting() || e.rewrites.resumeWaiting() || e.resumeCopy() {
 		for i := 0; i < len(e.dirty); i++ {
 			e.dirty[i].flush()
+			e.noteWork()
 		}
 		clear(e.dirty)
 		e.dirty = e.dirty[:0]

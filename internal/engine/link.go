@@ -23,6 +23,8 @@ type link struct {
 	up              bool
 	fullness        fullness
 	tight, stopping bool
+	// raftHeard is heard, on the groups' clock.
+	raftHeard raft.Time
 	// hasData says that it has some log of this cluster.
 	hasData bool
 	// upSince is when the peer was last found to be up after being down.
@@ -227,7 +229,8 @@ func (l *link) admit(h header) bool {
 		l.run, l.disk, l.helloAfter = h.run, h.fromDisk, 0
 		e.forgetLeaders(l.node)
 	}
-	l.received, l.heard, l.rounds, l.hasData = h.seq, e.now, h.rounds, h.cluster != 0 && !h.blank
+	l.heard, l.raftHeard = e.now, e.RaftNow()
+	l.received, l.rounds, l.hasData = h.seq, h.rounds, h.cluster != 0 && !h.blank
 	l.unixMilli, l.tight, l.stopping, l.copies.copiers = h.unixMilli, h.tight, h.stopping, h.copiers
 	if l.fullness != h.fullness {
 		l.fullness = h.fullness

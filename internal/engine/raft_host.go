@@ -11,7 +11,7 @@ import (
 // raftHost is a Replica as the protocol sees it.
 type raftHost Replica
 
-func (h *raftHost) Now() raft.Time { return h.engine.now }
+func (h *raftHost) Now() raft.Time { return h.engine.RaftNow() }
 
 func (h *raftHost) Send(m raft.Message) {
 	if l := h.engine.findLink(m.To.Node); l != nil && l.disk == m.To.Disk {
@@ -52,7 +52,7 @@ func (h *raftHost) SendSnapshot(to raft.Member) raft.Position { return (*Replica
 
 func (h *raftHost) Contact(m raft.Member) (heard raft.Time, up bool) {
 	if l := h.engine.findLink(m.Node); l != nil && l.disk == m.Disk {
-		return l.heard, l.up
+		return l.raftHeard, l.up
 	}
 	return 0, false
 }

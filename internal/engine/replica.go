@@ -138,6 +138,7 @@ func (r *Replica) Transfer(node raft.NodeID) error {
 
 // Touch has the replica flushed, and Changed called, before the turn ends.
 func (r *Replica) Touch() {
+	r.engine.noteWork()
 	if !r.dirty {
 		r.dirty, r.engine.dirty = true, append(r.engine.dirty, r)
 	}
@@ -190,7 +191,7 @@ func (r *Replica) flush() {
 	}
 	r.spreadCommit()
 	r.announce()
-	e, due := r.engine, r.raft.Deadline()
+	e, due := r.engine, r.engine.fromRaftTime(r.raft.Deadline())
 	if e.options.Offline {
 		due = raft.Never
 	}

@@ -127,7 +127,7 @@ func (w *World) send(from *process, to raft.NodeID, parts [][]byte) {
 		w.After(w.between(time.Millisecond, 3*time.Second), func() { arrive(false) })
 		return
 	}
-	route.lastArrival = max(route.lastArrival, w.now+w.latency())
+	route.lastArrival = max(route.lastArrival, w.now+from.spent+w.latency())
 	w.events.push(route.lastArrival, func() { arrive(true) })
 }
 

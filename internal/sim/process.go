@@ -36,6 +36,9 @@ type process struct {
 	wakeAt          raft.Time
 	jobs            int
 	frozen, stalled gate
+	// spent is how long the latest turn takes, until that has passed, and backlog what arrives meanwhile.
+	spent   time.Duration
+	backlog []func()
 }
 
 func newProcess(n *Node) *process {
@@ -76,6 +79,8 @@ func (p *process) turn(f func()) {
 		p.frozen.held = append(p.frozen.held, func() { p.turn(f) })
 	case p.inTurn:
 		f()
+	case p.spent > 0:
+		p.backlog = append(p.backlog, f)
 	default:
 		p.inTurn = true
 		p.engine.Advance(p.clock())
@@ -91,6 +96,9 @@ func (p *process) endTurn() {
 	w := p.node.world
 	p.engine.Flush()
 	p.inTurn = false
+	if p.spent > 0 {
+		w.After(p.spent, p.takeBacklog)
+	}
 	w.checkProcess(p)
 	if err := p.engine.Err(); err != nil {
 		p.exit(err)
@@ -103,6 +111,16 @@ func (p *process) endTurn() {
 			}
 		})
 	}
+}
+
+func (p *process) takeBacklog() {
+	backlog := p.backlog
+	p.spent, p.backlog = 0, nil
+	p.turn(func() {
+		for _, f := range backlog {
+			f()
+		}
+	})
 }
 
 func (p *process) exit(cause error) {
@@ -165,6 +183,12 @@ func (a *app) Opened(r *engine.Replica) {
 		watched.partition.Configure(p.controller.SettingsOf(r.ID()))
 	default:
 		watched.openCommands()
+	}
+	if changed := r.Changed; p.node.ReplicaCost > 0 {
+		r.Changed = func() {
+			p.spent += p.node.ReplicaCost
+			changed()
+		}
 	}
 	r.Intercept(func(m engine.Machine) engine.Machine { return &checkedMachine{Machine: m, watched: watched} })
 }
