@@ -95,7 +95,7 @@ func (t *snapshotTaker) idleDeadline(e *Engine) raft.Time {
 // snapshots never cost more than the writes that they replace.
 func (r *Replica) snapshotDue() bool {
 	t, after := &r.taker, r.machineOptions.SnapshotAfterBytes
-	if r.machineOptions.UsesReserve && (r.engine.DiskFull() || r.engine.now >= t.lastTaken+staleElections*r.engine.options.Timing.Election) {
+	if r.machineOptions.UsesReserve && (r.engine.DiskFull() || t.stale(r.engine)) {
 		after /= smallFraction
 	}
 	worthwhile := int64(t.unsavedBytes) >= r.snapshot.Bytes
@@ -252,4 +252,9 @@ func (r *Replica) stopSnapshots(cause error) {
 	r.dropWrittenSnapshot()
 	r.dropIncoming()
 	r.dropOutgoing(func(*outgoingSnapshot) bool { return true })
+}
+
+// stale counts a snapshot from an earlier run as old, or a node that often restarts would never take another.
+func (t *snapshotTaker) stale(e *Engine) bool {
+	return t.lastTaken == 0 || e.now >= t.lastTaken+staleElections*e.options.Timing.Election
 }

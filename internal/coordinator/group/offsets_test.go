@@ -1,6 +1,7 @@
 package group_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -200,4 +201,20 @@ func TestASlowTrickleOfCommitsKeepsAShortLog(t *testing.T) {
 	}
 	s.failOver()
 	s.wantOffsets("events/0=299")
+}
+
+func TestANodeThatNeverRunsForAMinuteKeepsAShortLogToo(t *testing.T) {
+	s := newStage(t, group.Options{})
+	restarted := s.Nodes()[slices.IndexFunc(s.Nodes(), func(n *sim.Node) bool { return n != s.AwaitLeader(s.coordinator) })]
+	for offset := range int64(300) {
+		if offset%30 == 0 {
+			restarted.Kill()
+			restarted.Start()
+		}
+		s.wantCommit(bulkyCommit(offset), nil)
+		s.RunFor(time.Second)
+	}
+	if log := restarted.Replica(s.coordinator).Raft().Log(); log.Last-log.Base.Index > 130 {
+		t.Errorf("after five minutes it keeps %d entries", log.Last-log.Base.Index)
+	}
 }
