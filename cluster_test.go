@@ -110,6 +110,7 @@ func startCluster(t *testing.T, options ...quorlog.GroupOption) *cluster {
 	c := newCluster(t, 3, options...)
 	c.start(1, 2, 3)
 	c.expect(nil, 1, 2, 3)
+	synctest.Wait() // A node may serve before its own disk has caught up, and a crash would then leave that blank.
 	return c
 }
 
