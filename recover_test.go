@@ -111,7 +111,9 @@ func TestSurvivorsThatEachNameOnlyThemselvesDoNotSplit(t *testing.T) {
 		for id := 1; id <= 2; id++ {
 			expectError(t, c.groups[id].Barrier(c.within(5*time.Second)), context.DeadlineExceeded)
 		}
-		c.crash(1, 2)
+		c.crash(1)
+		time.Sleep(5 * time.Second) // Node 2 must not take the operator's first step for node 1's loss.
+		c.crash(2)
 		c.recover(1, 2)
 		c.start(1, 2)
 		c.propose(1, "a")

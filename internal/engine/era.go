@@ -16,8 +16,14 @@ var errGivenUp = errors.New("a recovery has given this node's disk up, and the c
 
 // isBlank reports whether the node belongs to a cluster, but has been sent nothing of it yet.
 func (e *Engine) isBlank() bool {
-	r := e.directory.replica
-	return r != nil && r.raft.Log().Last == 0 && e.founding.Reunion == nil
+	if e.founding.Reunion != nil {
+		return false
+	}
+	if r := e.directory.replica; r != nil {
+		return r.raft.Log().Last == 0
+	}
+	stored, _ := e.store.Stored(DirectoryGroup) // The first packets leave before the directory starts.
+	return stored.Log.Last == 0
 }
 
 // checkEra reports whether a packet may be read. A node that has been given up

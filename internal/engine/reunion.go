@@ -37,6 +37,8 @@ type meeting struct {
 	// decideAt leaves time to hear any node that is up.
 	decideAt raft.Time
 	storing  bool
+	// disputed lasts for the run. Else stopping the nodes one by one, to correct their lists, would give the first one up.
+	disputed bool
 }
 
 // An inventory is what one survivor brings to a reunion.
@@ -153,7 +155,10 @@ func (e *Engine) attendReunion() {
 	awaited := survivors[:1]
 	if survivors[0] == e.self.Node {
 		if l := e.uninvited(); l != nil {
-			l.warn("the recovery waits, since a peer that is not among the survivors is up with its data: stop all nodes and recover each with the same list, or keep that peer stopped to give it up", "survivors", survivors)
+			l.warn("the recovery waits, since a peer that is not among the survivors is up with its data: stop all nodes and recover each with the same list, or stop that peer and restart this node to give it up", "survivors", survivors)
+			m.disputed = true
+		}
+		if m.disputed {
 			return
 		}
 		if awaited = without(survivors[1:], slices.Collect(maps.Keys(m.inventories))); len(awaited) == 0 {
