@@ -25,7 +25,15 @@ func (w *wire) createOn(name string, nodes []int32, configs ...string) service.T
 	}
 	created := w.create(request)
 	wantCode(w.t, "CreateTopics", created.ErrorCode, nil)
-	return service.TopicRef{Name: name, ID: created.TopicID}
+	topic := service.TopicRef{Name: name, ID: created.TopicID}
+	if len(nodes) > 1 { // The answer waits for the leader, and a follower may hear of the topic later.
+		for _, node := range nodes {
+			replica := w.dial(node)
+			eventually(w.t, "a replica's node to know the topic", func() bool { return replica.describe(topic).TopicID == topic.ID })
+			replica.Close()
+		}
+	}
+	return topic
 }
 
 func (w *wire) startOffset(topic service.TopicRef) int64 {

@@ -52,7 +52,9 @@ func (c cluster) dial(node int32) *wire {
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	return newWire(c.t, conn)
+	w := newWire(c.t, conn)
+	w.dial = c.dial
+	return w
 }
 
 func (c cluster) client(options ...kgo.Opt) *kgo.Client {

@@ -26,6 +26,8 @@ type wire struct {
 	// awaited holds the correlation ids of the responses to come.
 	awaited []int32
 	lastID  int32
+	// dial reaches the other nodes, if the wire came from cluster.dial.
+	dial func(node int32) *wire
 }
 
 func newWire(t *testing.T, conn net.Conn) *wire {
