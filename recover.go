@@ -53,7 +53,7 @@ func (l Loss) String() string {
 //
 // Stop every surviving node, call Recover for each with its usual Config and
 // the same survivors, and then open them. None serves until all have compared
-// their logs, and no other node is up with its data. From then on they refuse the lost
+// their logs, and the lowest has, since it was opened, heard no other node with data. From then on they refuse the lost
 // disks, and a lost node joins again only with an empty directory.
 // Recover uses no network and no state machine.
 func Recover(ctx context.Context, config Config, recovery Recovery) ([]Loss, error) {
