@@ -49,6 +49,9 @@ func (e *Engine) Stopping() bool { return e.handover != nil }
 // Stop stops the node at once. Err then returns ErrStopped.
 func (e *Engine) Stop() { e.stop(ErrStopped) }
 
+// Fail stops the node at once, for a cause that only its host can see.
+func (e *Engine) Fail(cause error) { e.fail(cause) }
+
 // continueHandover runs at each tick, and whenever leaders change.
 func (e *Engine) continueHandover() {
 	h := e.handover

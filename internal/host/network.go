@@ -36,6 +36,7 @@ func (n *network) start() {
 		},
 		Lost:      func(peer raft.NodeID) { h.Post(func() { h.engine.PeerLost(peer) }) },
 		Connected: func(peer raft.NodeID) { h.Post(func() { h.engine.PeerConnected(peer) }) },
+		Twin:      func(cause error) { h.Post(func() { h.engine.Fail(cause) }) },
 	})
 	n.SetCluster(n.cluster)
 	n.SetPeers(n.peers)

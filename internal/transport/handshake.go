@@ -11,6 +11,7 @@ import (
 
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/secure"
+	"github.com/quorlog/quorlog/internal/wire"
 )
 
 const (
@@ -24,15 +25,17 @@ const (
 // A hello opens a connection. The dialler sends one; the other end answers
 // with its own even when it refuses, so that both can say what is wrong.
 //
-//	| magic 8 | version u16 | from u32 | to u32 | cluster u64 | length u16 | advertise |
+//	| magic 8 | version u16 | from u32 | to u32 | cluster u64 | run u64 | taken u8 | length u16 | advertise |
 type hello struct {
 	from, to  raft.NodeID
 	cluster   uint64
+	run       uint64 // tells the process from any other with its id
+	taken     bool   // in an answer: such another is connected
 	advertise string // where to call back, if the dialler wants that
 }
 
 func (t *Transport) hello(to raft.NodeID) hello {
-	return hello{from: t.cfg.Self, to: to, cluster: t.cluster.Load()}
+	return hello{from: t.cfg.Self, to: to, cluster: t.cluster.Load(), run: t.run}
 }
 
 func (h hello) encode() []byte {
@@ -40,6 +43,7 @@ func (h hello) encode() []byte {
 	b = binary.BigEndian.AppendUint32(b, uint32(h.from))
 	b = binary.BigEndian.AppendUint32(b, uint32(h.to))
 	b = binary.BigEndian.AppendUint64(b, h.cluster)
+	b = wire.AppendBool(binary.BigEndian.AppendUint64(b, h.run), h.taken)
 	b = binary.BigEndian.AppendUint16(b, uint16(len(h.advertise)))
 	return append(b, h.advertise...)
 }
@@ -63,7 +67,7 @@ func readHello(r io.Reader) (hello, error) {
 	if v := binary.BigEndian.Uint16(prefix[len(magic):]); v != formatVersion {
 		return hello{}, refuse(faultVersion, "the other node speaks peer format %d and this one %d: run the same release on both", v, formatVersion)
 	}
-	var fixed [18]byte
+	var fixed [27]byte
 	if _, err := io.ReadFull(r, fixed[:]); err != nil {
 		return hello{}, err
 	}
@@ -71,9 +75,11 @@ func readHello(r io.Reader) (hello, error) {
 		from:    raft.NodeID(binary.BigEndian.Uint32(fixed[0:])),
 		to:      raft.NodeID(binary.BigEndian.Uint32(fixed[4:])),
 		cluster: binary.BigEndian.Uint64(fixed[8:]),
+		run:     binary.BigEndian.Uint64(fixed[16:]),
+		taken:   fixed[24] == 1,
 	}
-	length := binary.BigEndian.Uint16(fixed[16:])
-	if h.from == 0 || length > maxAdvertiseBytes {
+	length := binary.BigEndian.Uint16(fixed[25:])
+	if h.from == 0 || fixed[24] > 1 || length > maxAdvertiseBytes {
 		return hello{}, strangerError()
 	}
 	advertise := make([]byte, length)
@@ -118,7 +124,10 @@ func (t *Transport) greet(socket net.Conn, ours hello) (net.Conn, error) {
 	if theirs.from != ours.to {
 		return nil, refuse(faultNode, "node %d answers where node %d should be: correct the list of peers, or that node's id", theirs.from, ours.to)
 	}
-	return stream, t.checkCluster(theirs.from, theirs.cluster)
+	if err = t.checkCluster(theirs.from, theirs.cluster); err == nil && theirs.taken {
+		err = errTaken
+	}
+	return stream, err
 }
 
 // answer is the listener's half of the handshake. It returns the stream to
@@ -142,7 +151,9 @@ func (t *Transport) answer(socket net.Conn) (net.Conn, hello, error) {
 	if err != nil && (!errors.As(err, &r) || r.fault != faultVersion) {
 		return nil, hello{}, t.explainTLS(err)
 	}
-	_, writeErr := stream.Write(t.hello(theirs.from).encode())
+	ours := t.hello(theirs.from)
+	ours.taken = t.isTaken(theirs)
+	_, writeErr := stream.Write(ours.encode())
 	switch {
 	case err != nil:
 	case theirs.to != t.cfg.Self:
@@ -152,7 +163,9 @@ func (t *Transport) answer(socket net.Conn) (net.Conn, hello, error) {
 	case writeErr != nil:
 		err = writeErr
 	default:
-		err = t.checkCluster(theirs.from, theirs.cluster)
+		if err = t.checkCluster(theirs.from, theirs.cluster); err == nil && ours.taken {
+			err = errTaken
+		}
 	}
 	return stream, theirs, err
 }

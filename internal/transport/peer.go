@@ -88,6 +88,7 @@ func (p *peer) plan() (address string, ours hello, wanted bool) {
 
 func (p *peer) stayConnected() {
 	backoff, suspect := minBackoff, 0
+	var standing standing
 	for p.t.closing.Err() == nil {
 		address, ours, wanted := p.plan()
 		if !wanted {
@@ -103,10 +104,10 @@ func (p *peer) stayConnected() {
 			} else if suspect++; suspect >= suspectAttempts {
 				err = doubt
 			}
-			if err != nil {
+			if err = standing.judge(p.t, p.id, err); err != nil {
 				p.t.warn(p.id, address, err)
 			} else if p.use(l) > maxBackoff {
-				backoff = minBackoff
+				backoff, standing.known = minBackoff, true
 			}
 			p.reportLost(false)
 		}

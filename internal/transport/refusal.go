@@ -15,6 +15,7 @@ const (
 	faultStranger fault = iota
 	faultVersion
 	faultNode
+	faultTwin
 	faultCluster
 	faultTLS
 	faultName

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -56,12 +57,16 @@ type Config struct {
 	// Connected is called when Send to the peer starts to work, and when the
 	// connection from a lost peer returns while Send still works.
 	Connected func(peer raft.NodeID)
+	// Twin is called, perhaps again and again, once this node is found to have come with the id of one that runs.
+	Twin func(cause error)
 }
 
 // A Transport is one node's connections to its peers. Its methods may be
 // called from any goroutine.
 type Transport struct {
 	cfg     Config
+	run     uint64
+	started time.Time
 	cluster atomic.Uint64
 
 	closing    context.Context // ends when Close begins
@@ -92,7 +97,10 @@ func Start(cfg Config) *Transport {
 	if cfg.Connected == nil {
 		cfg.Connected = func(raft.NodeID) {}
 	}
-	t := &Transport{cfg: cfg, peers: map[raft.NodeID]*peer{}, warned: map[warning]time.Time{}}
+	if cfg.Twin == nil {
+		cfg.Twin = func(error) {}
+	}
+	t := &Transport{cfg: cfg, run: rand.Uint64(), started: time.Now(), peers: map[raft.NodeID]*peer{}, warned: map[warning]time.Time{}}
 	t.closing, t.beginClose = context.WithCancel(context.Background())
 	t.cut, t.cutOff = context.WithCancel(context.Background())
 	t.receivers.Go(t.acceptLoop)
