@@ -262,5 +262,19 @@ func (b *Broker) Err() error {
 	return nil
 }
 
+// Shutdown is Close, put off while the node's going would cost a partition, a coordinator or the
+// controller its majority. Till then the node serves. It does not wait for what has fewer than three
+// replicas or has lost its majority already, nor once every node that is up is shutting down.
+// If ctx ends first, it closes the node all the same and returns ctx's error.
+func (b *Broker) Shutdown(ctx context.Context) error {
+	b.service.Host().Leave()
+	select {
+	case <-b.Done():
+		return b.Close()
+	case <-ctx.Done():
+		return errors.Join(ctx.Err(), b.Close())
+	}
+}
+
 // Close hands the node's leaderships to others, and stops it.
 func (b *Broker) Close() error { return b.close() }

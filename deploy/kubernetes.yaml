@@ -41,8 +41,8 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: quorlog}
     spec:
-      # A node takes up to 5 s to hand over its leaderships, and then closes its files.
-      terminationGracePeriodSeconds: 30
+      # A node stops within seconds, unless --keep-majority holds it. This gives you a week to bring back what is down.
+      terminationGracePeriodSeconds: 604800
       # Another service's variables, which could begin with QUORLOG_, must not be taken for flags.
       enableServiceLinks: false
       automountServiceAccountToken: false
@@ -77,6 +77,8 @@ spec:
             # The pod's own name may not resolve yet, so it listens on every address.
             - --peer-listen=:9701
             - --peer-advertise=$(POD).$(DOMAIN):9701
+            # A rolling update heeds no disruption budget, and deletes a pod even while another is down.
+            - --keep-majority
             # An eighth below the limit, which also counts the kernel's socket buffers.
             - --memory=1792MiB
           env:
@@ -102,11 +104,14 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 6
             failureThreshold: 300
+            terminationGracePeriodSeconds: 30
           livenessProbe:
             httpGet: {scheme: HTTPS, port: http, path: /healthz}
             periodSeconds: 10
             timeoutSeconds: 6
             failureThreshold: 6
+            # A node that is stuck must not be given the week.
+            terminationGracePeriodSeconds: 30
           readinessProbe:
             httpGet: {scheme: HTTPS, port: http, path: /readyz}
             periodSeconds: 2

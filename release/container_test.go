@@ -81,6 +81,11 @@ func (c *container) start(n *network) {
 // restart keeps only the volumes. The container has no names until they are published again.
 func (c *container) restart() {
 	c.process.stop(c.grace)
+	c.replace()
+}
+
+// replace is the rest of a restart, once the process has ended.
+func (c *container) replace() {
 	c.net.detach(c.address, c.hostname)
 	c.start(c.net)
 }
@@ -115,7 +120,24 @@ func startProcess(t *testing.T, name string, cmd *exec.Cmd) *process {
 
 func (p *process) stop(grace time.Duration) {
 	p.t.Helper()
-	must(p.t, p.cmd.Process.Signal(syscall.SIGTERM))
+	p.terminate()
+	p.awaitEnd(grace)
+}
+
+func (p *process) terminate() { must(p.t, p.cmd.Process.Signal(syscall.SIGTERM)) }
+
+func (p *process) awaitLine(text string) {
+	p.t.Helper()
+	eventually(p.t, "waiting for a line", func() error {
+		if log := read(p.t, p.log); !strings.Contains(log, text) {
+			return fmt.Errorf("no %q in:\n%s", text, log)
+		}
+		return nil
+	})
+}
+
+func (p *process) awaitEnd(grace time.Duration) {
+	p.t.Helper()
 	select {
 	case <-p.ended:
 		if !p.cmd.ProcessState.Success() {

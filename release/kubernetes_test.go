@@ -64,6 +64,7 @@ func TestTheManifestsPartsAgree(t *testing.T) {
 		"unready pods have names":      m.service.Spec.PublishNotReadyAddresses,
 		"pods start together":          m.set.Spec.PodManagementPolicy == apps.ParallelPodManagement,
 		"one may be evicted at a time": selects(m.budget.Spec.Selector.MatchLabels) && m.budget.Spec.MaxUnavailable.IntValue() == 1,
+		"a stuck node is soon killed":  *pod.Spec.Containers[0].LivenessProbe.TerminationGracePeriodSeconds <= 60,
 		"no two share a host":          selects(apart.LabelSelector.MatchLabels) && apart.TopologyKey == core.LabelHostname,
 		"no variables are added":       !*pod.Spec.EnableServiceLinks,
 		"the image is this version":    pod.Spec.Containers[0].Image == "quorlog:"+sourceOf(t, "..").version,
@@ -78,13 +79,15 @@ func TestTheManifestsPartsAgree(t *testing.T) {
 type kubelet struct {
 	manifest
 	*network
+	operator client
+	pods     []*container
 	// secrets has the files of each.
 	secrets map[string][]string
 }
 
-func (k kubelet) spec() core.Container { return k.set.Spec.Template.Spec.Containers[0] }
+func (k *kubelet) spec() core.Container { return k.set.Spec.Template.Spec.Containers[0] }
 
-func (k kubelet) pod(ordinal int) *container {
+func (k *kubelet) pod(ordinal int) *container {
 	t, pod, name := k.t, k.set.Spec.Template.Spec, fmt.Sprintf("%s-%d", k.set.Name, ordinal)
 	fields, env := map[string]string{"metadata.name": name, "metadata.namespace": namespace}, map[string]string{}
 	expand := func(text string) string {
@@ -106,7 +109,7 @@ func (k kubelet) pod(ordinal int) *container {
 		c.env[variable] = value
 	}
 	c.user = fmt.Sprintf("%d:%d", *pod.SecurityContext.RunAsUser, *pod.SecurityContext.RunAsGroup)
-	c.grace = time.Duration(*pod.TerminationGracePeriodSeconds) * time.Second
+	c.grace = min(time.Duration(*pod.TerminationGracePeriodSeconds)*time.Second, time.Minute)
 	volumes := map[string]string{}
 	for _, claim := range k.set.Spec.VolumeClaimTemplates {
 		volumes[claim.Name] = t.TempDir()
@@ -125,7 +128,7 @@ func (k kubelet) pod(ordinal int) *container {
 	return c
 }
 
-func (k kubelet) probe(pod *container, p *core.Probe) error {
+func (k *kubelet) probe(pod *container, p *core.Probe) error {
 	for _, port := range k.spec().Ports {
 		if get := p.HTTPGet; port.Name == get.Port.String() {
 			url := fmt.Sprintf("%s://%s:%d%s", strings.ToLower(string(get.Scheme)), pod.address, port.ContainerPort, get.Path)
@@ -136,62 +139,105 @@ func (k kubelet) probe(pod *container, p *core.Probe) error {
 }
 
 // admit publishes a pod's names only once it is running, which is as late as a cluster might.
-func (k kubelet) admit(pod *container) {
+func (k *kubelet) admit(pod *container) {
 	eventually(k.t, "the startup probe", func() error { return k.probe(pod, k.spec().StartupProbe) })
 	must(k.t, k.probe(pod, k.spec().LivenessProbe))
 	service := fmt.Sprintf("%s.%s.svc.%s", k.service.Name, namespace, clusterDomain)
 	k.publish(pod, service, pod.hostname+"."+service)
 }
 
-func (k kubelet) awaitReady(pods []*container) {
+func (k *kubelet) awaitReady(pods ...*container) {
 	for _, pod := range pods {
 		eventually(k.t, "the readiness probe", func() error { return k.probe(pod, k.spec().ReadinessProbe) })
 	}
 }
 
+// newKubelet makes the certificates and the secret as the docs say.
+func newKubelet(t *testing.T, n *network) *kubelet {
+	n.search = []string{namespace + ".svc." + clusterDomain, "svc." + clusterDomain, clusterDomain}
+	k := &kubelet{manifest: readManifest(t), network: n, operator: hostProgram(t), secrets: map[string][]string{}}
+	k.operator.run(t, "", documented(t, "quorlog certs")[1:]...)
+	for _, flag := range documented(t, "kubectl create secret generic")[5:] {
+		k.addToSecret(strings.TrimPrefix(flag, "--from-file="))
+	}
+	return k
+}
+
+func (k *kubelet) addToSecret(file string) {
+	name := documented(k.t, "kubectl create secret generic")[4]
+	k.secrets[name] = append(k.secrets[name], filepath.Join(k.operator().Dir, file))
+}
+
+func (k *kubelet) scaleUp(replicas int32) {
+	for len(k.pods) < int(replicas) {
+		pod := k.pod(len(k.pods))
+		k.pods = append(k.pods, pod)
+		pod.start(k.network)
+		k.admit(pod)
+	}
+}
+
 func TestTheStatefulSetFoundsRestartsAndGrows(t *testing.T) {
 	sandboxed(t, func(_ source, n *network) {
-		n.search = []string{namespace + ".svc." + clusterDomain, "svc." + clusterDomain, clusterDomain}
-		k := kubelet{readManifest(t), n, map[string][]string{}}
-		operator := hostProgram(t)
-		operator.run(t, "", documented(t, "quorlog certs")[1:]...)
-		secret := documented(t, "kubectl create secret generic")[4:]
-		addToSecret := func(file string) {
-			k.secrets[secret[0]] = append(k.secrets[secret[0]], filepath.Join(operator().Dir, file))
-		}
-		for _, flag := range secret[1:] {
-			addToSecret(strings.TrimPrefix(flag, "--from-file="))
-		}
-
-		var pods []*container
-		addPod := func() {
-			pod := k.pod(len(pods))
-			pods = append(pods, pod)
-			pod.start(n)
-			k.admit(pod)
-		}
-		if addPod(); k.probe(pods[0], k.spec().ReadinessProbe) == nil {
+		k := newKubelet(t, n)
+		if k.scaleUp(1); k.probe(k.pods[0], k.spec().ReadinessProbe) == nil {
 			t.Error("the first pod is ready before the others exist")
 		}
-		for len(pods) < int(*k.set.Spec.Replicas) {
-			addPod()
-		}
-		k.awaitReady(pods)
+		k.scaleUp(*k.set.Spec.Replicas)
+		k.awaitReady(k.pods...)
 		// This is a rolling update, after which every address has changed.
-		mainJob(t, client(pods[0].client).with("--brokers", "quorlog.default.svc:9092"), func() {
-			for _, pod := range slices.Backward(pods) {
+		mainJob(t, client(k.pods[0].client).with("--brokers", "quorlog.default.svc:9092"), func() {
+			for _, pod := range slices.Backward(k.pods) {
 				pod.restart()
 				k.admit(pod)
-				k.awaitReady([]*container{pod})
+				k.awaitReady(pod)
 			}
-			k.awaitReady(pods)
+			k.awaitReady(k.pods...)
 		})
-		contains(t, client(pods[0].exec).run(t, "", documented(t, "kubectl exec quorlog-0 --")[4:]...), "intact")
+		contains(t, client(k.pods[0].exec).run(t, "", documented(t, "kubectl exec quorlog-0 --")[4:]...), "intact")
 
-		operator.run(t, "", "certs", "--node", "4=quorlog-3.quorlog.default.svc,quorlog.default.svc")
-		addToSecret("quorlog-certs/node-4.pem")
-		addPod()
-		k.awaitReady(pods)
-		contains(t, client(pods[3].client).run(t, "", "node", "list"), "quorlog-0.quorlog.default.svc:9092", "quorlog-3.quorlog.default.svc:9092")
+		k.operator.run(t, "", "certs", "--node", "4=quorlog-3.quorlog.default.svc,quorlog.default.svc")
+		k.addToSecret("quorlog-certs/node-4.pem")
+		k.scaleUp(4)
+		k.awaitReady(k.pods...)
+		contains(t, client(k.pods[3].client).run(t, "", "node", "list"), "quorlog-0.quorlog.default.svc:9092", "quorlog-3.quorlog.default.svc:9092")
+	})
+}
+
+// With parallel pods, Kubernetes' controller deletes the last one without a look at the others.
+func TestAnUpdateWhileAPodIsDownKeepsTheMajority(t *testing.T) {
+	sandboxed(t, func(_ source, n *network) {
+		k := newKubelet(t, n)
+		k.scaleUp(*k.set.Spec.Replicas)
+		k.awaitReady(k.pods...)
+		down, user, updated := k.pods[0], client(k.pods[1].client), k.pods[2]
+		mainJob(t, user, func() {
+			must(t, down.process.cmd.Process.Kill())
+			updated.process.terminate()
+			updated.process.awaitLine("goes on serving")
+			updated.process.terminate() // as a kubelet may that has restarted
+			user.run(t, "tea", "produce", "meanwhile")
+
+			down.replace()
+			k.admit(down)
+			updated.process.awaitEnd(updated.grace)
+			user.run(t, "tea", "produce", "meanwhile")
+			updated.replace()
+			k.admit(updated)
+			k.awaitReady(k.pods...)
+		})
+
+		// Scaling to zero ends even if the first pod to go leaves the others a bare majority.
+		k.pods[2].process.stop(updated.grace)
+		k.pods[1].process.terminate()
+		k.pods[1].process.awaitLine("goes on serving")
+		k.pods[0].process.stop(updated.grace)
+		k.pods[1].process.awaitEnd(updated.grace)
+		for _, pod := range k.pods {
+			pod.replace()
+			k.admit(pod)
+		}
+		k.awaitReady(k.pods...)
+		contains(t, user.run(t, "", "consume", "meanwhile"), "tea\ntea\n")
 	})
 }

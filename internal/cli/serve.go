@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,6 +32,7 @@ type serveOptions struct {
 	node             broker.Config
 	peers, listeners []string
 	idFromHostname   bool
+	keepMajority     bool
 }
 
 func newServe() *cobra.Command {
@@ -72,6 +76,7 @@ func (o *serveOptions) register(cmd *cobra.Command) {
 	f.StringVar(&o.node.PeerAdvertise, "peer-advertise", "", "tell peers that do not list this node to dial `HOST:PORT`")
 	f.StringVar(&o.node.HTTP, "http", "", "serve the console, probes and metrics on `HOST:PORT`, or \"off\" (default: "+defaultHTTPAddress+", or off with --listen)")
 	f.StringSliceVar(&o.node.HTTPHosts, "http-host", nil, "also answer HTTP requests for the host `NAME`, such as a proxy's; may be repeated")
+	f.BoolVar(&o.keepMajority, "keep-majority", false, "when told to stop, go on serving until no partition would lose its majority by it")
 	f.StringVar(&o.node.Rack, "rack", "", "the `NAME` of this node's rack")
 	f.DurationVar(&o.node.ReplaceAfter, "replace-after", controller.DefaultReplaceAfter, "rebuild a node's replicas elsewhere once it has been silent for `TIME`")
 }
@@ -89,7 +94,13 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return explainListen(err, cfg.Certs != "", func(listen *broker.ListenError) listenFlags { return serveFlags(cfg, listen) })
 	}
-	err = serveUntilStopped(cmd, node, cfg)
+	if o.keepMajority {
+		// A supervisor may repeat its SIGTERM, which must not end the wait. SIGINT still does.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM)
+	}
+	if err = serveUntilStopped(cmd, node, cfg); err == nil && o.keepMajority {
+		err = node.Shutdown(context.WithoutCancel(cmd.Context()))
+	}
 	return cmp.Or(node.Err(), err, node.Close())
 }
 

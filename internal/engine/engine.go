@@ -61,6 +61,7 @@ type Engine struct {
 	overload  overload
 	watch     watch
 	review    Timer
+	leaving   bool
 	handover  *handover
 	stats     Stats
 	events    chronicle

@@ -16,13 +16,14 @@ type link struct {
 	node   raft.NodeID
 
 	// These come from the peer's latest packet.
-	disk            raft.DiskID
-	run             uint64
-	received        uint64
-	heard           raft.Time
-	up              bool
-	fullness        fullness
-	tight, stopping bool
+	disk              raft.DiskID
+	run               uint64
+	received          uint64
+	heard             raft.Time
+	up                bool
+	fullness          fullness
+	tight             bool
+	leaving, stopping bool
 	// raftHeard is heard, on the groups' clock.
 	raftHeard raft.Time
 	// hasData says that it has some log of this cluster.
@@ -117,7 +118,7 @@ func (l *link) ping() {
 			cluster: e.founding.Cluster, fromDisk: e.self.Disk, toDisk: l.disk,
 			run: e.run, seq: l.sent, openedAt: openedAt, rounds: rounds, distrusted: l.distrusted,
 			wantsHello: l.wantsHello, fullness: e.fullness, unixMilli: e.UnixMilli(),
-			version: e.Version(), tight: e.Room() < 0, stopping: e.handover != nil, copiers: e.copies.copiers,
+			version: e.Version(), tight: e.Room() < 0, leaving: e.leaving, stopping: e.handover != nil, copiers: e.copies.copiers,
 			era: e.founding.Era, blank: e.isBlank(), meeting: e.founding.Reunion != nil,
 		})
 	}
@@ -231,7 +232,7 @@ func (l *link) admit(h header) bool {
 	}
 	l.heard, l.raftHeard = e.now, e.RaftNow()
 	l.received, l.rounds, l.hasData = h.seq, h.rounds, h.cluster != 0 && !h.blank
-	l.unixMilli, l.tight, l.stopping, l.copies.copiers = h.unixMilli, h.tight, h.stopping, h.copiers
+	l.unixMilli, l.tight, l.leaving, l.stopping, l.copies.copiers = h.unixMilli, h.tight, h.leaving, h.stopping, h.copiers
 	if l.fullness != h.fullness {
 		l.fullness = h.fullness
 		e.onFullnessChanged()

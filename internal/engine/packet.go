@@ -78,8 +78,8 @@ type header struct {
 	distrusted uint64
 	wantsHello bool
 	fullness   fullness
-	// tight says that the disk has no Room, and stopping that the node is handing over.
-	tight, stopping bool
+	// tight says that the disk has no Room, leaving that the node waits to stop, and stopping that it is handing over.
+	tight, leaving, stopping bool
 	// copiers is how many nodes are sending this one copies.
 	copiers int
 	// era is the founding record's. It counts for nothing while the sender
@@ -96,7 +96,7 @@ func appendHeader(b []byte, h header) []byte {
 	}
 	b = wire.AppendInt(b, h.unixMilli)
 	b = wire.AppendInt(wire.AppendBool(b, h.wantsHello), h.fullness)
-	b = wire.AppendInt(wire.AppendBool(wire.AppendBool(b, h.tight), h.stopping), h.copiers)
+	b = wire.AppendInt(wire.AppendBool(wire.AppendBool(wire.AppendBool(b, h.tight), h.leaving), h.stopping), h.copiers)
 	return wire.AppendBool(wire.AppendBool(wire.AppendInt(b, h.era), h.blank), h.meeting)
 }
 
@@ -131,6 +131,7 @@ func (c *content) open(packet []byte, latestVersion int) (header, error) {
 		wantsHello: r.Bool(),
 		fullness:   wire.Int[fullness](r),
 		tight:      r.Bool(),
+		leaving:    r.Bool(),
 		stopping:   r.Bool(),
 		copiers:    wire.Int[int](r),
 		era:        wire.Int[int](r),

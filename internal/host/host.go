@@ -116,6 +116,9 @@ func (h *Host) Err() error {
 // Abandon starts to stop the node with no hand-over, for when its peers stop too.
 func (h *Host) Abandon() { h.Post(h.engine.Stop) }
 
+// Leave starts to stop the node, once every group can keep its majority without it.
+func (h *Host) Leave() { h.Post(h.engine.Leave) }
+
 // Close hands leadership over, stops the node and waits for its goroutines.
 func (h *Host) Close() error {
 	h.Post(h.engine.Shutdown)

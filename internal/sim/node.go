@@ -204,6 +204,12 @@ func (n *Node) Shutdown() {
 	n.Do((*engine.Engine).Shutdown)
 }
 
+// Leave is Shutdown, once no group would lose its majority by it.
+func (n *Node) Leave() {
+	n.world.note("tell node %d to leave", n.ID)
+	n.Do((*engine.Engine).Leave)
+}
+
 // Pause freezes the process, or lets it go on.
 func (n *Node) Pause(paused bool) {
 	if p := n.process; p != nil {
