@@ -18,9 +18,34 @@ var (
 	// largeBuffer belongs to whoever is in that lane. The garbage collector takes it when nobody is.
 	largeBuffer weak.Pointer[[MaxDecompressedBytes + 1]byte]
 
-	inflaters  = sync.Pool{New: func() any { return new(inflater) }}
+	inflaters  idleInflaters
 	narrowLane sync.Once
 )
+
+// idleInflaters never outnumber the lanes' places. A sync.Pool may make another while it still holds one.
+type idleInflaters struct {
+	mutex sync.Mutex
+	stack []*inflater
+}
+
+func (idle *idleInflaters) take() *inflater {
+	idle.mutex.Lock()
+	defer idle.mutex.Unlock()
+	last := len(idle.stack) - 1
+	if last < 0 {
+		return new(inflater)
+	}
+	f := idle.stack[last]
+	idle.stack = idle.stack[:last]
+	return f
+}
+
+func (idle *idleInflaters) giveBack(f *inflater) {
+	f.source.Reset(nil)
+	idle.mutex.Lock()
+	defer idle.mutex.Unlock()
+	idle.stack = append(idle.stack, f)
+}
 
 // LimitMemory narrows the usual lane of the whole process to about so many bytes. Only the first call counts.
 func LimitMemory(bytes int) {
@@ -43,9 +68,8 @@ func decompress(codec codec, compressed []byte, use func([]byte) error) error {
 func inLane(lane chan struct{}, codec codec, compressed []byte, use func([]byte) error) error {
 	lane <- struct{}{}
 	defer func() { <-lane }()
-	f := inflaters.Get().(*inflater)
-	defer inflaters.Put(f)
-	defer f.source.Reset(nil)
+	f := inflaters.take()
+	defer inflaters.giveBack(f)
 	if f.limitBytes = memory.InflaterBytes; lane == largeLane {
 		buffer := largeBuffer.Value()
 		if buffer == nil {
