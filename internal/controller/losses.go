@@ -9,6 +9,17 @@ import (
 	"github.com/quorlog/quorlog/internal/raft"
 )
 
+// A Reign is one leader's time in one term. Disks that are put back from older copies use a term again, but in another run of their nodes.
+type Reign struct {
+	Term raft.Term `json:"term,omitempty"`
+	Run  uint32    `json:"run,omitempty"`
+}
+
+// Compare gives an order, which need not be that of time.
+func (r Reign) Compare(other Reign) int {
+	return cmp.Or(cmp.Compare(r.Term, other.Term), cmp.Compare(r.Run, other.Run))
+}
+
 // A Loss is a stretch of a group that was acknowledged and is gone, or that a recovery may have lost.
 // Its bounds are a partition's offsets. For any other group they count entries.
 type Loss struct {
@@ -17,6 +28,8 @@ type Loss struct {
 	Era   int          `json:"era,omitempty"`
 	// Recovery says that it came of the recovery that began the era.
 	Recovery bool `json:"recovery,omitempty"`
+	// Reign is that of the mark which shows the loss, if one does. It tells two losses of the same offsets apart.
+	Reign
 	// From is where what was kept ends, or -1 until that is known. End is as far as the group is known to have reached.
 	From int64 `json:"from"`
 	End  int64 `json:"end"`
@@ -30,19 +43,26 @@ func (l Loss) Certain() bool { return l.From >= 0 && l.From < l.End }
 type lossKey struct {
 	group raft.GroupID
 	era   int
-	// end is -1 for a recovery, of which each survivor may know another.
+	reign Reign
+	// end is set only for damage. Of any other loss, each node may know another.
 	end int64
 }
 
 func (l Loss) key() lossKey {
-	if l.Recovery {
-		return lossKey{l.Group, l.Era, -1}
+	key := lossKey{group: l.Group, era: l.Era, reign: l.Reign, end: -1}
+	if !l.Recovery && l.Reign == (Reign{}) {
+		key.end = l.End
 	}
-	return lossKey{l.Group, l.Era, l.End}
+	return key
 }
 
 // Losses merges accounts of the same losses, in any order and however often each comes.
 type Losses map[lossKey]Loss
+
+// Of returns the loss that a reign's mark has shown, or zero.
+func (ls Losses) Of(group raft.GroupID, era int, reign Reign) Loss {
+	return ls[Loss{Group: group, Era: era, Reign: reign}.key()]
+}
 
 // Merged returns the loss as it would be known with one more account, and whether that is news.
 // One that turns out to be greater must be acknowledged again.
@@ -70,7 +90,7 @@ func (ls Losses) Add(accounts ...Loss) {
 // Sorted returns them by era and group.
 func (ls Losses) Sorted() []Loss {
 	return slices.SortedFunc(maps.Values(ls), func(a, b Loss) int {
-		return cmp.Or(cmp.Compare(a.Era, b.Era), cmp.Compare(a.Group, b.Group), cmp.Compare(a.key().end, b.key().end))
+		return cmp.Or(cmp.Compare(a.Era, b.Era), cmp.Compare(a.Group, b.Group), a.Reign.Compare(b.Reign), cmp.Compare(a.key().end, b.key().end))
 	})
 }
 

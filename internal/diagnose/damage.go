@@ -11,7 +11,7 @@ import (
 // examineDamage looks for committed entries of which no replica has a sound copy.
 func (j *judgement) examineDamage(g operator.Group, best holder, end int64, seenAll bool) {
 	var damaged []int32
-	common, committed, snapshots := best.Damage, j.marks[g.ID].Index, true
+	common, committed, snapshots := best.Damage, j.marks[g.ID].Last().Index, true
 	for _, h := range j.holders[g.ID] {
 		if len(h.Damage) > 0 || h.SnapshotDamaged {
 			damaged = append(damaged, int32(h.Node))

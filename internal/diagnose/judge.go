@@ -10,17 +10,19 @@ import (
 	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/operator"
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/witness"
 )
 
 // A judgement is a verdict in the making.
 type judgement struct {
 	era              int
+	branch           uint64
 	answered, silent []int32
 	// unopened are the nodes that hold logs which they have yet to open.
 	unopened []int32
 	groups   []operator.Group
 	holders  map[raft.GroupID][]holder
-	marks    map[raft.GroupID]operator.Mark
+	marks    map[raft.GroupID]witness.Trail
 	losses   controller.Losses
 	// planKnown says that no node could have been given a replica without this being known.
 	planKnown bool
@@ -30,7 +32,7 @@ type judgement struct {
 func judge(marks, states []operator.Testimony) *judgement {
 	latest := newest(states)
 	j := &judgement{
-		era: latest.Era, groups: latest.Groups, holders: map[raft.GroupID][]holder{}, marks: map[raft.GroupID]operator.Mark{},
+		era: latest.Era, branch: latest.Branch, groups: latest.Groups, holders: map[raft.GroupID][]holder{}, marks: map[raft.GroupID]witness.Trail{},
 		losses: controller.Losses{}, findings: map[problem]*Finding{},
 	}
 	if len(states) == 0 {
@@ -39,8 +41,8 @@ func judge(marks, states []operator.Testimony) *judgement {
 	j.answered, j.silent = attendance(latest.Nodes, states)
 	for _, t := range marks {
 		for _, m := range t.Marks {
-			if t.Era == j.era && m.End > j.marks[m.Group].End {
-				j.marks[m.Group] = m
+			if trail := j.marks[m.Group]; t.Era == j.era && t.Branch == j.branch && trail.Add(m) {
+				j.marks[m.Group] = trail
 			}
 		}
 	}
@@ -57,7 +59,7 @@ func judge(marks, states []operator.Testimony) *judgement {
 	for _, g := range j.groups { // the metadata is the first
 		j.examine(g)
 	}
-	for _, loss := range j.losses.Sorted() {
+	for _, loss := range joined(j.losses.Sorted()) {
 		switch {
 		case loss.Acknowledged:
 		case !loss.Certain():
@@ -72,11 +74,18 @@ func judge(marks, states []operator.Testimony) *judgement {
 }
 
 func (j *judgement) hear(t operator.Testimony) {
-	if t.Era != j.era || t.Unopened {
+	apart := t.Era == j.era && t.Branch != j.branch
+	if apart {
+		j.find(recoveredApart, []int32{int32(t.Node)})
+	}
+	if t.Era != j.era || apart || t.Unopened {
 		j.unopened = append(j.unopened, int32(t.Node))
 	}
-	if t.Era != j.era {
+	if t.Era != j.era || apart {
 		return
+	}
+	for _, node := range t.Rivals {
+		j.find(recoveredApart, []int32{int32(node)})
 	}
 	if j.losses.Add(t.Losses...); t.DiskFull {
 		j.find(fullDisks, []int32{int32(t.Node)})
@@ -114,6 +123,23 @@ func spanning(name string, from, end int64) Affected {
 	return a
 }
 
+// joined makes one of the losses that differ only in their offsets, if those touch. Several marks may each show a part.
+func joined(losses []controller.Loss) (distinct []controller.Loss) {
+	slices.SortStableFunc(losses, func(a, b controller.Loss) int {
+		return cmp.Or(cmp.Compare(a.Era, b.Era), cmp.Compare(a.Group, b.Group), cmp.Compare(a.From, b.From))
+	})
+	latest := map[controller.Loss]int{}
+	for _, l := range losses {
+		kind := controller.Loss{Group: l.Group, Name: l.Name, Era: l.Era, Recovery: l.Recovery, Acknowledged: l.Acknowledged}
+		if i, found := latest[kind]; found && l.From <= distinct[i].End {
+			distinct[i].End = max(distinct[i].End, l.End)
+		} else {
+			latest[kind], distinct = len(distinct), append(distinct, l)
+		}
+	}
+	return distinct
+}
+
 func affectedBy(loss controller.Loss) Affected { return spanning(loss.Name, loss.From, loss.End) }
 
 // unseen returns the nodes that may hold a log of the group which has not been described.
@@ -132,7 +158,9 @@ func (j *judgement) unseen(g operator.Group, voters []raft.Member) (nodes []int3
 }
 
 func (j *judgement) examine(g operator.Group) {
-	holders, mark := j.holders[g.ID], j.marks[g.ID]
+	holders, trail := j.holders[g.ID], j.marks[g.ID]
+	trail.Discount(j.losses, j.era)
+	mark := trail.Last()
 	best := longest(holders)
 	voters := slices.Concat(best.Voters, best.Outgoing)
 	away := missing(voters, holders)
@@ -150,8 +178,8 @@ func (j *judgement) examine(g operator.Group) {
 		last, end = max(last, h.Last.Index), max(end, h.End)
 	}
 	short := last < mark.Index && end < mark.End
-	if short && seenAll {
-		j.losses.Add(controller.Loss{Group: g.ID, Name: g.Name, Era: j.era, From: end, End: mark.End})
+	if j.losses.Add(trail.Overlaps(j.era)...); short && seenAll {
+		j.losses.Add(witness.LossOf(mark, j.era, end))
 	}
 	if !hasMajority || (short && !seenAll) {
 		if len(voters) == 0 {
@@ -207,10 +235,9 @@ func (j *judgement) report() Report {
 	slices.SortFunc(r.Findings, func(a, b Finding) int {
 		return cmp.Or(slices.Index(order, a.Verdict)-slices.Index(order, b.Verdict), cmp.Compare(a.Problem, b.Problem))
 	})
-	for _, loss := range j.losses.Sorted() {
-		if !loss.Acknowledged {
-			r.Losses = append(r.Losses, loss)
-		} else if loss.Certain() {
+	r.Losses = slices.DeleteFunc(j.losses.Sorted(), func(l controller.Loss) bool { return l.Acknowledged })
+	for _, loss := range joined(j.losses.Sorted()) {
+		if loss.Acknowledged && loss.Certain() {
 			r.Acknowledged = append(r.Acknowledged, affectedBy(loss))
 		}
 	}

@@ -18,7 +18,9 @@ var (
 	disagreement = problem{Lost, "Replicas hold different data at the same committed place.",
 		"Stop writing, and copy every data directory. Then empty the directory of the node that is wrong, or delete the topic."}
 	perhapsLost = problem{Unknown, "A recovery went on without a majority. Anything that only the lost disks knew of is gone.",
-		"Compare these with what your producers were told. " + thenAccept}
+		"Compare these with what your producers were told: a transaction may be left in only some of its partitions. " + thenAccept}
+	recoveredApart = problem{Unknown, "These nodes were recovered apart from the rest. They are two clusters with one id, and each lacks what the other has acknowledged since.",
+		"Stop the clients, and choose the one to keep. Save what you need of the other, stop all its nodes and empty their data directories."}
 	noMajority = problem{Unknown, "No majority of the replicas could be examined.",
 		"Bring these nodes back with their disks. If those are gone for good, see 'quorlog node recover --help', or delete the topic."}
 	noSoundCopy = problem{Unknown, "No replica that answered has a sound copy of some data.", "Bring back the nodes that are away, with their disks."}

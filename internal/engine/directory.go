@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -144,7 +143,6 @@ func (g GroupRecord) Hosts(node raft.NodeID) bool {
 // applying it checks nothing.
 type Change struct {
 	// Lasting keeps each node from applying it until a crash could not make that node forget it.
-	// It is the first field, so that isLasting need not decode.
 	Lasting bool `json:"lasting,omitempty"`
 	// Version is the cluster's from this entry on.
 	Version      int                       `json:"version"`
@@ -158,8 +156,12 @@ type Change struct {
 	Extension json.RawMessage `json:"extension,omitempty"`
 }
 
+// isLasting leaves an entry that cannot be decoded for Apply to refuse.
 func isLasting(entry raft.Entry) bool {
-	return entry.Kind() == raft.KindData && bytes.HasPrefix(entry.Payload(), []byte(`{"lasting":true`))
+	var change struct {
+		Lasting bool `json:"lasting"`
+	}
+	return entry.Kind() == raft.KindData && json.Unmarshal(entry.Payload(), &change) == nil && change.Lasting
 }
 
 func (c Change) isEmpty() bool {

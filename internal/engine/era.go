@@ -11,6 +11,7 @@ import (
 
 // A recovery gives up every disk but the survivors', and they may never have heard
 // of some. So it begins an era, and nodes with logs of different eras do not talk.
+// Survivors that recover apart each begin the same era, so its branch tells them apart.
 
 var errGivenUp = errors.New("a recovery has given this node's disk up, and the cluster has gone on without it: to join again, empty its data directory")
 
@@ -33,12 +34,16 @@ func (l *link) checkEra(h header) bool {
 	f := &e.founding
 	switch {
 	case f.Cluster == 0:
+	case h.cluster != 0 && h.era == f.Era && h.branch != f.Branch:
+		l.rivalUntil = e.now + e.options.Timing.Election
+		l.warn("this node and a peer were recovered apart, and are two clusters with one id: stop the clients, save what you need of one, and empty the data directories of all its nodes")
+		return false
 	case slices.Contains(f.Gone, raft.Member{Node: l.node, Disk: h.fromDisk}), h.era < f.Era && h.cluster != 0 && !h.blank && !h.meeting:
 		l.warn("a peer has a disk that a recovery has given up, so it can be no member and no survivor: empty its data directory and restart it")
 		return false
 	case h.era <= f.Era || f.Reunion != nil:
 	case e.isBlank():
-		f.Era = h.era
+		f.Era, f.Branch = h.era, h.branch
 		e.store.SaveFounding(mustMarshal(f), func() {}) // The store keeps it ahead of any log.
 	default:
 		e.fail(errGivenUp)
@@ -49,6 +54,19 @@ func (l *link) checkEra(h header) bool {
 
 // Era returns a number that rises with each recovery.
 func (e *Engine) Era() int { return e.founding.Era }
+
+// Branch returns the id of the settlement that began this era, or zero if there has been none.
+func (e *Engine) Branch() uint64 { return e.founding.Branch }
+
+// Rivals returns the peers that are heard from another branch of this era.
+func (e *Engine) Rivals() (nodes []raft.NodeID) {
+	for _, l := range e.links {
+		if e.now < l.rivalUntil {
+			nodes = append(nodes, l.node)
+		}
+	}
+	return nodes
+}
 
 // A Recovery is what the survivors of a lost majority have settled.
 type Recovery struct{ settlement *settlement }

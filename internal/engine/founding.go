@@ -20,9 +20,10 @@ type founding struct {
 	Founders []raft.Member `json:"founders"`
 	// Broker says that the directory has an Extension. Neither kind of node can read the other's groups.
 	Broker bool `json:"broker,omitempty"`
-	// Era rises with each recovery. Gone are those of the disks given up that a survivor knew of.
-	Era  int           `json:"era,omitempty"`
-	Gone []raft.Member `json:"gone,omitempty"`
+	// Era rises with each recovery, and Branch is the id of its settlement. Gone are those of the disks given up that a survivor knew of.
+	Era    int           `json:"era,omitempty"`
+	Branch uint64        `json:"branch,omitempty"`
+	Gone   []raft.Member `json:"gone,omitempty"`
 	// Reunion is set from Recover until the survivors have agreed on a new Settlement.
 	Reunion    *reunion    `json:"reunion,omitempty"`
 	Settlement *settlement `json:"settlement,omitempty"`

@@ -28,6 +28,8 @@ type link struct {
 	raftHeard raft.Time
 	// hasData says that it has some log of this cluster.
 	hasData bool
+	// rivalUntil is how long it counts as part of a cluster that was recovered apart from this one.
+	rivalUntil raft.Time
 	// upSince is when the peer was last found to be up after being down.
 	upSince raft.Time
 	// outage is the event of its being down.
@@ -119,7 +121,7 @@ func (l *link) ping() {
 			run: e.run, seq: l.sent, openedAt: openedAt, rounds: rounds, distrusted: l.distrusted,
 			wantsHello: l.wantsHello, fullness: e.fullness, unixMilli: e.UnixMilli(),
 			version: e.Version(), tight: e.Room() < 0, leaving: e.leaving, stopping: e.handover != nil, copiers: e.copies.copiers,
-			era: e.founding.Era, blank: e.isBlank(), meeting: e.founding.Reunion != nil,
+			era: e.founding.Era, branch: e.founding.Branch, blank: e.isBlank(), meeting: e.founding.Reunion != nil,
 		})
 	}
 }

@@ -86,6 +86,8 @@ type header struct {
 	// is blank, with no log, or is meeting the other survivors of a loss.
 	era            int
 	blank, meeting bool
+	// branch is the founding record's too, and always counts.
+	branch uint64
 }
 
 func appendHeader(b []byte, h header) []byte {
@@ -97,7 +99,7 @@ func appendHeader(b []byte, h header) []byte {
 	b = wire.AppendInt(b, h.unixMilli)
 	b = wire.AppendInt(wire.AppendBool(b, h.wantsHello), h.fullness)
 	b = wire.AppendInt(wire.AppendBool(wire.AppendBool(wire.AppendBool(b, h.tight), h.leaving), h.stopping), h.copiers)
-	return wire.AppendBool(wire.AppendBool(wire.AppendInt(b, h.era), h.blank), h.meeting)
+	return wire.AppendBool(wire.AppendBool(wire.AppendInt(wire.AppendInt(b, h.era), h.branch), h.blank), h.meeting)
 }
 
 // content is what is left to read of a packet.
@@ -135,6 +137,7 @@ func (c *content) open(packet []byte, latestVersion int) (header, error) {
 		stopping:   r.Bool(),
 		copiers:    wire.Int[int](r),
 		era:        wire.Int[int](r),
+		branch:     wire.Int[uint64](r),
 		blank:      r.Bool(),
 		meeting:    r.Bool(),
 	}

@@ -225,7 +225,7 @@ func (e *Engine) onSettlement(body *wire.Reader) {
 
 func (e *Engine) accept(s *settlement) {
 	f := e.founding
-	f.Reunion, f.Settlement, f.Era, f.Gone = nil, s, s.Era, union(f.Gone, s.Gone)
+	f.Reunion, f.Settlement, f.Era, f.Branch, f.Gone = nil, s, s.Era, s.id(), union(f.Gone, s.Gone)
 	e.meeting.storing = true
 	e.store.SaveFounding(mustMarshal(f), func() {
 		if e.err == nil {

@@ -29,6 +29,9 @@ type Testimony struct {
 	raft.Member
 	Cluster uint64 `json:"cluster"`
 	Era     int    `json:"era,omitempty"`
+	// Branch differs between nodes of one Era that were recovered apart. Rivals are the peers of that kind that it hears.
+	Branch uint64        `json:"branch,omitempty"`
+	Rivals []raft.NodeID `json:"rivals,omitempty"`
 	// Now is its wall clock, in Unix milliseconds.
 	Now      int64 `json:"now"`
 	DiskFull bool  `json:"disk_full,omitempty"`
@@ -60,11 +63,11 @@ type Mark struct {
 	Group raft.GroupID `json:"group"`
 	Name  string       `json:"name"`
 	// End is the offset after a partition's last record. For any other group it is the index of its last change.
+	// Began is as far as the group had come before the Reign, which is that of the leader that said so.
+	Began int64      `json:"began"`
 	End   int64      `json:"end"`
 	Index raft.Index `json:"index"`
-	// Term and Run are those of the leader that said so.
-	Term raft.Term `json:"term"`
-	Run  uint32    `json:"run"`
+	controller.Reign
 }
 
 // A Group is one that should exist, and the nodes that should hold it.

@@ -3,9 +3,11 @@ package sim
 import (
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/diagnose"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/operator"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -59,3 +61,28 @@ func (w *World) ListFounders(count int) { w.config.Founders = count }
 func (n *Node) Testify(asked operator.Inquiry, done func(operator.Testimony)) {
 	n.Do(func(*engine.Engine) { n.process.witness.Testify(asked, done) })
 }
+
+// Rewind has the invariants forget all of a group's history that a log lacks, so that its terms may be used again.
+func (w *World) Rewind(group raft.GroupID, log raft.Outline) {
+	h := w.history(group)
+	h.forgetAllBut(log)
+	h.newestTerm = h.newest.Term
+	clear(h.leaders)
+	clear(h.entries)
+}
+
+// Losses returns those that the node's copy of the controller has recorded.
+func (n *Node) Losses() controller.Losses { return n.process.controller.Losses() }
+
+// CheckAmong is Check for an operator who can reach only some nodes.
+func (w *World) CheckAmong(nodes ...raft.NodeID) (report diagnose.Report) {
+	w.inquire(operator.Inquiry{Marks: true, Replicas: true}, func(given []operator.Testimony) {
+		given = slices.DeleteFunc(given, func(t operator.Testimony) bool { return !slices.Contains(nodes, t.Node) })
+		report = diagnose.Judge(given, given)
+	})
+	w.Await("a verdict", time.Second, func() bool { return report.Verdict != "" })
+	return report
+}
+
+// Waive lets some invariants be broken from now on.
+func (w *World) Waive(invariants ...string) { w.waived = invariants }

@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/quorlog/quorlog/internal/coordinator/txn"
@@ -34,6 +35,9 @@ type Config struct {
 
 // A World is a cluster and all that surrounds it.
 type World struct {
+	// waived are the invariants that a script breaks on purpose.
+	waived []string
+
 	config Config
 	rand   *rand.Rand
 	now    time.Duration
@@ -141,5 +145,8 @@ func (v *Violation) Error() string {
 }
 
 func (w *World) violate(invariant, format string, args ...any) {
+	if slices.Contains(w.waived, invariant) {
+		return
+	}
 	panic(&Violation{Invariant: invariant, Detail: fmt.Sprintf(format, args...), Trace: w.describe()})
 }

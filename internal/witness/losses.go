@@ -36,10 +36,10 @@ func (w *Witness) followEra() bool {
 	if !survived || w.cluster != e.Cluster() {
 		clear(w.marks)
 	}
-	for _, m := range sortedMarks(w.marks) {
-		if recovery.Touched(m.Group) {
-			w.frozen = append(w.frozen, m)
-			delete(w.marks, m.Group)
+	for _, id := range slices.Sorted(maps.Keys(w.marks)) {
+		if recovery.Touched(id) {
+			w.frozen = append(w.frozen, w.marks[id].Last())
+			delete(w.marks, id)
 		}
 	}
 	clear(w.unshared)
@@ -48,29 +48,36 @@ func (w *Witness) followEra() bool {
 	return true
 }
 
-// hold holds a leader to a mark: it must have begun its term with all that any
-// earlier leader committed. If not, a majority's disks have gone back in time.
-func (w *Witness) hold(r *engine.Replica, m operator.Mark) {
-	term := r.Leading()
-	if m.End == 0 || (m.Term == term && m.Run == w.run) {
-		return
+// hold holds a leader to the other marks: it must have begun its term with all that
+// they vouch for, and they must agree. If not, a majority's disks have gone back in time.
+func (w *Witness) hold(r *engine.Replica, own operator.Mark) {
+	var others Trail
+	var ifStillLeading []controller.Loss
+	for _, m := range w.marks[own.Group] {
+		if m.Reign == own.Reign {
+			continue
+		}
+		others = append(others, m)
+		switch loss := LossOf(m, w.era, own.Began); {
+		case !loss.Certain() || w.isKnown(loss):
+		case m.Term <= own.Term:
+			w.noticed.Add(loss)
+		default: // It has been deposed, unless a majority that has forgotten the later term still follows it.
+			ifStillLeading = append(ifStillLeading, loss)
+		}
 	}
-	began := int64(r.Raft().TermStart() - 1)
-	if p := w.partition(r.ID()); p != nil {
-		began = int64(p.EndBefore(term))
-	}
-	loss := controller.Loss{Group: m.Group, Name: m.Name, Era: w.era, From: began, End: m.End}
-	switch _, news := w.controller.Losses().Merged(loss); {
-	case !news || !loss.Certain():
-	case m.Term <= term:
-		w.noticed.Add(loss)
-	default: // It has been deposed, unless a majority that has forgotten the later term still follows it.
+	if w.noticed.Add(others.Overlaps(w.era)...); len(ifStillLeading) > 0 {
 		r.Barrier(w.engine.Timing().Election, func(err error) {
-			if err == nil && r.Leading() == term {
-				w.noticed.Add(loss)
+			if err == nil && r.Leading() == own.Term {
+				w.noticed.Add(ifStillLeading...)
 			}
 		})
 	}
+}
+
+func (w *Witness) isKnown(l controller.Loss) bool {
+	_, news := w.controller.Losses().Merged(l)
+	return !news
 }
 
 // ofRecovery returns what this node knows of the latest recovery's losses, and whether it has yet to learn more.
@@ -116,15 +123,11 @@ func (w *Witness) ofRecovery() (_ controller.Losses, pending bool) {
 
 // unreported returns the losses that are news to this node's copy of the controller.
 func (w *Witness) unreported() []controller.Loss {
-	isKnown := func(l controller.Loss) bool {
-		_, news := w.controller.Losses().Merged(l)
-		return !news
-	}
 	losses, pending := w.ofRecovery()
-	news := slices.DeleteFunc(losses.Sorted(), isKnown)
+	news := slices.DeleteFunc(losses.Sorted(), w.isKnown)
 	w.recovered = !pending && len(news) == 0
 	for key, l := range maps.All(w.noticed) {
-		if isKnown(l) {
+		if w.isKnown(l) {
 			delete(w.noticed, key)
 		}
 	}

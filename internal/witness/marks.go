@@ -1,8 +1,12 @@
 package witness
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/operator"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -13,8 +17,12 @@ import (
 // committed. A node that meets a peer anew fetches all the marks that it has.
 // So a mark outlives every replica's disk, and no write waits for it.
 
-// restPerMark spaces the news out, to a second for 10,000 busy groups.
-const restPerMark = 100 * time.Microsecond
+const (
+	// restPerMark spaces the news out, to a second for 10,000 busy groups.
+	restPerMark = 100 * time.Microsecond
+	// The groups share maxMarks, within these bounds for each.
+	maxMarks, minTrail, maxTrail = 1 << 16, 4, 64
+)
 
 type sharing struct {
 	unshared map[raft.GroupID]operator.Mark
@@ -22,41 +30,71 @@ type sharing struct {
 	// fetched says, by when the peer came up, on which meeting its marks came.
 	fetched map[raft.NodeID]raft.Time
 	fetchAt raft.Time
+	// metAll says that, as of the last tick, every other node is up and its marks have come.
+	metAll bool
 }
 
 func appendMark(b []byte, m operator.Mark) []byte {
-	b = wire.AppendInt(wire.AppendBytes(wire.AppendInt(b, m.Group), m.Name), m.End)
+	b = wire.AppendInt(wire.AppendInt(wire.AppendBytes(wire.AppendInt(b, m.Group), m.Name), m.Began), m.End)
 	return wire.AppendInt(wire.AppendInt(wire.AppendInt(b, m.Index), m.Term), m.Run)
 }
 
 func readMark(r *wire.Reader) operator.Mark {
 	return operator.Mark{
-		Group: wire.Int[raft.GroupID](r), Name: string(r.Bytes()), End: wire.Int[int64](r),
-		Index: wire.Int[raft.Index](r), Term: wire.Int[raft.Term](r), Run: wire.Int[uint32](r),
+		Group: wire.Int[raft.GroupID](r), Name: string(r.Bytes()), Began: wire.Int[int64](r), End: wire.Int[int64](r),
+		Index: wire.Int[raft.Index](r), Reign: controller.Reign{Term: wire.Int[raft.Term](r), Run: wire.Int[uint32](r)},
 	}
 }
 
-// mark notes how far a replica that leads has come.
+// markOf returns how far a replica that leads has come.
+func (w *Witness) markOf(r *engine.Replica) operator.Mark {
+	m := operator.Mark{Group: r.ID(), Name: r.Name(), Index: r.Applied(), Reign: controller.Reign{Term: r.Leading(), Run: w.run}}
+	if p := w.partition(r.ID()); p != nil {
+		m.Began, m.End = int64(p.EndBefore(m.Term)), int64(p.End())
+	} else {
+		m.Began, m.End = int64(r.Raft().TermStart()-1), int64(r.LastData())
+	}
+	return m
+}
+
+func leads(r *engine.Replica) bool { return r != nil && r.Err() == nil && r.Leading() != 0 }
+
 func (w *Witness) mark(r *engine.Replica) {
-	if r.Err() != nil || r.Leading() == 0 {
+	if !leads(r) {
 		return
 	}
-	w.hold(r, w.marks[r.ID()])
-	m := operator.Mark{Group: r.ID(), Name: r.Name(), End: int64(r.LastData()), Index: r.Applied(), Term: r.Leading(), Run: w.run}
-	if p := w.partition(r.ID()); p != nil {
-		m.End = int64(p.End())
-	}
+	m := w.markOf(r)
 	if w.raise(m) {
 		w.unshared[m.Group] = m
 	}
+	w.hold(r, m)
 }
 
 func (w *Witness) raise(m operator.Mark) bool {
-	if m.End <= w.marks[m.Group].End || w.engine.Directory().IsDeleted(m.Group) {
+	t := w.marks[m.Group]
+	if t.Discount(w.controller.Losses(), w.era); w.engine.Directory().IsDeleted(m.Group) || !t.Add(m) {
 		return false
 	}
-	w.marks[m.Group], w.version = m, w.version+1
+	w.marks[m.Group], w.version = w.shortened(t), w.version+1
 	return true
+}
+
+// shortened drops the marks that can prove nothing more. A node that is away may
+// have one that overlaps any of them, most likely the first after it left.
+func (w *Witness) shortened(t Trail) Trail {
+	if t.Discount(w.controller.Losses(), w.era); len(t) > 1 && w.metAll && len(t.Overlaps(w.era)) == 0 {
+		kept, term := t.Last(), w.engine.Leadership(t[0].Group).Term
+		for _, m := range t {
+			if hasWritten(m) {
+				kept = m
+			}
+		}
+		t = slices.DeleteFunc(t, func(m operator.Mark) bool { return m.End < kept.End && m.Term < term })
+	}
+	if most := min(max(maxMarks/max(len(w.marks), 1), minTrail), maxTrail); len(t) > most {
+		t = slices.Delete(t, most/2, len(t)-most/2)
+	}
+	return t
 }
 
 func (w *Witness) share() {
@@ -64,7 +102,7 @@ func (w *Witness) share() {
 	if len(w.unshared) == 0 || e.Now() < w.shareAt {
 		return
 	}
-	message := w.message(news, sortedMarks(w.unshared))
+	message := w.message(news, slices.SortedFunc(maps.Values(w.unshared), func(a, b operator.Mark) int { return cmp.Compare(a.Group, b.Group) }))
 	w.shareAt = e.Now() + time.Duration(len(w.unshared))*restPerMark
 	clear(w.unshared)
 	for _, n := range e.Directory().Nodes {
@@ -76,12 +114,14 @@ func (w *Witness) share() {
 
 func (w *Witness) fetchMarks() {
 	e := w.engine
-	if e.Now() < w.fetchAt {
-		return
-	}
+	due := e.Now() >= w.fetchAt
+	w.metAll = e.Ready()
 	for _, n := range e.Directory().Nodes {
 		since, up := e.UpSince(n.Node)
-		if met, ever := w.fetched[n.Node]; up && (!ever || met != since) {
+		if met, ever := w.fetched[n.Node]; n.Node == e.Self().Node || (up && ever && met == since) {
+			continue
+		}
+		if w.metAll = false; up && due {
 			w.fetchAt = e.Now() + e.Timing().Election
 			e.TellWitness(n.Node, w.message(wantAll, nil))
 		}
@@ -89,10 +129,10 @@ func (w *Witness) fetchMarks() {
 }
 
 func (w *Witness) learn(marks []operator.Mark) {
-	for _, m := range marks {
-		if replica := w.engine.Replica(m.Group); replica != nil && replica.Err() == nil && replica.Leading() != 0 {
-			w.hold(replica, m)
-		}
+	for i, m := range marks {
 		w.raise(m)
+		if r := w.engine.Replica(m.Group); leads(r) && (i+1 == len(marks) || marks[i+1].Group != m.Group) {
+			w.hold(r, w.markOf(r))
+		}
 	}
 }

@@ -19,6 +19,7 @@ const maxDamage = 64
 func (w *Witness) Testify(asked operator.Inquiry, done func(operator.Testimony)) {
 	e := w.engine
 	t := &operator.Testimony{Member: e.Self(), Cluster: e.Cluster(), Era: e.Era(), Now: e.UnixMilli(), DiskFull: e.DiskFull(), Unopened: e.HasUnopened()}
+	t.Branch, t.Rivals = e.Branch(), e.Rivals()
 	for _, n := range e.Directory().Nodes {
 		t.Nodes = append(t.Nodes, operator.Contact{ID: int32(n.Node)})
 	}

@@ -1,7 +1,6 @@
 package witness
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -26,7 +25,7 @@ type Witness struct {
 	version uint64
 	cluster uint64
 	era     int
-	marks   map[raft.GroupID]operator.Mark
+	marks   map[raft.GroupID]Trail
 	// frozen are the marks, from before the latest recovery, of the groups that it may have shortened.
 	frozen []operator.Mark
 
@@ -56,7 +55,7 @@ const (
 func Attach(e *engine.Engine, c *controller.Controller, find func(raft.GroupID) *partition.Partition) *Witness {
 	w := &Witness{
 		engine: e, controller: c, partition: find, run: e.Rand().Uint32(),
-		marks:     map[raft.GroupID]operator.Mark{},
+		marks:     map[raft.GroupID]Trail{},
 		sharing:   sharing{unshared: map[raft.GroupID]operator.Mark{}, fetched: map[raft.NodeID]raft.Time{}},
 		reporting: reporting{noticed: controller.Losses{}},
 	}
@@ -65,7 +64,7 @@ func Attach(e *engine.Engine, c *controller.Controller, find func(raft.GroupID) 
 	if w.diary, found = e.OpenDiary(store.MarksNote, &kept); found {
 		w.cluster, w.era, w.frozen = kept.Cluster, kept.Era, wire.List(wire.NewReader(kept.Frozen), readMark)
 		for _, m := range wire.List(wire.NewReader(kept.Marks), readMark) {
-			w.marks[m.Group] = m
+			w.marks[m.Group] = append(w.marks[m.Group], m)
 		}
 	}
 	e.Witness = w
@@ -76,14 +75,14 @@ func (w *Witness) capture() any {
 	return stored{Cluster: w.cluster, Era: w.era, Marks: wire.AppendList(nil, w.allMarks(), appendMark), Frozen: wire.AppendList(nil, w.frozen, appendMark)}
 }
 
-// allMarks also forgets the groups that have been deleted.
-func (w *Witness) allMarks() []operator.Mark {
-	maps.DeleteFunc(w.marks, func(id raft.GroupID, _ operator.Mark) bool { return w.engine.Directory().IsDeleted(id) })
-	return sortedMarks(w.marks)
-}
-
-func sortedMarks(marks map[raft.GroupID]operator.Mark) []operator.Mark {
-	return slices.SortedFunc(maps.Values(marks), func(a, b operator.Mark) int { return cmp.Compare(a.Group, b.Group) })
+// allMarks also forgets those that are no longer needed.
+func (w *Witness) allMarks() (marks []operator.Mark) {
+	maps.DeleteFunc(w.marks, func(id raft.GroupID, _ Trail) bool { return w.engine.Directory().IsDeleted(id) })
+	for _, id := range slices.Sorted(maps.Keys(w.marks)) {
+		w.marks[id] = w.shortened(w.marks[id])
+		marks = append(marks, w.marks[id]...)
+	}
+	return marks
 }
 
 // Beat implements engine.Witness.
@@ -91,10 +90,10 @@ func (w *Witness) Beat(advanced []*engine.Replica) {
 	if !w.followEra() {
 		return
 	}
+	w.fetchMarks()
 	for _, r := range advanced {
 		w.mark(r)
 	}
-	w.fetchMarks() // first, or news could raise a peer's marks past a loss
 	w.share()
 	w.report()
 	w.diary.Keep(w.version, w.engine.Timing().Election, w.capture)
