@@ -57,6 +57,11 @@ func (b *brokers) withTopic(ctx context.Context, partitions int, use func(topic 
 	return b.DeleteTopic(ctx, topic)
 }
 
+func cpuOf(c *cluster.Cluster) (time.Duration, error) {
+	used, err := c.Usage()
+	return used.CPU, c.Explain(err)
+}
+
 // rest leaves a cluster idle and the disk clean for whoever is next.
 func rest(ctx context.Context, c *cluster.Cluster, idleCores float64) error {
 	if err := c.Settle(ctx, idleCores); err != nil {

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/quorlog/quorlog/bench/cluster"
+	"github.com/quorlog/quorlog/bench/connect"
 )
 
 // groupTopic is what the groups subscribe to. It stays empty.
@@ -78,10 +80,7 @@ func (c *coordinators) turn(ctx context.Context, cell string) (sample, error) {
 	return s, c.Explain(err)
 }
 
-func (c *coordinators) cpu() (time.Duration, error) {
-	used, err := c.Usage()
-	return used.CPU, c.Explain(err)
-}
+func (c *coordinators) cpu() (time.Duration, error) { return cpuOf(c.Cluster) }
 
 func (c *coordinators) close() error { return c.Close() }
 
@@ -90,3 +89,38 @@ func (c *coordinators) close() error { return c.Close() }
 var classicProtocol = []kgo.Opt{kgo.Balancers(kgo.RangeBalancer()), kgo.HeartbeatInterval(100 * time.Millisecond)}
 
 var consumerProtocol = []kgo.Opt{kgo.ServerSideBalancer(), kgo.Balancers(kgo.StickyBalancer())}
+
+const (
+	groupTimeout = time.Minute
+	groupPoll    = 20 * time.Millisecond
+)
+
+// eventually polls until check passes.
+func eventually(ctx context.Context, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, groupTimeout)
+	defer cancel()
+	for {
+		err := check(ctx)
+		if err == nil {
+			return nil
+		}
+		if ended := cluster.Sleep(ctx, groupPoll); ended != nil {
+			return fmt.Errorf("%w: %w", ended, err)
+		}
+	}
+}
+
+// createCoordinators reads the offsets of enough groups to have each system make and load all of its coordinators.
+func createCoordinators(ctx context.Context, brokers []string) error {
+	client, err := connect.Kafka(kgo.SeedBrokers(brokers...))
+	if err != nil {
+		return err
+	}
+	admin := kadm.NewClient(client)
+	defer admin.Close()
+	groups := make([]string, 500)
+	for i := range groups {
+		groups[i] = fmt.Sprint("unused-", i)
+	}
+	return eventually(ctx, func(ctx context.Context) error { return admin.FetchManyOffsets(ctx, groups...).Error() })
+}

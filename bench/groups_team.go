@@ -12,44 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/quorlog/quorlog/bench/cluster"
 	"github.com/quorlog/quorlog/bench/connect"
 )
-
-const (
-	groupTimeout = time.Minute
-	groupPoll    = 20 * time.Millisecond
-)
-
-// eventually polls until check passes.
-func eventually(ctx context.Context, check func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, groupTimeout)
-	defer cancel()
-	for {
-		err := check(ctx)
-		if err == nil {
-			return nil
-		}
-		if ended := cluster.Sleep(ctx, groupPoll); ended != nil {
-			return fmt.Errorf("%w: %w", ended, err)
-		}
-	}
-}
-
-// createCoordinators reads the offsets of enough groups to have each system make and load all of its coordinators.
-func createCoordinators(ctx context.Context, brokers []string) error {
-	client, err := connect.Kafka(kgo.SeedBrokers(brokers...))
-	if err != nil {
-		return err
-	}
-	admin := kadm.NewClient(client)
-	defer admin.Close()
-	groups := make([]string, 500)
-	for i := range groups {
-		groups[i] = fmt.Sprint("unused-", i)
-	}
-	return eventually(ctx, func(ctx context.Context) error { return admin.FetchManyOffsets(ctx, groups...).Error() })
-}
 
 // A team is one group's members, each a client of its own, and what they have been assigned.
 type team struct {

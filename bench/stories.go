@@ -123,10 +123,7 @@ func (t *teller) turn(ctx context.Context, cell string) (sample, error) {
 	return stepsSample(watch.Steps), nil
 }
 
-func (t *teller) cpu() (time.Duration, error) {
-	used, err := t.Usage()
-	return used.CPU, t.Explain(err)
-}
+func (t *teller) cpu() (time.Duration, error) { return cpuOf(t.Cluster) }
 
 func (t *teller) close() error { return t.Close() }
 

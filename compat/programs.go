@@ -4,7 +4,9 @@ import (
 	"context"
 	"embed"
 	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -119,4 +121,12 @@ func (p *programs) node(ctx context.Context, script string) ([]string, error) {
 		p.npmInstalled = true
 	}
 	return []string{"node", filepath.Join(dir, script)}, nil
+}
+
+// pipe runs a command to its end. Either stream may be nil.
+func pipe(ctx context.Context, in io.Reader, out io.Writer, command ...string) error {
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Stdin, cmd.Stdout = in, out
+	_, err := cluster.Output(cmd)
+	return err
 }

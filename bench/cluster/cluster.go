@@ -130,12 +130,3 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return ctx.Err()
 	}
 }
-
-// memberList formats addresses as 1=A,2=B,3=C, with the given separator in place of "=".
-func memberList(addresses []string, separator string) string {
-	members := make([]string, len(addresses))
-	for i, address := range addresses {
-		members[i] = strconv.Itoa(i+1) + separator + address
-	}
-	return strings.Join(members, ",")
-}

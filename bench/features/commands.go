@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -26,72 +25,6 @@ var Commands = []Story{
 
 // AccessCommands is as Commands, for a cluster with logins and ACLs.
 var AccessCommands = []Story{{"cli-acls", []int{1}, []int{10_000}, administerAccess}}
-
-// A command is a step at a shell. Arguments have spaces between them.
-type command struct {
-	name, quorlog string
-	// kafka begins with the tool's class. It is empty if there is no such tool.
-	kafka string
-	input []byte
-	check func(output string) error
-}
-
-func (s *Stage) run(commands ...command) {
-	for _, c := range commands {
-		if s.isKafka() && c.kafka == "" {
-			continue
-		}
-		// A file takes the output, since to gather much of it in memory would take as long as to print it.
-		path := filepath.Join(s.Workspace.Dir, "output")
-		var cmd *exec.Cmd
-		var file *os.File
-		s.Do(c.name, func() (err error) {
-			if cmd, err = s.prepare(c); err == nil {
-				file, err = os.Create(path)
-				cmd.Stdout = file
-			}
-			return err
-		})
-		s.Once(c.name, func() (err error) {
-			if _, err = cluster.Output(cmd); err == nil {
-				s.commandsCPU += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-			}
-			return errors.Join(err, file.Close())
-		})
-		s.Do(c.name, func() error {
-			output, err := os.ReadFile(path)
-			if err = errors.Join(err, os.Remove(path)); err != nil || c.check == nil {
-				return err
-			}
-			return c.check(string(output))
-		})
-	}
-}
-
-func (s *Stage) prepare(c command) (*exec.Cmd, error) {
-	brokers := strings.Join(s.Brokers, ",")
-	cmd := exec.CommandContext(s.ctx, s.Binary, strings.Fields(c.quorlog)...)
-	if s.isKafka() {
-		classpath, err := s.Workspace.KafkaClasspath(s.ctx)
-		if err != nil {
-			return nil, err
-		}
-		cmd = exec.CommandContext(s.ctx, "java", slices.Concat([]string{"-Xmx512m", "-Dfile.encoding=UTF-8", "-Dlog4j2.level=OFF", "-cp", classpath},
-			strings.Fields(c.kafka), []string{"--bootstrap-server", brokers})...)
-	}
-	cmd.Dir, cmd.Stdin, cmd.Env = s.Workspace.Dir, bytes.NewReader(c.input), append(os.Environ(), "QUORLOG_BROKERS="+brokers)
-	return cmd, nil
-}
-
-// mentions checks that some text comes at least n times.
-func mentions(text string, n int) func(string) error {
-	return func(output string) error {
-		if found := strings.Count(output, text); found < n {
-			return fmt.Errorf("%q is there %d times, not %d: %.300s", text, found, n, output)
-		}
-		return nil
-	}
-}
 
 const tools = "org.apache.kafka.tools."
 
@@ -135,15 +68,6 @@ func text(s *Stage, n int) {
 		})
 		s.Do("delete the group", func() error { return s.deleteGroups(topic) })
 	})
-}
-
-func (s *Stage) expectOutput(arguments string, check func(string) error) error {
-	cmd, err := s.prepare(command{quorlog: arguments})
-	if err != nil {
-		return err
-	}
-	output, err := cluster.Output(cmd)
-	return errors.Join(err, check(output))
 }
 
 // restore fills a new cluster from a backup, lets use have it, and inspects one of its nodes.

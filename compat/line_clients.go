@@ -11,8 +11,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/quorlog/quorlog/bench/cluster"
 )
 
 // client carries lines to and from partition 0 of a topic, with default settings.
@@ -41,13 +39,6 @@ func newClient(ctx context.Context, name string, p *programs) (client, []string,
 		return java{command: command}, codecs[1:], err
 	}
 	return nil, nil, fmt.Errorf("no client is called %q: choose from kcat, franz-go, java", name)
-}
-
-func pipe(ctx context.Context, in io.Reader, out io.Writer, command ...string) error {
-	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Stdin, cmd.Stdout = in, out
-	_, err := cluster.Output(cmd)
-	return err
 }
 
 // kcat and java take settings of the form KEY=VALUE.
