@@ -91,17 +91,22 @@ func inTurn[R kmsg.Request](handle func(*connection, R) (kmsg.Response, error)) 
 		if err != nil {
 			return err
 		}
-		return c.enqueueTurn(call, func() error {
-			refusal, err := c.authorize(call, request)
-			if err != nil {
-				return err
-			}
-			if refusal != nil {
-				return c.respond(call, refusal)
-			}
-			return c.respondWith(call, func() (kmsg.Response, error) { return handle(c, request.(R)) })
-		})
+		return c.answerInTurn(call, request, func() (kmsg.Response, error) { return handle(c, request.(R)) })
 	}
+}
+
+// answerInTurn has the writer handle a request, unless the ACLs refuse it.
+func (c *connection) answerInTurn(call *call, request any, handle func() (kmsg.Response, error)) error {
+	return c.enqueueTurn(call, func() error {
+		refusal, err := c.authorize(call, request)
+		if err != nil {
+			return err
+		}
+		if refusal != nil {
+			return c.respond(call, refusal)
+		}
+		return c.respondWith(call, handle)
+	})
 }
 
 // decode returns the call's request. Its byte fields point into the frame, which

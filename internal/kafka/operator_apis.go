@@ -82,18 +82,9 @@ func ownAPI[Q, A any](key operator.API[Q, A], maxBytes int, rule ownRule[Q, A], 
 		if err != nil {
 			return call.malformed(err)
 		}
-		return c.enqueueTurn(call, func() error {
-			response, err := c.authorize(call, question)
-			if err != nil {
-				return err
-			}
-			if response != nil {
-				return c.respond(call, response)
-			}
-			return c.respondWith(call, func() (kmsg.Response, error) {
-				answer, refusal := handle(c, request, question)
-				return &ownResponse[A]{answer: answer, refusal: refusal}, nil
-			})
+		return c.answerInTurn(call, question, func() (kmsg.Response, error) {
+			answer, refusal := handle(c, request, question)
+			return &ownResponse[A]{answer: answer, refusal: refusal}, nil
 		})
 	}
 	return api{key: kmsg.Key(key), firstFlexible: math.MaxInt16, maxBytes: maxBytes, rule: rule.rule(), admit: admit}
