@@ -147,7 +147,7 @@ func (l *link) noteLost() {
 	switch {
 	case e.err != nil:
 		return
-	case l.stopping:
+	case l.stopping || slices.Contains(e.directory.Removed, l.member()):
 		reason = event.Leaving
 	case e.now-l.heard > e.options.Timing.Election:
 		reason = event.Silent

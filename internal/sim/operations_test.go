@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/controller"
+	"github.com/quorlog/quorlog/internal/diagnose"
 	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/sim"
@@ -110,6 +111,9 @@ func TestNodeIsDrainedResumedAndRemoved(t *testing.T) {
 		s.Await("the node to stop", 10*time.Second, func() bool { return !s.Node(4).Up() })
 		s.want("the warnings", s.Warnings, []string{})
 		s.wantAllKept(writers)
+		for _, incident := range s.Explain(diagnose.ExplainOptions{Since: time.Hour}).Incidents {
+			s.want("whether the removal passes for a crash", incident.Cause == diagnose.ProcessCrashed || incident.Cause == diagnose.UnknownCause, false)
+		}
 
 		status := s.status()
 		s.want("the nodes", len(status.Nodes), 3)
