@@ -27,8 +27,10 @@ import (
 type Config struct {
 	// ID is the node's number, from 1. The default is 1.
 	ID int
-	// Dir holds the node's data. If it is empty, the data is kept in memory.
+	// Dir holds the node's data, and nothing else. It is created if need be.
 	Dir string
+	// InMemory keeps the data in memory instead of Dir, for tests.
+	InMemory bool
 	// Listen is for Kafka clients. The default is a free port of 127.0.0.1.
 	Listen string
 	// Advertise is the address that clients are told. The default is Listen or,
@@ -86,7 +88,13 @@ type Broker struct {
 }
 
 // Open starts a node. It does not wait for its peers: see [Broker.Ready].
-func Open(config Config) (*Broker, error) { return open(config, fileSystem(config.Dir), nil, nil) }
+func Open(config Config) (*Broker, error) {
+	// A Dir that was left empty by mistake must not make a node that forgets all it has acknowledged.
+	if config.InMemory == (config.Dir != "") {
+		return nil, errors.New("set either Config.Dir to the node's data directory, or Config.InMemory for a test")
+	}
+	return open(config, fileSystem(config.Dir), nil, nil)
+}
 
 func fileSystem(dir string) vfs.FS {
 	if dir == "" {

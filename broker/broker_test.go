@@ -121,13 +121,18 @@ func TestBadConfigIsRefusedWithItsCause(t *testing.T) {
 		"both have the address":       {Peers: map[int]string{1: "127.0.0.1:1", 2: "127.0.0.1:1"}},
 		"write HOST:PORT":             {Advertise: "localhost"},
 		"needs the list of its peers": {PeerListen: "127.0.0.1:0"},
+		"set either Config.Dir":       {Dir: t.TempDir()},
 	} {
+		config.InMemory = true
 		if _, err := broker.Open(config); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v gave %v, want %q", config, err, want)
 		}
 	}
+	if _, err := broker.Open(broker.Config{}); err == nil || !strings.Contains(err.Error(), "set either Config.Dir") {
+		t.Errorf("no directory gave %v", err)
+	}
 	var refusal *broker.ListenError
-	if _, err := broker.Open(broker.Config{HTTP: taken}); !errors.As(err, &refusal) || refusal.Role != "HTTP" || !errors.Is(err, syscall.EADDRINUSE) {
+	if _, err := broker.Open(broker.Config{InMemory: true, HTTP: taken}); !errors.As(err, &refusal) || refusal.Role != "HTTP" || !errors.Is(err, syscall.EADDRINUSE) {
 		t.Errorf("a port in use gave %v", err)
 	}
 	if _, err := broker.Start(broker.ClusterConfig{Topics: []broker.Topic{{Name: "a b"}}}); err == nil || !strings.Contains(err.Error(), "not a topic name") {
@@ -150,7 +155,7 @@ func TestHTTPTellsAliveFromReady(t *testing.T) {
 	web, listener := freeAddress(t)
 	absent, _ := freeAddress(t)
 	must(t, listener.Close())
-	node, err := broker.Open(broker.Config{HTTP: web, PeerListen: "127.0.0.1:0", Peers: map[int]string{1: "127.0.0.1:1", 2: absent}})
+	node, err := broker.Open(broker.Config{InMemory: true, HTTP: web, PeerListen: "127.0.0.1:0", Peers: map[int]string{1: "127.0.0.1:1", 2: absent}})
 	must(t, err)
 	defer func() { must(t, node.Close()) }()
 	for path, want := range map[string]string{
@@ -174,7 +179,7 @@ func TestHTTPTellsAliveFromReady(t *testing.T) {
 func TestHTTPAnswersToTheNamesThatTheNodeWasGiven(t *testing.T) {
 	web, listener := freeAddress(t)
 	must(t, listener.Close())
-	node, err := broker.Open(broker.Config{HTTP: web, Advertise: "kafka-0.shop.test:9092", HTTPHosts: []string{"Proxy.test"}})
+	node, err := broker.Open(broker.Config{InMemory: true, HTTP: web, Advertise: "kafka-0.shop.test:9092", HTTPHosts: []string{"Proxy.test"}})
 	must(t, err)
 	defer func() { must(t, node.Close()) }()
 	for host, want := range map[string]int{"kafka-0.shop.test:9644": 200, "kafka-0": 200, "proxy.test:443": 200, "shop.test": 403, "kafka-0.shop": 403} {

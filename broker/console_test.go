@@ -26,7 +26,7 @@ func TestNoPortOfASecuredNodeIsOpen(t *testing.T) {
 	must(t, taken.Close())
 	var log bytes.Buffer
 	b, err := broker.Open(broker.Config{
-		Certs: certs, HTTP: address, Admin: broker.Admin{Password: password},
+		InMemory: true, Certs: certs, HTTP: address, Admin: broker.Admin{Password: password},
 		Listeners: []broker.Listener{{Name: "local", Listen: "127.0.0.1:0", Security: broker.SecurityNone}},
 		Logger:    slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	})
@@ -88,7 +88,7 @@ func TestNodeThatRestartsWithNoControllerServesItsUsersAndAnEmptyOneNobody(t *te
 		must(t, taken.Close())
 	}
 	open := func(id int, dir string, admin broker.Admin) *broker.Broker {
-		b, err := broker.Open(broker.Config{ID: id, Dir: dir, Peers: map[int]string{1: addresses[0], 2: addresses[1]}, HTTP: addresses[1+id], Admin: admin, Insecure: true})
+		b, err := broker.Open(broker.Config{ID: id, Dir: dir, InMemory: dir == "", Peers: map[int]string{1: addresses[0], 2: addresses[1]}, HTTP: addresses[1+id], Admin: admin, Insecure: true})
 		must(t, err)
 		t.Cleanup(func() { b.Close() })
 		return b

@@ -31,6 +31,7 @@ func TestAPortBeyondLoopbackNeedsTLSOrConsent(t *testing.T) {
 		secured, insecure := c.config, c.config
 		secured.Certs, insecure.Insecure = certs, true
 		for config, refused := range map[*Config]bool{&c.config: true, &secured: c.unsecured, &insecure: false} {
+			config.InMemory = true
 			b, err := Open(*config)
 			if err == nil {
 				b.Close()
@@ -50,6 +51,7 @@ func TestANodeWithUsersHasNoOpenPeerPortWithoutConsent(t *testing.T) {
 	secured.Certs, secured.Security, insecure.Insecure = securetest.Dir(t, 1), SecuritySASL, true
 	aside.Admin, aside.Listeners = Admin{}, []Listener{{Name: "users", Listen: anyPort, Security: SecuritySASL}}
 	for config, want := range map[*Config]error{&alone: nil, &open: ErrOpenToPeers, &aside: ErrOpenToPeers, &secured: nil, &insecure: nil} {
+		config.InMemory = true
 		b, err := Open(*config)
 		if err == nil {
 			b.Close()
@@ -83,7 +85,7 @@ func TestNoOtherNodeJoinsAClusterInOneProcessThatHasUsers(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer cluster.Close()
-	stranger, err := Open(Config{ID: 3, Peers: cluster.members[0].config.Peers, PeerListen: anyPort, Security: SecurityNone})
+	stranger, err := Open(Config{InMemory: true, ID: 3, Peers: cluster.members[0].config.Peers, PeerListen: anyPort, Security: SecurityNone})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,7 +104,7 @@ func TestBadListenersAreRefused(t *testing.T) {
 		"needs Config.Certs":     {Name: "a", Listen: anyPort, Security: SecurityTLSSASL},
 		"need one to dial":       {Name: "a", Listen: anyPort, Advertise: "0.0.0.0:1"},
 	} {
-		if _, err := Open(Config{Listeners: []Listener{listener}}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Open(Config{InMemory: true, Listeners: []Listener{listener}}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v gave %v, want %q", listener, err, want)
 		}
 	}

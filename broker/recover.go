@@ -27,21 +27,21 @@ type Recovery struct {
 	Logger *slog.Logger
 }
 
-// A Loss is a partition, a group coordinator or the metadata that the lost nodes leave without a majority.
+// A Loss is a partition, a coordinator or the metadata that the lost nodes leave without a majority.
 type Loss struct {
 	// Topic and Partition name a partition, and Coordinator a coordinator. With neither, it is the metadata.
-	Topic       string `json:"topic,omitempty"`
-	Partition   int32  `json:"partition"`
-	Coordinator string `json:"coordinator,omitempty"`
+	Topic       string
+	Partition   int
+	Coordinator string
 	// Survivors are those that have a replica, as far as this node knows. It goes on
 	// from the most recent log on any survivor. With none, it starts again empty.
-	Survivors []int32 `json:"survivors"`
+	Survivors []int
 	// End is the offset after this node's last record. Acknowledged records from
 	// there on are lost, unless another survivor has them. It is -1 if this is no
 	// partition, or the node has no replica of it.
-	End int64 `json:"end_offset"`
+	End int64
 	// CommittedEnd is where the records begin that may never have been acknowledged. They are kept.
-	CommittedEnd int64 `json:"committed_end_offset"`
+	CommittedEnd int64
 }
 
 // Recover lets a cluster go on after a majority's disks are gone for good. It
@@ -76,7 +76,10 @@ func Recover(ctx context.Context, recovery Recovery) ([]Loss, error) {
 	}
 	losses := make([]Loss, len(casualties))
 	for i, c := range casualties {
-		losses[i] = Loss{Topic: c.Topic, Partition: c.Partition, Survivors: service.BrokerIDs(c.Survivors), End: c.End, CommittedEnd: c.CommittedEnd}
+		losses[i] = Loss{Topic: c.Topic, Partition: int(c.Partition), End: c.End, CommittedEnd: c.CommittedEnd}
+		for _, survivor := range c.Survivors {
+			losses[i].Survivors = append(losses[i].Survivors, int(survivor))
+		}
 		if c.Topic == "" {
 			losses[i].Coordinator = c.Name
 		}

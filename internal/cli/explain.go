@@ -72,7 +72,7 @@ func withTimedEvents(story diagnose.Explanation) any {
 
 func describeExplanation(story diagnose.Explanation, since time.Duration) []string {
 	const clock = "2006-01-02 15:04:05 MST"
-	lines := []string{fmt.Sprintf("%s in the last %v.", counted(len(story.Incidents), "incident"), since)}
+	lines := []string{fmt.Sprintf("%s in the last %v.", counted(len(story.Incidents), "incident"), timed(since))}
 	if len(story.Silent) > 0 {
 		lines = append(lines, fmt.Sprintf("The records of these nodes could not be had: %s.", listed(story.Silent)))
 	}

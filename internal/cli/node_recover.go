@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -56,7 +57,11 @@ func (o *recoverOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	if o.asJSON {
-		err = printJSON(cmd.OutOrStdout(), map[string]any{"node": o.id, "recovered": o.accept, "losses": losses})
+		summaries := make([]lossSummary, len(losses))
+		for i, l := range losses {
+			summaries[i] = summarizeLoss(l)
+		}
+		err = printJSON(cmd.OutOrStdout(), map[string]any{"node": o.id, "recovered": o.accept, "losses": summaries})
 	} else if len(losses) > 0 {
 		others := slices.ContainsFunc(o.survivors, func(id int) bool { return id != o.id })
 		err = printList(cmd, false, losses, []any{"WITHOUT A MAJORITY", "SURVIVORS", "MAY BE LOST"}, func(l broker.Loss) []any { return lossRow(l, others) })
@@ -72,16 +77,37 @@ func (o *recoverOptions) run(cmd *cobra.Command) error {
 	return err
 }
 
+// A lossSummary names a group as inspect does. It has offsets only for a partition of which the node has a replica.
+type lossSummary struct {
+	Name         string `json:"name"`
+	Topic        string `json:"topic,omitempty"`
+	Partition    *int   `json:"partition,omitempty"`
+	Survivors    []int  `json:"survivors"`
+	End          *int64 `json:"end_offset,omitempty"`
+	CommittedEnd *int64 `json:"committed_end_offset,omitempty"`
+}
+
+func summarizeLoss(l broker.Loss) lossSummary {
+	s := lossSummary{Name: cmp.Or(l.Coordinator, "metadata"), Topic: l.Topic, Survivors: append([]int{}, l.Survivors...)}
+	if l.Topic != "" {
+		s.Name, s.Partition = fmt.Sprintf("%s/%d", l.Topic, l.Partition), &l.Partition
+	}
+	if l.End >= 0 {
+		s.End, s.CommittedEnd = &l.End, &l.CommittedEnd
+	}
+	return s
+}
+
 // lossRow allows that any other survivor may have more than this node knows of.
 func lossRow(l broker.Loss, others bool) []any {
-	name, risk := "metadata", "the latest changes to topics, configs and nodes"
+	risk := "the latest changes to topics, configs and nodes"
 	switch {
 	case l.Topic != "":
-		name, risk = fmt.Sprintf("%s/%d", l.Topic, l.Partition), fmt.Sprintf("offsets from %d on", l.End)
+		risk = fmt.Sprintf("offsets from %d on", l.End)
 	case strings.HasPrefix(l.Coordinator, "@transactions-"):
-		name, risk = l.Coordinator, "its latest transactions"
+		risk = "its latest transactions"
 	case l.Coordinator != "":
-		name, risk = l.Coordinator, "its groups' latest commits"
+		risk = "its groups' latest commits"
 	}
 	switch {
 	case len(l.Survivors) == 0 && !others:
@@ -91,5 +117,5 @@ func lossRow(l broker.Loss, others bool) []any {
 	case l.Topic != "" && others:
 		risk += ", unless another survivor has them"
 	}
-	return []any{name, listed(l.Survivors), risk}
+	return []any{summarizeLoss(l).Name, listed(l.Survivors), risk}
 }

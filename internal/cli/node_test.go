@@ -72,12 +72,14 @@ func TestRecoverSaysWhatMayBeLostAndChangesNothingUnasked(t *testing.T) {
 metadata            1          the latest changes to topics, configs and nodes
 t/0                 1          offsets from 3 on
 `).notes("nothing has been changed")
+	recoverNode("--id 1 --survivors 1 --json").prints(`{"losses":[{"name":"metadata","survivors":[1]},` +
+		`{"name":"t/0","topic":"t","partition":0,"survivors":[1],"end_offset":3,"committed_end_offset":3}],"node":1,"recovered":false}` + "\n")
 	recoverNode("--id 1 --survivors 1,2").prints("").notes("no recovery is needed")
 }
 
 func TestRecoverSaysWhatEachKindOfCoordinatorMayLose(t *testing.T) {
 	for name, want := range map[string]string{"@groups-1": "its groups' latest commits", "@transactions-1": "its latest transactions"} {
-		if got := lossRow(broker.Loss{Coordinator: name, Survivors: []int32{1}}, false); got[0] != name || got[2] != want {
+		if got := lossRow(broker.Loss{Coordinator: name, Survivors: []int{1}}, false); got[0] != name || got[2] != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -32,7 +32,11 @@ func summarize(t kadm.TopicDetail) topicSummary {
 }
 
 func (s topicSummary) String() string {
-	return fmt.Sprintf("topic %s with %s and %s", s.Topic, counted(s.Partitions, "partition"), counted(s.Replicas, "replica"))
+	return fmt.Sprintf("topic %s with %s", s.Topic, s.shape())
+}
+
+func (s topicSummary) shape() string {
+	return counted(s.Partitions, "partition") + " and " + counted(s.Replicas, "replica")
 }
 
 // createTopic creates a topic, or with mayExist accepts the one that is there.

@@ -58,7 +58,7 @@ func newTopicAlter(o *clientOptions) *cobra.Command {
 				summary.Partitions = int(partitions)
 				note(cmd, "from now on, a key may go to another partition than its earlier records")
 			}
-			return o.print(cmd, summary, "altered %v", summary)
+			return o.print(cmd, summary, "altered topic %s, which has %s", summary.Topic, summary.shape())
 		}),
 	}
 	cmd.Flags().Int32Var(&partitions, "partitions", 0, "add partitions until there are `N`")

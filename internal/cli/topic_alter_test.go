@@ -21,7 +21,7 @@ func TestConfigsAreSetShownAndReset(t *testing.T) {
 	u.run("topic defaults -c log.retention.ms=-1 -c num.partitions=3 --json").
 		prints(`[{"name":"log.retention.ms","value":"-1","source":"cluster"},{"name":"num.partitions","value":"3","source":"cluster"}]` + "\n")
 	u.run("topic alter t --reset segment.ms -c cleanup.policy=compact --partitions 2").
-		prints("altered topic t with 2 partitions and 1 replica\n").notes("another partition")
+		prints("altered topic t, which has 2 partitions and 1 replica\n").notes("another partition")
 	const altered = "cleanup.policy compact topic retention.ms -1 cluster"
 	u.wantConfigs("t", altered)
 	u.run("topic alter t --partitions 2").succeeds()

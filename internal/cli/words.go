@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // counted returns "1 record" or "2 records".
@@ -27,8 +28,13 @@ func sized(bytes int64) string {
 	return fmt.Sprintf("%.1f %ciB", size, prefixes[prefix])
 }
 
+// timed returns "1h" or "1m30s".
+func timed(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
 // listed returns "1,2", or "-" for no ids.
-func listed(ids []int32) string {
+func listed[ID int | int32](ids []ID) string {
 	return cmp.Or(strings.ReplaceAll(strings.Trim(fmt.Sprint(ids), "[]"), " ", ","), "-")
 }
 

@@ -51,7 +51,7 @@ func TestBrokerOpens(t *testing.T) {
 
 func TestBackupIsRestored(t *testing.T) {
 	eachVersion(t, "backup", func(t *testing.T, dir string) {
-		_, c := openBroker(t, broker.Config{})
+		_, c := openBroker(t, broker.Config{InMemory: true})
 		s := must(backup.Restore(c.ctx, filepath.Join(dir, "backup"), c.backupOptions()))(t)
 		want(t, "topics, partitions and groups", []int{s.Topics, s.Partitions, s.Groups}, []int{15, 17, 7})
 		c.wantContents(-1)

@@ -29,7 +29,7 @@ func startTwoFaced(t *testing.T) (inside, outside string) {
 	peers := map[int]string{1: free(), 2: free(), 3: free()}
 	var configs []broker.Config
 	for id := 1; id <= 3; id++ {
-		config := broker.Config{ID: id, Peers: peers, Listen: free(), Advertise: fmt.Sprint("inside.test:", id)}
+		config := broker.Config{ID: id, InMemory: true, Peers: peers, Listen: free(), Advertise: fmt.Sprint("inside.test:", id)}
 		if id < 3 {
 			config.Listeners = []broker.Listener{{Name: "Outside", Listen: free(), Advertise: fmt.Sprint("outside.test:", id)}}
 		}
