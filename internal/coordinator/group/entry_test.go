@@ -55,3 +55,18 @@ func TestBadEntryIsAnErrorAndNoPanic(t *testing.T) {
 		}
 	}
 }
+
+// The golden data was written under a sound clock, so it has no such record. Its bytes never change.
+func TestStoredDatingKeepsItsLayout(t *testing.T) {
+	_, entry := fullEntry()
+	s := state{groups: map[string]*group{}}
+	for _, entry := range [][]byte{entry, append(beginEntry(nil, "group", 43), 8, 0xac, 0x02)} {
+		if err := s.apply(entry); err != nil {
+			t.Fatal(err)
+		}
+	}
+	offsets := s.groups["group"].offsets
+	if dated, wasUndated := offsets[uuid.UUID{1}][3].since, offsets[uuid.UUID{2}][0].since; dated != 99 || wasUndated != 300 {
+		t.Errorf("the offsets date from %d and %d, want 99 and 300", dated, wasUndated)
+	}
+}
