@@ -21,19 +21,17 @@ var allowances = map[string][]string{
 		`DescribeQuorum, .*\.ReplicaDirectoryID: Kafka no id, Quorlog some id`,
 	},
 	"Other configs": {
-		`.*\.Configs\[max.decompressed.message.bytes\].*\.Value: Kafka "2147483639", Quorlog "67108864"`,
 		`.*\.Configs\[(auto.create.topics.enable|num.partitions)\]\.ReadOnly: Kafka true, Quorlog false`,
 		`(Describe|IncrementalAlter)Configs, .*, a (logger|group): .*: Kafka NONE, Quorlog INVALID_REQUEST`,
 	},
 	"Settings that would not hold": {
-		`IncrementalAlterConfigs, values, (unclean.leader.election.enable=true|max.message.bytes=2000000000): .*: Kafka NONE, Quorlog INVALID_CONFIG`,
 		`IncrementalAlterConfigs, brokers, (a default for topics on one broker|an unknown config): .*: Kafka NONE, Quorlog INVALID_REQUEST`,
 		`CreateACLs, creating, (a group of users|a host's name): .*: Kafka NONE, Quorlog INVALID_REQUEST`,
 		`AlterClientQuotas, rates, a share of the threads: .*: Kafka NONE, Quorlog INVALID_REQUEST`,
 	},
 	"The first sequence": {
-		`Produce, idempotent, a (first batch|new producer) that does not start at 0: .*: Kafka NONE, Quorlog UNKNOWN_PRODUCER_ID`,
-		`Produce, transactional, a first batch that does not start at 0: .*: Kafka NONE, Quorlog OUT_OF_ORDER_SEQUENCE_NUMBER`,
+		`Produce, idempotent, a (first batch|new producer) that does not start at 0: .*: Kafka NONE, Quorlog NOT_ENOUGH_REPLICAS`,
+		`Produce, transactional, a first batch that does not start at 0: .*: Kafka NONE, Quorlog NOT_ENOUGH_REPLICAS`,
 	},
 	"Malformed batches": {
 		`Produce, sloppy batches, .*: Kafka NONE, Quorlog INVALID_RECORD`,
@@ -44,7 +42,7 @@ var allowances = map[string][]string{
 		`Produce, bad batches, a time in the future: .*\.ErrorRecords\[1\]: Kafka present, Quorlog absent`,
 	},
 	"A repeated batch": {
-		`Produce, .*again: .*\.LogAppendTime: Kafka the records' time \+ 1000, Quorlog -1`,
+		`Produce, .*again: .*\.LogAppendTime: Kafka the records' time \+ (0|1000), Quorlog -1`,
 	},
 	"Repeats": {
 		`(DescribeConfigs|DescribeGroups|OffsetFetch), .* twice: .* again\]: Kafka present, Quorlog absent`,

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+const codecMask = 7
+
 // A batch's attributes, besides its codec.
 const (
 	logAppendTime = 1 << (3 + iota)
@@ -80,11 +82,16 @@ func (b *batch) bytes() []byte {
 }
 
 // readBatches skips a last batch that is cut short, as clients do. A checksum covers times and ids, so a right one becomes 0.
+// Records are given decompressed, and then without the length, since no two encoders agree.
 func readBatches(data []byte) []kmsg.RecordBatch {
 	batches := []kmsg.RecordBatch{}
 	for b := (kmsg.RecordBatch{}); b.ReadFrom(data) == nil; data = data[lengthEnd+b.Length:] {
 		b.CRC ^= int32(checksum(data[checksumEnd : lengthEnd+b.Length]))
-		batches = append(batches, b)
+		read := b
+		if plain, err := kgo.DefaultDecompressor().Decompress(b.Records, kgo.CompressionCodecType(b.Attributes&codecMask)); err == nil && b.Attributes&codecMask != 0 {
+			read.Records, read.Length = plain, 0
+		}
+		batches = append(batches, read)
 	}
 	return batches
 }

@@ -19,13 +19,15 @@ var badSettings = []string{
 	"no.such=1", "retention.ms", "retention.ms=", "retention.ms=long", "retention.ms=-2", "retention.ms=1.5", "segment.bytes=100", "cleanup.policy=keep",
 	"min.cleanable.dirty.ratio=2", "min.insync.replicas=0", "preallocate=yes", "message.timestamp.type=createtime", "compression.type=brotli",
 	"max.message.bytes=-1", "max.compaction.lag.ms=0", "leader.replication.throttled.replicas=one", "compression.gzip.level=0", "remote.storage.enable=true",
+	"max.decompressed.message.bytes=0", "max.decompressed.message.bytes=2147483647",
 }
 
 // oddSettings are accepted by Kafka.
 var oddSettings = []string{
 	"retention.ms= 1000 ", "retention.bytes=-5", "preallocate=TRUE", "cleanup.policy=compact, delete", "cleanup.policy=", "cleanup.policy=delete,delete",
 	"min.cleanable.dirty.ratio=1e-1", "min.insync.replicas=5", "leader.replication.throttled.replicas=*", "compression.type=producer",
-	"compression.type=zstd",
+	"compression.type=zstd", "compression.zstd.level=-7", "min.cleanable.dirty.ratio=0.00001", "unclean.leader.election.enable=true",
+	"max.message.bytes=2147483647", "max.decompressed.message.bytes=1000", "errors.deadletterqueue.group.enable=true",
 }
 
 // Kafka never answers a request that alters one resource twice, so no case does.
@@ -45,7 +47,8 @@ var configCases = []script{
 	}},
 	{kmsg.DescribeConfigs, "other resources", 0, func(s *session) {
 		s.ask("a broker", describeConfigs(ofBroker, "1", "message.max.bytes", "log.retention.ms", "log.retention.hours", "num.partitions", "auto.create.topics.enable",
-			"log.cleanup.policy", "delete.topic.enable", "broker.rack", "node.id", "offsets.retention.minutes", "transaction.max.timeout.ms"))
+			"log.cleanup.policy", "delete.topic.enable", "broker.rack", "node.id", "offsets.retention.minutes", "transaction.max.timeout.ms",
+			"compression.type", "max.decompressed.message.bytes", "log.cleaner.io.max.bytes.per.second", "remote.log.reader.threads"))
 		s.ask("the default broker", describeConfigs(ofBroker, "", "message.max.bytes"))
 		s.ask("an unknown broker", describeConfigs(ofBroker, "7"))
 		s.ask("a broker by name", describeConfigs(ofBroker, "one"))
@@ -102,9 +105,6 @@ var configCases = []script{
 			s.ask(odd, changeConfigs(ofTopic, t.name, opSet, odd))
 			s.ask(odd+", described", describeConfigs(ofTopic, t.name, name))
 		}
-		for _, unsafe := range []string{"unclean.leader.election.enable=true", "max.message.bytes=2000000000"} {
-			s.ask(unsafe, changeConfigs(ofTopic, t.name, opSet, unsafe))
-		}
 	}},
 	{kmsg.IncrementalAlterConfigs, "brokers", 0, func(s *session) {
 		validate := func(step string, kind kmsg.ConfigResourceType, name, setting string) { // A change would show in other plays.
@@ -113,6 +113,8 @@ var configCases = []script{
 		validate("a default for topics", ofBroker, "", "log.retention.ms=60000")
 		validate("a default for topics on one broker", ofBroker, "1", "log.retention.ms=60000")
 		validate("a throttle", ofBroker, "1", "leader.replication.throttled.rate=1000")
+		validate("the cleaner's pace", ofBroker, "1", "log.cleaner.io.max.bytes.per.second=1e7")
+		validate("unclean election", ofBroker, "", "unclean.leader.election.enable=true")
 		validate("a bad value", ofBroker, "", "log.retention.ms=long")
 		validate("a config that is read-only", ofBroker, "1", "node.id=2")
 		validate("an unknown config", ofBroker, "", "no.such=1")

@@ -34,6 +34,9 @@ var produceCases = []script{
 	{kmsg.Produce, "bad requests", firstProduceVersion, func(s *session) {
 		t := s.topic("orders", 1)
 		s.ask("an unknown topic", produce(s.missingTopic(), 0, records(1)))
+		if s.version < 13 { // It has no id here.
+			s.ask("an internal topic", produce(topic{name: "__consumer_offsets"}, 0, records(1)))
+		}
 		s.ask("an unknown partition", produce(t, 7, records(1)))
 		s.ask("a negative partition", produce(t, -1, records(1)))
 		s.ask("a good and a bad partition", both(produce(t, 0, records(1)), produce(t, 7, records(1))))
@@ -87,6 +90,31 @@ var produceCases = []script{
 		s.must(changeConfigs(ofTopic, stamped.name, opSet, "min.insync.replicas=2"))
 		s.ask("more replicas in sync than there are", produce(stamped, 0, records(2)))
 	}},
+	{kmsg.Produce, "a topic's codec", 12, func(s *session) {
+		for _, name := range []string{"uncompressed", "gzip", "snappy", "lz4", "zstd"} {
+			t, p := s.topic(name, 1, "compression.type="+name), s.producer("")
+			s.ask("plain to "+name, produce(t, 0, records(2).from(p, 0)))
+			s.ask("gzip to "+name, produce(t, 0, records(9).from(p, 2).compressed(kgo.GzipCompression())))
+			s.ask("what came of it in "+name, fetch(t, 0, 0))
+		}
+	}},
+	{kmsg.Produce, "limits and codecs", firstProduceVersion, func(s *session) {
+		long := func(bytes int) *batch { return batchOf(kmsg.Record{Value: make([]byte, bytes)}) }
+		plain := s.topic("plain", 1, "compression.type=uncompressed", "max.message.bytes=500")
+		s.ask("too large as it is stored", produce(plain, 0, long(1000).compressed(kgo.GzipCompression())))
+		packed := s.topic("packed", 1, "compression.type=zstd", "max.message.bytes=500", "max.decompressed.message.bytes=107")
+		s.ask("too large as it is sent", produce(packed, 0, long(1000)))
+		s.ask("the largest record", produce(packed, 0, long(100).compressed(kgo.GzipCompression())))
+		s.ask("a byte more", produce(packed, 0, long(101).compressed(kgo.GzipCompression())))
+		s.ask("a byte more, uncompressed", produce(packed, 0, long(101)))
+		s.must(changeConfigs(ofTopic, plain.name, opSet, "max.decompressed.message.bytes=107"))
+		s.ask("a byte more, never compressed", produce(plain, 0, long(101)))
+	}},
+	{kmsg.Fetch, "a topic of zstd", 0, func(s *session) {
+		t := s.topic("packed", 1, "compression.type=zstd")
+		s.must(produce(t, 0, records(2)))
+		s.ask("its records", fetch(t, 0, 0))
+	}},
 	{kmsg.Produce, "idempotent", firstProduceVersion, func(s *session) {
 		t, p := s.topic("orders", 2), s.producer("")
 		try := func(step string, p producer, sequence int32, count int) {
@@ -106,6 +134,8 @@ var produceCases = []script{
 		try("the old epoch", p, 8, 1)
 		try("the last epoch", p.at(math.MaxInt16), 0, 1)
 		s.ask("a first batch that does not start at 0", produce(t, 1, records(1).from(p, 5)))
+		s.ask("that batch again", produce(t, 1, records(1).from(p, 5)))
+		s.ask("the one after it", produce(t, 1, records(1).from(p, 6)))
 		s.ask("a new producer that does not start at 0", produce(t, 0, records(1).from(s.producer(""), 5)))
 	}},
 	{kmsg.DescribeProducers, "producers", 0, func(s *session) {

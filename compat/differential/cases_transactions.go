@@ -65,6 +65,7 @@ var transactionCases = []script{
 		s.ask("a partition that was not added", p.produce(t, 1, 0))
 		s.must(p.addPartitions(t, 0))
 		s.ask("a first batch that does not start at 0", p.produce(t, 0, 5))
+		s.ask("that batch again", p.produce(t, 0, 5))
 		t = s.topic("more", 2)
 		s.must(p.addPartitions(t, 0, 1))
 		s.ask("one that was added", p.produce(t, 0, 0))

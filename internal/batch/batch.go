@@ -20,6 +20,9 @@ type Batch []byte
 // HeaderBytes is the size of a batch without its records.
 const HeaderBytes = 61
 
+// MaxBytes bounds a batch, whatever its topic's max.message.bytes says.
+const MaxBytes = 32 << 20
+
 // NoTimestamp is the time of a record that has none.
 const NoTimestamp = -1
 

@@ -68,12 +68,12 @@ func TestAppendTimeReplacesEveryRecordsTime(t *testing.T) {
 
 func TestSummaryTellsOfNullKeysAndTheOldestTime(t *testing.T) {
 	fields := sampleFields()
-	if got, _ := batch.Inspect(batchtest.Encode(fields), 7); got != (batch.Summary{KeysMissing: true, Oldest: 1010, KeylessAt: 1, NewestAt: 1}) {
+	if got, _ := batch.Inspect(batchtest.Encode(fields), 7); got != (batch.Summary{Oldest: 1010, KeylessAt: 1, NewestAt: 1}) {
 		t.Errorf("got %+v", got)
 	}
 	fields.FirstTimestamp, fields.Records = batch.NoTimestamp, batchtest.EncodeRecords(
 		kmsg.Record{Key: []byte{}}, kmsg.Record{Key: []byte{}, OffsetDelta: 1, TimestampDelta64: 9}, kmsg.Record{Key: []byte{}, OffsetDelta: 2})
-	if got, _ := batch.Inspect(batchtest.Encode(fields), 7); got != (batch.Summary{Oldest: 8, OldestAt: 1, NewestAt: 1}) {
+	if got, _ := batch.Inspect(batchtest.Encode(fields), 7); got != (batch.Summary{Oldest: 8, KeylessAt: -1, OldestAt: 1, NewestAt: 1}) {
 		t.Errorf("got %+v", got)
 	}
 }

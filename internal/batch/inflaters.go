@@ -9,7 +9,7 @@ import (
 	"github.com/quorlog/quorlog/internal/memory"
 )
 
-// Batches are decompressed in two lanes, which bound the process's memory for it. The work is
+// Batches are decompressed and recompressed in two lanes, which bound the process's memory for it. The work is
 // all CPU, so the usual lane has a place for each processor. A batch that outgrows its place
 // starts again in the other lane, which has one, and so holds up only its own kind.
 var (
@@ -56,7 +56,7 @@ func LimitMemory(bytes int) {
 	})
 }
 
-// decompress lends use the decompressed bytes.
+// decompress lends use the decompressed bytes, and holds a place in a lane for as long as it runs.
 func decompress(codec codec, compressed []byte, use func([]byte) error) error {
 	err := inLane(usualLane, codec, compressed, use)
 	if errors.Is(err, errInflatesTooFar) {
@@ -68,6 +68,9 @@ func decompress(codec codec, compressed []byte, use func([]byte) error) error {
 func inLane(lane chan struct{}, codec codec, compressed []byte, use func([]byte) error) error {
 	lane <- struct{}{}
 	defer func() { <-lane }()
+	if codec == codecNone {
+		return use(compressed)
+	}
 	f := inflaters.take()
 	defer inflaters.giveBack(f)
 	if f.limitBytes = memory.InflaterBytes; lane == largeLane {

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"encoding/binary"
 	"errors"
 	"math"
 
@@ -13,12 +14,13 @@ var errMalformedRecord = errors.New("a record's fields do not add up to its leng
 
 // A Summary is what a topic's settings may object to in a sound batch.
 type Summary struct {
-	// KeysMissing is set if any record has a null key.
-	KeysMissing bool
 	// Oldest is the least timestamp other than -1, or math.MaxInt64 if there is none.
 	Oldest int64
 	// These are the places of the first records that have no key, the least timestamp and the greatest.
+	// KeylessAt is -1 if every record has a key.
 	KeylessAt, OldestAt, NewestAt int32
+	// InflatedBytes is the size of the largest record, without its length, if the batch is compressed.
+	InflatedBytes int32
 }
 
 // Inspect checks that b is exactly one batch that a producer may write and
@@ -82,12 +84,17 @@ func (b Batch) validateHeader(produceVersion int16) *kerr.Error {
 }
 
 func (b Batch) validateRecords(summary *Summary) *kerr.Error {
-	summary.Oldest = math.MaxInt64
+	summary.Oldest, summary.KeylessAt = math.MaxInt64, -1
+	compressed := b.codec() != codecNone
 	count, maxTimestamp, inOrder := int64(0), int64(math.MinInt64), true
-	err := b.walk(func(record Record, _ []byte) bool {
+	err := b.walk(func(record Record, encoded []byte) bool {
 		inOrder = record.Offset == count
-		if !summary.KeysMissing && record.Key == nil {
-			summary.KeysMissing, summary.KeylessAt = true, int32(count)
+		if compressed && len(encoded) > int(summary.InflatedBytes) {
+			size, _ := binary.Varint(encoded)
+			summary.InflatedBytes = max(summary.InflatedBytes, int32(size))
+		}
+		if summary.KeylessAt < 0 && record.Key == nil {
+			summary.KeylessAt = int32(count)
 		}
 		if record.Timestamp < summary.Oldest && record.Timestamp != NoTimestamp {
 			summary.Oldest, summary.OldestAt = record.Timestamp, int32(count)

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quorlog/quorlog/internal/batch"
 )
 
 // An addresser completes each record from the flags, and checks it against the topic.
@@ -71,7 +73,7 @@ func (a *addresser) ensureTopic(ctx context.Context, admin *kadm.Client) error {
 	}
 	for _, config := range configs {
 		if limit, err := strconv.Atoi(config.Value); err == nil && config.Name == "max.message.bytes" {
-			a.maxBatchBytes = limit
+			a.maxBatchBytes = min(limit, batch.MaxBytes)
 		} else if config.Name == "cleanup.policy" {
 			a.needsKeys = strings.Contains(config.Value, "compact")
 		}

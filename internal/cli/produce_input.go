@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/quorlog/quorlog/internal/batch"
 )
 
 const (
@@ -178,8 +180,11 @@ func batchBytes(r *kgo.Record) int {
 }
 
 func tooLong(at place, maxBatchBytes int) error {
-	return fmt.Errorf("%v is longer than the %d bytes that a record of this topic may be: split it, or raise the limit with "+
-		"'quorlog topic alter TOPIC -c max.message.bytes=N'", at, max(maxBatchBytes-batchFramingBytes, 0))
+	remedy := "split it"
+	if maxBatchBytes < batch.MaxBytes {
+		remedy += ", or raise the limit with 'quorlog topic alter TOPIC -c max.message.bytes=N'"
+	}
+	return fmt.Errorf("%v is longer than the %d bytes that a record of this topic may be: %s", at, max(maxBatchBytes-batchFramingBytes, 0), remedy)
 }
 
 // scanExactLines is bufio.ScanLines, but keeps a carriage return.

@@ -83,7 +83,8 @@ func TestRecordsMayBeAsLongAsTheirTopicAllows(t *testing.T) {
 	limited := func(name, bytes string) broker.Topic {
 		return broker.Topic{Name: name, Partitions: 1, Configs: map[string]string{"max.message.bytes": bytes}}
 	}
-	u := newUser(t, 1, limited("large", "3000000"), limited("small", "1000"))
+	u := newUser(t, 1, limited("large", "3000000"), limited("small", "1000"), limited("unlimited", "2147483647"))
+	u.pipe("a\n", "produce unlimited").succeeds()
 	long := strings.Repeat("x", 3_000_000-batchFramingBytes) + "\n"
 	u.pipe(long, "produce large").succeeds()
 	u.run("consume large").prints(long)

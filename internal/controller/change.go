@@ -52,19 +52,19 @@ func (c *Controller) apply(ch change) error {
 		return errors.New("a change puts a null topic or broker")
 	}
 	for _, id := range ch.DeleteTopics {
-		if c.byID[id] == nil {
+		topic := c.byID[id]
+		if topic == nil {
 			return fmt.Errorf("a change deletes topic %v, which does not exist", id)
 		}
-		c.names.Delete(id)
 		c.forgetGroups(id)
-		delete(c.byName, c.byID[id].Name)
-		delete(c.byMetricName, metricName(c.byID[id].Name))
+		delete(c.byName, topic.Name)
+		delete(c.byMetricName, metricName(topic.Name))
 		delete(c.byID, id)
+		c.withdraw(topic)
 	}
 	for _, topic := range ch.PutTopics {
 		c.forgetGroups(topic.ID) // A recovery may have replaced some.
 		c.byName[topic.Name], c.byMetricName[metricName(topic.Name)], c.byID[topic.ID] = topic, topic.Name, topic
-		c.names.Store(topic.ID, topic.Name)
 	}
 	changed := ch.PutTopics
 	for _, broker := range ch.PutBrokers {
@@ -90,6 +90,7 @@ func (c *Controller) forgetGroups(id uuid.UUID) {
 
 func (c *Controller) configure(topic *Topic) {
 	topic.Settings = topicSettings.over(c.defaults, topic.Configs)
+	c.publish(topic)
 	for _, group := range topic.Groups {
 		if c.byGroup[group] = topic; c.Configured != nil {
 			c.Configured(group, topic.Settings.Log)
@@ -116,9 +117,9 @@ func (c *Controller) Restore(snapshot json.RawMessage) (adopt func() error, _ er
 		c.metadata = newMetadata()
 		adoptPolicy()
 		err := c.apply(ch)
-		for id := range before {
+		for id, topic := range before {
 			if c.byID[id] == nil {
-				c.names.Delete(id)
+				c.withdraw(topic)
 			}
 		}
 		return err

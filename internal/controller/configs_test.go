@@ -148,6 +148,7 @@ func TestConfigsOfKafkasOwnApplicationsAreAccepted(t *testing.T) {
 		"a windowed changelog":        {"cleanup.policy=compact,delete", "retention.ms=172800000", "message.timestamp.type=CreateTime"},
 		"a versioned changelog":       {"cleanup.policy=compact", "min.compaction.lag.ms=86460000"},
 		"Connect":                     {"cleanup.policy=compact", "min.insync.replicas=2", "unclean.leader.election.enable=false"},
+		"a copy of another cluster's": {"max.message.bytes=2147483647", "unclean.leader.election.enable=true", "errors.deadletterqueue.group.enable=true"},
 		"reassignment":                {"leader.replication.throttled.replicas=0:1,0:2", "follower.replication.throttled.replicas="},
 	} {
 		c := withTopic(t)
@@ -157,6 +158,7 @@ func TestConfigsOfKafkasOwnApplicationsAreAccepted(t *testing.T) {
 	}
 	c := withTopic(t)
 	c.mustEdit(c.brokerEdit(2, sets("leader.replication.throttled.rate=1000", "follower.replication.throttled.rate=1000", "replica.alter.log.dirs.io.max.bytes.per.second=5")...))
+	c.mustEdit(c.brokerEdit(WholeCluster, sets("unclean.leader.election.enable=true", "log.cleaner.io.max.bytes.per.second=1e7", "remote.log.reader.threads=4")...))
 }
 
 func TestBadConfigsAreRefusedWithTheReason(t *testing.T) {
@@ -175,17 +177,16 @@ func TestBadConfigsAreRefusedWithTheReason(t *testing.T) {
 		"retention.ms=1d":                                   "whole number",
 		"segment.bytes=1048575":                             "from 1048576",
 		"segment.bytes=2147483648":                          "to 2147483647",
-		"max.message.bytes=33554433":                        "to 33554432",
+		"max.message.bytes=2147483648":                      "to 2147483647",
 		"cleanup.policy=Compact":                            "compact and delete",
 		"cleanup.policy=compact,":                           "compact and delete",
 		"min.cleanable.dirty.ratio=NaN":                     "from 0 to 1",
 		"message.timestamp.type=Append":                     "one of CreateTime",
 		"preallocate=yes":                                   "true or false",
 		"compression.gzip.level=0":                          "from 1 to 9",
-		"max.decompressed.message.bytes=1":                  "one limit",
+		"max.decompressed.message.bytes=0":                  "from 1",
 		"remote.storage.enable=true":                        "no tiered storage",
 		"segment.ms=5 retention.ms=never":                   "retention.ms",
-		"unclean.leader.election.enable=TRUE":               "never elected",
 		"leader.replication.throttled.replicas=*,0:1":       "PARTITION:BROKER",
 		"min.compaction.lag.ms=2 max.compaction.lag.ms=1":   "above the maximum",
 		"cleanup.policy=" + strings.Repeat("delete,", 5000): "may have 32767",

@@ -51,9 +51,9 @@ type Controller struct {
 	replaceAfter time.Duration
 	steward      steward
 	policy       *access.Policy
-	// names has each topic's by its id, for any goroutine.
-	names       sync.Map
-	producerIDs producerIDs
+	// These are for any goroutine: each topic's name by its id, and any Recompression that it has by both.
+	names, recompressions sync.Map
+	producerIDs           producerIDs
 	metadata
 }
 

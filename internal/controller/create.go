@@ -64,6 +64,15 @@ func CheckName(name string) *kerr.Error {
 // MetadataTopic is Kafka's name for the controller's log, which no topic may have.
 const MetadataTopic = "__cluster_metadata"
 
+// CheckNotInternal refuses the names of the topics in which Kafka's coordinators keep their state.
+// A tool that found one of them empty would take it that there are no offsets or transactions.
+func CheckNotInternal(name string) *kerr.Error {
+	if name != "__consumer_offsets" && name != "__transaction_state" {
+		return nil
+	}
+	return kafkaerr.New(kerr.InvalidTopicException, "%s is an internal topic of Kafka's that Quorlog does not have: use the APIs for groups and transactions", name)
+}
+
 // A creation gathers the topics of one request into one change.
 type creation struct {
 	*Controller
@@ -117,7 +126,7 @@ func (c *creation) addPartitions(topic *Topic, plans [][]raft.NodeID, pinned boo
 
 // admit checks that a topic of this name may be created.
 func (c *creation) admit(request NewTopic) *kerr.Error {
-	if err := CheckName(request.Name); err != nil {
+	if err := cmp.Or(CheckName(request.Name), CheckNotInternal(request.Name)); err != nil {
 		return err
 	}
 	switch other := cmp.Or(c.byMetricName[metricName(request.Name)], c.taken[metricName(request.Name)]); {

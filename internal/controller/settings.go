@@ -4,17 +4,22 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/partition"
 )
 
 // Settings are the configs in force for a topic, or for the cluster, parsed.
 type Settings struct {
-	Log           partition.Settings
-	MaxBatchBytes int
+	Log partition.Settings
+	// MaxBatchBytes is at most batch.MaxBytes. MaxInflatedBytes bounds each record of a compressed batch.
+	MaxBatchBytes, MaxInflatedBytes int
 	// MinInSync refuses writes. One that is taken needs a majority whatever it says.
 	MinInSync int
 	// MaxBehindMs and MaxAheadMs bound how far a record's time is from the broker's.
 	MaxBehindMs, MaxAheadMs int64
+
+	codec                          string
+	gzipLevel, lz4Level, zstdLevel int
 
 	autoCreate bool
 	partitions int
@@ -41,8 +46,6 @@ type setting struct {
 }
 
 const (
-	// MaxBatchBytes bounds max.message.bytes.
-	MaxBatchBytes   = 32 << 20
 	defaultReplicas = 3
 
 	unlimited = "9223372036854775807"
@@ -108,10 +111,30 @@ var settings = []setting{
 		apply: func(s *Settings, v string) { s.MaxAheadMs = number(v) },
 		doc:   "How far a producer's time may be ahead of the broker's.",
 	}, {
-		// Kafka has no upper bound.
-		topic: "max.message.bytes", broker: "message.max.bytes", fallback: "1048588", values: intIn(0, MaxBatchBytes),
-		apply: func(s *Settings, v string) { s.MaxBatchBytes = int(number(v)) },
-		doc:   "The largest record batch, as it is sent.",
+		topic: "max.message.bytes", broker: "message.max.bytes", fallback: "1048588", values: intIn(0, math.MaxInt32),
+		apply: func(s *Settings, v string) { s.MaxBatchBytes = int(min(number(v), batch.MaxBytes)) },
+		doc:   "The largest record batch, both as it is sent and as it is stored. A value above 32 MiB counts as that.",
+	}, {
+		topic: "max.decompressed.message.bytes", broker: "max.decompressed.message.bytes", fallback: "2147483639", values: intIn(1, math.MaxInt32-8),
+		apply: func(s *Settings, v string) { s.MaxInflatedBytes = int(number(v)) },
+		doc:   "The largest record in a compressed batch. All of a batch's records may have 64 MiB in any case.",
+	}, {
+		topic: "compression.type", broker: "compression.type", fallback: "producer",
+		values: oneOf("uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"),
+		apply:  func(s *Settings, v string) { s.codec = v },
+		doc:    "The codec that batches are stored with, or producer for the one that each is sent with.",
+	}, {
+		topic: "compression.gzip.level", broker: "compression.gzip.level", fallback: "-1", values: gzipLevel,
+		apply: func(s *Settings, v string) { s.gzipLevel = int(number(v)) },
+		doc:   "The level at which batches are recompressed with gzip.",
+	}, {
+		topic: "compression.lz4.level", broker: "compression.lz4.level", fallback: "9", values: intIn(1, 17),
+		apply: func(s *Settings, v string) { s.lz4Level = int(number(v)) },
+		doc:   "The level at which batches are recompressed with lz4: 9 is fast, and all the others are one that is slower and smaller.",
+	}, {
+		topic: "compression.zstd.level", broker: "compression.zstd.level", fallback: "3", values: intIn(-131072, 22),
+		apply: func(s *Settings, v string) { s.zstdLevel = int(number(v)) },
+		doc:   "The level at which batches are recompressed with zstd. There are three: below 3, up to 5, and above.",
 	}, {
 		topic: "min.insync.replicas", broker: "min.insync.replicas", fallback: "1", values: intIn(1, math.MaxInt32),
 		apply: func(s *Settings, v string) { s.MinInSync = int(number(v)) },
@@ -131,21 +154,13 @@ var settings = []setting{
 		doc:   "The replicas of a new topic that does not say: by default 3, or every node if there are fewer.",
 	},
 
-	{
-		topic: "compression.type", broker: "compression.type", fallback: "producer",
-		values: oneOf("uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"),
-		doc:    "Has no effect: batches are stored as they are sent, so set compression.type on the producer.",
-	}, {
-		// Kafka's default is 2147483639.
-		topic: "max.decompressed.message.bytes", broker: "max.decompressed.message.bytes", fallback: "67108864", values: intIn(1, math.MaxInt32),
-		fixedBecause: "one limit holds for every batch",
-	}, {
-		topic: "unclean.leader.election.enable", broker: "unclean.leader.election.enable", fallback: "false", values: boolean,
-		fixedBecause: "a replica that lacks acknowledged records is never elected",
-	},
 	{topic: "remote.storage.enable", fallback: "false", values: boolean, fixedBecause: "there is no tiered storage"},
-	{topic: "errors.deadletterqueue.group.enable", fallback: "false", values: boolean, fixedBecause: "there are no share groups"},
 
+	{
+		topic: "unclean.leader.election.enable", broker: "unclean.leader.election.enable", fallback: "false", values: boolean,
+		doc: "Has no effect: a replica that lacks acknowledged records is never elected, so a partition waits for a majority.",
+	},
+	{broker: "transaction.partition.verification.enable", fallback: "true", values: boolean, doc: "Has no effect: every transaction is verified."},
 	{topic: "flush.messages", broker: "log.flush.interval.messages", fallback: unlimited, values: longFrom(1), doc: alwaysSynced},
 	{topic: "flush.ms", broker: "log.flush.interval.ms", fallback: unlimited, nullOnBroker: true, values: longFrom(0), doc: alwaysSynced},
 	{topic: "file.delete.delay.ms", broker: "log.segment.delete.delay.ms", fallback: "60000", values: longFrom(0)},
@@ -153,9 +168,6 @@ var settings = []setting{
 	{topic: "segment.index.bytes", broker: "log.index.size.max.bytes", fallback: "10485760", values: intIn(4, math.MaxInt32)},
 	{topic: "segment.jitter.ms", broker: "log.roll.jitter.ms", fallback: "0", nullOnBroker: true, hours: "log.roll.jitter.hours", values: longFrom(0)},
 	{topic: "preallocate", broker: "log.preallocate", fallback: "false", values: boolean},
-	{topic: "compression.gzip.level", broker: "compression.gzip.level", fallback: "-1", values: gzipLevel},
-	{topic: "compression.lz4.level", broker: "compression.lz4.level", fallback: "9", values: intIn(1, 17)},
-	{topic: "compression.zstd.level", broker: "compression.zstd.level", fallback: "3", values: intIn(-131072, 22)},
 	{topic: "local.retention.ms", broker: "log.local.retention.ms", fallback: "-2", values: longFrom(-2)},
 	{topic: "local.retention.bytes", broker: "log.local.retention.bytes", fallback: "-2", values: longFrom(-2)},
 	{topic: "remote.copy.lag.ms", broker: "log.remote.copy.lag.ms", fallback: "0", values: longFrom(-1)},
@@ -175,6 +187,29 @@ var settings = []setting{
 	{broker: "log.cleaner.threads", fallback: "1", values: intIn(0, math.MaxInt32)},
 	{broker: "log.cleaner.backoff.ms", fallback: "15000", values: longFrom(0)},
 	{broker: "log.cleaner.dedupe.buffer.size", fallback: "134217728", values: longFrom(0)},
+	{broker: "log.cleaner.io.buffer.size", fallback: "524288", values: intIn(0, math.MaxInt32)},
+	{broker: "log.cleaner.io.buffer.load.factor", fallback: "0.9", values: doubleIn(0, 1)},
+	{broker: "log.cleaner.io.max.bytes.per.second", fallback: "1.7976931348623157E308", values: doubleIn(0, math.MaxFloat64)},
+	{broker: "group.coordinator.cached.buffer.max.bytes", fallback: "1048588", values: intIn(1<<19, math.MaxInt32)},
+	{broker: "group.consumer.assignment.interval.ms", fallback: "1000", values: intIn(0, math.MaxInt32)},
+	{broker: "group.consumer.assignor.offload.enable", fallback: "true", values: boolean},
+	{broker: "group.share.assignment.interval.ms", fallback: "1000", values: intIn(0, math.MaxInt32)},
+	{broker: "group.share.assignor.offload.enable", fallback: "true", values: boolean},
+	{broker: "group.streams.assignment.interval.ms", fallback: "1000", values: intIn(0, math.MaxInt32)},
+	{broker: "group.streams.assignor.offload.enable", fallback: "true", values: boolean},
+	{broker: "share.coordinator.cached.buffer.max.bytes", fallback: "1048588", values: intIn(1<<19, math.MaxInt32)},
+	{topic: "errors.deadletterqueue.group.enable", fallback: "false", values: boolean},
+	{broker: "errors.deadletterqueue.auto.create.topics.enable", fallback: "false", values: boolean},
+	{broker: "follower.fetch.last.tiered.offset.enable", fallback: "false", values: boolean},
+	{broker: "remote.fetch.max.wait.ms", fallback: "500", values: intIn(1, math.MaxInt32)},
+	{broker: "remote.list.offsets.request.timeout.ms", fallback: "30000", values: longFrom(1)},
+	{broker: "remote.log.index.file.cache.total.size.bytes", fallback: "1073741824", values: longFrom(1)},
+	{broker: "remote.log.manager.copy.max.bytes.per.second", fallback: unlimited, values: longFrom(1)},
+	{broker: "remote.log.manager.fetch.max.bytes.per.second", fallback: unlimited, values: longFrom(1)},
+	{broker: "remote.log.manager.copier.thread.pool.size", fallback: "10", values: intIn(1, math.MaxInt32)},
+	{broker: "remote.log.manager.expiration.thread.pool.size", fallback: "10", values: intIn(1, math.MaxInt32)},
+	{broker: "remote.log.manager.follower.thread.pool.size", fallback: "2", values: intIn(1, math.MaxInt32)},
+	{broker: "remote.log.reader.threads", fallback: "10", values: intIn(1, math.MaxInt32)},
 }
 
 // A catalog is the settings of one kind of resource, by name.

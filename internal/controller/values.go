@@ -38,12 +38,21 @@ var gzipLevel = values{kmsg.ConfigTypeInt, "-1, or from 1 to 9", func(text strin
 func doubleIn(least, most float64) values {
 	return values{kmsg.ConfigTypeDouble, fmt.Sprintf("a number from %v to %v", least, most), func(text string) (string, bool) {
 		n, err := strconv.ParseFloat(text, 64)
-		value := strconv.FormatFloat(n, 'f', -1, 64)
-		if !strings.Contains(value, ".") {
-			value += ".0" // as Java prints it
-		}
-		return value, err == nil && least <= n && n <= most
+		return javaDouble(n), err == nil && least <= n && n <= most
 	}}
+}
+
+// javaDouble spells a number as Kafka describes it.
+func javaDouble(n float64) string {
+	digits, exponent := strconv.FormatFloat(n, 'f', -1, 64), ""
+	if size := math.Abs(n); size >= 1e7 || 0 < size && size < 1e-3 {
+		digits, exponent, _ = strings.Cut(strconv.FormatFloat(n, 'E', -1, 64), "E")
+		exponent = fmt.Sprint("E", number(exponent))
+	}
+	if !strings.Contains(digits, ".") {
+		digits += ".0"
+	}
+	return digits + exponent
 }
 
 var boolean = values{kmsg.ConfigTypeBoolean, "true or false", func(text string) (string, bool) {

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 
+	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -26,6 +27,8 @@ type Backend interface {
 	DeleteRecords(ctx context.Context, trims []service.Trim) error
 	// NewProducerID fails, retriably, while it cannot reach the controller.
 	NewProducerID(ctx context.Context) (int64, error)
+	// Recompression does not block. It reports false for a topic that stores batches as they are sent.
+	Recompression(topic service.TopicRef) (controller.Recompression, bool)
 	// Produce does not block. Writes enter their partitions in the order of the calls.
 	Produce(produce *service.Produce)
 	// Fetch fills in the results in place. When ctx ends, it answers with what it has.

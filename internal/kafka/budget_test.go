@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/kafka"
@@ -59,6 +60,24 @@ func TestASlowBackendHoldsProducersBackAndLosesNothing(t *testing.T) {
 		}
 		r.dial().wantServed()
 		r.finish(count, time.Millisecond)
+		r.wantMemoryBack()
+	})
+}
+
+func TestRecompressedBatchesAreHeldToTheBudget(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		const connections, each, size = 8, 5, 300_000
+		r.recompression.MaxBatchBytes = 2 * size
+		small := compressed(t, kgo.GzipCompression(), plainBatch(strings.Repeat("x", size)))
+		for range connections {
+			w := r.dial()
+			w.sendInBackground(bytes.Repeat(w.frames(withAcks(0, produceRequest(9, anyTopic, small))), each))
+		}
+		time.Sleep(3 * stallTime)
+		if _, used, _ := r.server.UsedBytes(); used < size || used > rigBudgetBytes+2*size || len(r.produces) > rigBudgetBytes/size+2 {
+			t.Fatalf("%d produces hold %d bytes", len(r.produces), used)
+		}
+		r.finish(connections*each, time.Millisecond)
 		r.wantMemoryBack()
 	})
 }

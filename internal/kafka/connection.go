@@ -55,7 +55,6 @@ type connection struct {
 	// The writer owns these. pending is nil while there is nothing to send.
 	pending         *output
 	lastOutputBytes int
-	refusals        refusals
 	// restUntil is when the next fetch may start.
 	restUntil time.Time
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/coordinator/txn"
 	"github.com/quorlog/quorlog/internal/kafkaerr"
+	"github.com/quorlog/quorlog/internal/partition"
 	"github.com/quorlog/quorlog/internal/service"
 )
 
@@ -45,12 +46,20 @@ func (c *connection) admitProduce(call *call) error {
 	if _, err := c.authorize(call, p); err != nil {
 		return err
 	}
+	recompression := c.planRecompression(p.all)
+	if err := c.charge(call, recompression.roomBytes); err != nil {
+		return err
+	}
 	c.requests.settle() // The rest may take long, and needs no more memory.
 	if err := p.validate(c.server.ctx, call.version); err != nil {
 		return err
 	}
-	// The frame is paid for until Done, which bounds the records that await a majority.
-	frameBytes := cap(call.frame.bytes)
+	if err := recompression.run(c.server.ctx, p.Writes); err != nil {
+		return err
+	}
+	c.refund(call, recompression.roomBytes-recompression.usedBytes)
+	// The batches are paid for until Done, which bounds the records that await a majority.
+	batchBytes := cap(call.frame.bytes) + recompression.usedBytes
 	p.Copied = func() {
 		for i := range p.Writes {
 			p.Writes[i].Batch = nil
@@ -62,7 +71,7 @@ func (c *connection) admitProduce(call *call) error {
 		if call.frame != nil {
 			p.Copied()
 		}
-		c.refund(call, frameBytes)
+		c.refund(call, batchBytes)
 		c.markReady(call)
 	}
 	call.answer = func() error { return c.answerProduce(call, p) }
@@ -153,8 +162,7 @@ func (p *produce) validate(ctx context.Context, version int16) error {
 			write.Err = errAcks
 		} else if write.Summary, write.Err = batch.Inspect(write.Batch, version); write.Err == nil {
 			b := batch.Batch(write.Batch)
-			write.Records, write.Bytes = b.Count(), int32(len(b))
-			write.Sent = service.Sent{ProducerID: b.ProducerID(), Epoch: b.ProducerEpoch(), Sequence: b.BaseSequence()}
+			write.Records, write.Bytes, write.Sent = b.Count(), int32(len(b)), partition.SentAs(b)
 		}
 	}
 	return nil
@@ -190,7 +198,6 @@ func (c *connection) answerProduce(call *call, p *produce) error {
 	first := 0
 	for i := range writes {
 		write := &writes[i]
-		c.refusals.note(write)
 		partitions[i] = produceAnswer(write, call.version, &hints)
 		if i+1 == len(writes) || writes[i+1].Topic != write.Topic {
 			response.Topics = append(response.Topics, kmsg.ProduceResponseTopic{

@@ -51,7 +51,7 @@ func TestAClientReadsBackEveryCodecAndAcks(t *testing.T) {
 	c := startCluster(t, 3)
 	topic := c.dial(1).createTopic(3)
 	var want [3][]string
-	for _, codec := range []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
+	for _, codec := range codecs {
 		// Each partition has its own acks. A write with acks=0 may be overtaken by
 		// the next client's, so the values are compared as sets.
 		for partition, acks := range [][]kgo.Opt{
@@ -71,7 +71,7 @@ func TestAClientReadsBackEveryCodecAndAcks(t *testing.T) {
 	}
 
 	var got [3][]string
-	codecs := make(map[uint8]bool)
+	seen := make(map[uint8]bool)
 	consumer, ctx := c.client(kgo.ConsumeTopics(topic.Name)), bounded(t)
 	for count := 0; count < 3*len(want[0]); {
 		fetches := consumer.PollFetches(ctx)
@@ -79,13 +79,13 @@ func TestAClientReadsBackEveryCodecAndAcks(t *testing.T) {
 		for record := range fetches.RecordsAll() {
 			wantEqual(t, "offset", record.Offset, int64(len(got[record.Partition])))
 			got[record.Partition] = append(got[record.Partition], string(record.Value))
-			codecs[record.Attrs.CompressionType()] = true
+			seen[record.Attrs.CompressionType()] = true
 			count++
 		}
 	}
 	slices.Sort(got[2])
 	wantEqual(t, "same values", slices.EqualFunc(got[:], want[:], slices.Equal), true)
-	wantEqual(t, "codecs", len(codecs), 5)
+	wantEqual(t, "codecs", len(seen), len(codecs))
 }
 
 func TestABadBatchSparesTheRestOfItsRequest(t *testing.T) {
@@ -191,27 +191,47 @@ func TestIdempotence(t *testing.T) {
 		wantEqual(t, "offset", receive[*kmsg.ProduceResponse](w, twice).Topics[0].Partitions[0].BaseOffset, 13)
 	}
 	wantEqual(t, "stored", fetchedValues(t, w.fetch(fetchRequest(12, topic, 0, 0))), "ababababababcd")
-	wantRefused("a new producer whose first batch is missing", sequencedBatch(w.newProducerID(), 0, 1, "x"), kerr.UnknownProducerID)
+	wantRefused("a new producer whose first batch is missing", sequencedBatch(w.newProducerID(), 0, 1, "x"), kerr.NotEnoughReplicas)
 }
 
-func TestAProducerThatOutlivesItsTopicIsToldThatItIsUnknown(t *testing.T) {
+func TestAProducerThatOutlivesItsTopicGoesOnFromItsOldestBatch(t *testing.T) {
 	w, topic := startTopic(t, 1)
 	id := w.newProducerID()
-	wantRefused := func(what string, to service.TopicRef, sequence int32, want *kerr.Error) {
+	want := func(what string, sequence int32, want *kerr.Error) {
 		t.Helper()
-		wantCode(t, what, w.produce(produceRequest(9, to, sequencedBatch(id, 0, sequence, "x"))).ErrorCode, want)
+		wantCode(t, what, w.produce(produceRequest(9, topic, sequencedBatch(id, 0, sequence, fmt.Sprint(sequence)))).ErrorCode, want)
 	}
-	wantRefused("the oldest batch in flight", topic, 7, kerr.UnknownProducerID)
-	wantRefused("the one behind it", topic, 8, kerr.OutOfOrderSequenceNumber)
-	wantRefused("the next", topic, 9, kerr.OutOfOrderSequenceNumber)
-	wantRefused("the oldest again", topic, 7, kerr.UnknownProducerID)
-	wantRefused("the oldest in flight, after others went to another leader", topic, 500, kerr.UnknownProducerID)
-	w.wantWritten(topic, sequencedBatch(id, 1, 0, "a"), 0)
+	want("a batch that has overtaken another", 8, kerr.NotEnoughReplicas)
+	want("the oldest in flight", 7, kerr.NotEnoughReplicas)
+	want("the one behind it", 8, kerr.OutOfOrderSequenceNumber)
+	want("the oldest again", 7, nil)
+	want("the one behind it again", 8, nil)
+	want("a gap", 10, kerr.OutOfOrderSequenceNumber)
+	wantEqual(t, "stored", fetchedValues(t, w.fetch(fetchRequest(12, topic, 0, 0))), "78")
+}
 
-	later := service.TopicRef{Name: "later"}
-	wantRefused("a first batch that comes too early", later, 0, kerr.UnknownTopicOrPartition)
-	w.create(createRequest(7, later.Name, 1, 1))
-	wantRefused("the one behind that", later, 1, kerr.OutOfOrderSequenceNumber)
+func TestNoRetryPassesOverAFirstBatchThatWasRefused(t *testing.T) {
+	w, topic := startCluster(t, 1).dial(1), service.TopicRef{Name: "events"}
+	id := w.newProducerID()
+	first, second := produceRequest(9, topic, sequencedBatch(id, 0, 0, strings.Repeat("x", 200))), produceRequest(9, topic, sequencedBatch(id, 0, 1, "y"))
+	wantCode(t, "the first, too early", w.produce(first).ErrorCode, kerr.UnknownTopicOrPartition)
+	w.createTopic(1)
+	wantCode(t, "the second", w.produce(second).ErrorCode, kerr.NotEnoughReplicas)
+	w.configure(topicResource(topic.Name), "max.message.bytes=200")
+	wantCode(t, "the first, refused before its partition sees it", w.produce(first).ErrorCode, kerr.MessageTooLarge)
+	wantCode(t, "the second again", w.produce(second).ErrorCode, kerr.OutOfOrderSequenceNumber)
+}
+
+func TestNoTopicPassesForOneOfKafkasInternalOnes(t *testing.T) {
+	w := startCluster(t, 1).dial(1)
+	for _, name := range []string{"__consumer_offsets", "__transaction_state"} {
+		consumers := metadataRequest(12, name)
+		consumers.AllowAutoTopicCreation = true
+		wantCode(t, "a consumer's lookup", ask[*kmsg.MetadataResponse](w, consumers).Topics[0].ErrorCode, kerr.InvalidTopicException)
+		wantCode(t, "creating", w.create(createRequest(7, name, 1, 1)).ErrorCode, kerr.InvalidTopicException)
+		wantCode(t, "describing", w.describe(service.TopicRef{Name: name}).ErrorCode, kerr.UnknownTopicOrPartition)
+		w.wantRefused(produceRequest(9, service.TopicRef{Name: name}, plainBatch("a")), kerr.InvalidTopicException, "internal topic")
+	}
 }
 
 func TestMinInSyncIsAtMostTheNumberOfReplicas(t *testing.T) {

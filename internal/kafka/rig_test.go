@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/internal/access"
+	"github.com/quorlog/quorlog/internal/controller"
 	"github.com/quorlog/quorlog/internal/kafka"
 	"github.com/quorlog/quorlog/internal/memory"
 	"github.com/quorlog/quorlog/internal/secure"
@@ -34,6 +35,8 @@ type rig struct {
 	creations chan struct{}
 	// read fills in a fetch. While it is nil, there are no records.
 	read func(*service.Fetch)
+	// recompression, if set, is every topic's.
+	recompression controller.Recompression
 	// describe answers Metadata. While it is nil, that fails.
 	describe func() service.Cluster
 
@@ -115,6 +118,10 @@ func (r *rig) record(change func()) {
 }
 
 func (*rig) Guard() *access.Guard { return access.NewGuard(access.NewPolicy(), nil, nil) }
+
+func (r *rig) Recompression(service.TopicRef) (controller.Recompression, bool) {
+	return r.recompression, r.recompression.MaxBatchBytes > 0
+}
 
 func (r *rig) Produce(produce *service.Produce) { r.produces <- produce }
 

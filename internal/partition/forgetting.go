@@ -4,16 +4,10 @@ import (
 	"maps"
 	"math"
 	"slices"
-
-	"github.com/quorlog/quorlog/internal/batch"
 )
 
-const (
-	// sweepsPerExpiry bounds how often a leader orders idle producers forgotten: every ten minutes, for a day.
-	sweepsPerExpiry = 144
-	// maxStrangers bounds what a leader remembers of batches that it has not taken.
-	maxStrangers = 1024
-)
+// sweepsPerExpiry bounds how often a leader orders idle producers forgotten: every ten minutes, for a day.
+const sweepsPerExpiry = 144
 
 // Forgotten says which producers a partition has forgotten.
 type Forgotten struct {
@@ -106,27 +100,4 @@ func (p *Partition) weighForgetting(now int64, done func(*Order)) {
 	} else {
 		done(&Order{Reason: Idle, At: now, cut: cut{offset: before}})
 	}
-}
-
-// A stranger is the earliest batch that a leader has seen from a producer that it may have forgotten.
-type stranger struct {
-	epoch    int16
-	sequence int32
-}
-
-// mayResume reports whether a producer that is not known may go on from b. It
-// may not if an earlier batch was turned away, which the client would then take for written.
-func (p *Partition) mayResume(b batch.Batch) bool {
-	o, id := p.overlay, b.ProducerID()
-	if id >= p.producers.forgotten.Below {
-		return false
-	}
-	if seen, is := o.strangers[id]; is && seen.epoch == b.ProducerEpoch() && seen.sequence < b.BaseSequence() {
-		return false
-	}
-	if o.strangers == nil || len(o.strangers) >= maxStrangers {
-		o.strangers = map[int64]stranger{}
-	}
-	o.strangers[id] = stranger{epoch: b.ProducerEpoch(), sequence: b.BaseSequence()}
-	return true
 }

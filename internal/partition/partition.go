@@ -22,6 +22,8 @@ type Partition struct {
 	alarmAt raft.Time
 	// overlay is set while the replica leads and has applied its term's start.
 	overlay *overlay
+	// strangers outlive a term, since a batch may be refused just before one begins.
+	strangers map[int64]stranger
 
 	// held are the requests that wait, in order, for an election or the disk.
 	held      []heldRequest
@@ -82,6 +84,7 @@ func (p *Partition) Apply(entries raft.Entries) error {
 		if e := batchIn(entry); e != nil {
 			p.audience.newBytes += len(e.batch())
 			p.overlay.committed(e.batch())
+			p.welcome(e.batch())
 		}
 	}
 	p.audience.newStableBytes += int(p.stable().total - stable)
@@ -97,7 +100,7 @@ func (p *Partition) Snapshot() (func(io.Writer) error, error) {
 func (p *Partition) Restore(_ raft.Position, snapshot io.Reader) (func() error, error) {
 	restored, err := decodeState(snapshot)
 	return func() error {
-		p.state = restored
+		p.state, p.strangers = restored, nil
 		return nil
 	}, err
 }

@@ -19,10 +19,9 @@ type overlay struct {
 	tally
 	producers map[int64]producer
 	// open counts the open transactions, and openings are those about to be. If stalled, some wait for the disk.
-	open      int
-	openings  map[int64]*opening
-	stalled   bool
-	strangers map[int64]stranger
+	open     int
+	openings map[int64]*opening
+	stalled  bool
 	planner
 }
 
@@ -72,6 +71,7 @@ func (p *Partition) produce(w Write) (held bool) {
 		return false
 	}
 	if !p.serving() {
+		p.Missed(SentAs(b))
 		w.Written(-1, kerr.NotLeaderForPartition)
 		return false
 	}
@@ -118,7 +118,11 @@ func (p *Partition) screen(w Write, b batch.Batch, sender producer) (answered bo
 		}
 		startsAtZero = verifiable.EpochPerTransaction()
 	}
-	refusal := sender.admit(b, sender.count == 0 && !startsAtZero && p.mayResume(b))
+	refusal := sender.admit(b, !startsAtZero)
+	if refusal == nil && sender.count == 0 {
+		_, known := p.sender(b.ProducerID())
+		refusal = p.admitStranger(SentAs(b), known)
+	}
 	if refusal != nil {
 		p.refuse(refusal, func(refusal *kerr.Error) { w.Written(-1, refusal) })
 	}
@@ -148,9 +152,6 @@ func (p *Partition) append(w Write, b batch.Batch, sender producer, serial uint6
 	if id := b.ProducerID(); id >= 0 {
 		if sender.opens(b) {
 			o.open++
-		}
-		if sender.count == 0 {
-			delete(o.strangers, id)
 		}
 		o.producers[id] = sender.after(b, serial, tally.appended)
 	}

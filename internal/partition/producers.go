@@ -71,18 +71,15 @@ func (p *producer) repeats(b batch.Batch) (sentBatch, bool) {
 	return sentBatch{}, false
 }
 
-// admit checks that b is the producer's next batch.
-func (p *producer) admit(b batch.Batch, perhapsForgotten bool) *kerr.Error {
-	// Unlike Kafka, a stranger must start at 0 unless it may have been forgotten.
-	// Otherwise batch 1 could be taken after batch 0 was refused, and its
-	// success would tell the client that batch 0 was written too.
+// admit checks that b is the producer's next batch. With mayResume, it leaves the sequence of a first one to admitStranger.
+func (p *producer) admit(b batch.Batch, mayResume bool) *kerr.Error {
 	var expected int32
 	switch {
 	case b.ProducerEpoch() < p.epoch:
 		return kerr.InvalidProducerEpoch
 	case p.open && !b.Transactional():
 		return kerr.InvalidTxnState
-	case p.count == 0 && perhapsForgotten:
+	case p.count == 0 && mayResume:
 		return nil
 	case p.count > 0 && b.ProducerEpoch() == p.epoch && p.recent[0].last != math.MaxInt32:
 		expected = p.recent[0].last + 1
@@ -91,12 +88,6 @@ func (p *producer) admit(b batch.Batch, perhapsForgotten bool) *kerr.Error {
 		return kerr.OutOfOrderSequenceNumber
 	}
 	return nil
-}
-
-// Knows reports whether the partition remembers a producer.
-func (p *Partition) Knows(producerID int64) bool {
-	_, known := p.producers.byID[producerID]
-	return known
 }
 
 // A Producer describes one of a partition's producers.

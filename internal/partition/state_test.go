@@ -60,16 +60,16 @@ func TestSequenceRules(t *testing.T) {
 		forgetful bool
 		want      *kerr.Error
 	}{
-		"the next":                      {known, records(1, 3, 12, 1), false, nil},
-		"a gap":                         {known, records(1, 3, 13, 1), false, kerr.OutOfOrderSequenceNumber},
-		"an overlap":                    {known, records(1, 3, 10, 1), false, kerr.OutOfOrderSequenceNumber},
-		"an old epoch":                  {known, records(1, 2, 12, 1), false, kerr.InvalidProducerEpoch},
-		"a new epoch from 0":            {known, records(1, 4, 0, 1), false, nil},
-		"a new epoch from elsewhere":    {known, records(1, 4, 12, 1), false, kerr.OutOfOrderSequenceNumber},
-		"after the greatest sequence":   {wrapping, records(1, 3, 0, 1), false, nil},
-		"a stranger from 0":             {producer{}, records(1, 0, 0, 1), false, nil},
-		"a stranger whose first failed": {producer{}, records(1, 0, 1, 1), false, kerr.OutOfOrderSequenceNumber},
-		"one perhaps forgotten":         {producer{}, records(1, 0, 9, 1), true, nil},
+		"the next":                     {known, records(1, 3, 12, 1), false, nil},
+		"a gap":                        {known, records(1, 3, 13, 1), false, kerr.OutOfOrderSequenceNumber},
+		"an overlap":                   {known, records(1, 3, 10, 1), false, kerr.OutOfOrderSequenceNumber},
+		"an old epoch":                 {known, records(1, 2, 12, 1), false, kerr.InvalidProducerEpoch},
+		"a new epoch from 0":           {known, records(1, 4, 0, 1), false, nil},
+		"a new epoch from elsewhere":   {known, records(1, 4, 12, 1), false, kerr.OutOfOrderSequenceNumber},
+		"after the greatest sequence":  {wrapping, records(1, 3, 0, 1), false, nil},
+		"a stranger from 0":            {producer{}, records(1, 0, 0, 1), false, nil},
+		"a stranger that must be at 0": {producer{}, records(1, 0, 1, 1), false, kerr.OutOfOrderSequenceNumber},
+		"one that may resume":          {producer{}, records(1, 0, 9, 1), true, nil},
 	} {
 		if got := c.sender.admit(c.next, c.forgetful); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)

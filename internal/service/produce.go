@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -32,6 +33,11 @@ type pendingWrite struct {
 	write     *Write
 	partition *partition.Partition
 	minInSync int
+}
+
+// Recompression returns how a topic stores batches, unless it is as they are sent. It does not block.
+func (s *Service) Recompression(topic TopicRef) (controller.Recompression, bool) {
+	return s.controller.Recompression(topic.Name, topic.ID)
 }
 
 // Produce starts a request's writes, after those of every earlier call.
@@ -75,18 +81,31 @@ func (w *pendingWrite) admit() *kerr.Error {
 	w.partition = found.replica
 	switch {
 	case err != nil:
-		return err
+		return cmp.Or(controller.CheckNotInternal(w.write.Topic.Name), err)
 	case w.write.Err != nil:
 		return w.write.Err
 	case w.partition == nil:
 		return kerr.NotLeaderForPartition
-	case len(w.write.Batch) > found.topic.Settings.MaxBatchBytes:
-		return kerr.MessageTooLarge
 	default:
 		if w.minInSync = found.topic.Settings.MinInSync; w.minInSync > 1 { // As in Kafka, it asks for no more replicas than there are.
 			w.minInSync = min(w.minInSync, replicasOf(w.service.engine.Directory().Groups[found.group]))
 		}
+		if err := CheckSize(len(w.write.Batch), found.topic.Settings.MaxBatchBytes); err != nil {
+			return err
+		}
 		return checkRecords(w.write, &found.topic.Settings, w.service.engine.UnixMilli())
+	}
+}
+
+// CheckSize holds a batch to its topic's MaxBatchBytes.
+func CheckSize(bytes, maxBytes int) *kerr.Error {
+	switch {
+	case bytes <= maxBytes:
+		return nil
+	case maxBytes == batch.MaxBytes:
+		return kafkaerr.New(kerr.MessageTooLarge, "the batch has %d bytes, and none may have more than %d, whatever max.message.bytes says", bytes, maxBytes)
+	default:
+		return kafkaerr.New(kerr.MessageTooLarge, "the batch has %d bytes, and the topic's max.message.bytes is %d", bytes, maxBytes)
 	}
 }
 
@@ -100,7 +119,10 @@ func replicasOf(g engine.GroupRecord) int {
 
 func checkRecords(write *Write, settings *controller.Settings, now int64) *kerr.Error {
 	switch oldest, newest := write.Summary.Oldest, batch.Batch(write.Batch).MaxTimestamp(); {
-	case settings.Log.Compact && write.Summary.KeysMissing:
+	case int(write.Summary.InflatedBytes) > settings.MaxInflatedBytes:
+		return kafkaerr.New(kerr.InvalidRecord,
+			"a record decompresses to %d bytes, and the topic's max.decompressed.message.bytes is %d", write.Summary.InflatedBytes, settings.MaxInflatedBytes)
+	case settings.Log.Compact && write.Summary.KeylessAt >= 0:
 		write.Culprit = new(write.Summary.KeylessAt)
 		return kafkaerr.New(kerr.InvalidRecord, "the topic is compacted, so every record needs a key")
 	case settings.Log.LogAppendTime:
@@ -157,7 +179,9 @@ func (w *pendingWrite) Written(base partition.Offset, err *kerr.Error) {
 		write.Leader = w.service.leaderHint(write.PartitionRef)
 	} else if w.partition != nil {
 		write.StartOffset = int64(w.partition.Start()) // By this a refused producer can tell that its records have expired.
-		write.Stranger = kafkaerr.Code(err) == kerr.OutOfOrderSequenceNumber.Code && w.request.Transactor.ID == "" && !w.partition.Knows(write.Sent.ProducerID)
+	}
+	if err != nil && w.partition != nil && write.Records > 0 {
+		w.partition.Missed(write.Sent)
 	}
 	w.countDown()
 }

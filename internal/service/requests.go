@@ -115,27 +115,18 @@ type Write struct {
 	// Batch has passed batch.Inspect, which gave Summary, unless Err is set at the start. It is stamped in place.
 	Batch   []byte
 	Summary batch.Summary
-	// Records and Bytes are the batch's, for Traffic to count once it is gone.
+	// These are the batch's, as it was sent, for when it is gone. All three are zero if it is not valid.
 	Records, Bytes int32
-	Sent           Sent
+	Sent           partition.Sent
 
 	Err                     *kerr.Error
 	BaseOffset, StartOffset int64
 	// Culprit, if set, is the place in the batch of a record that Err is about.
 	Culprit *int32
-	// Stranger is set with OUT_OF_ORDER_SEQUENCE_NUMBER if the partition has nothing from the producer, which is in no transaction.
-	Stranger bool
 	// AppendTime is the records' time under LogAppendTime, and otherwise zero.
 	AppendTime int64
 	// Leader is set with NOT_LEADER_OR_FOLLOWER.
 	Leader Leader
-}
-
-// Sent is a batch's place among its producer's.
-type Sent struct {
-	ProducerID int64
-	Epoch      int16
-	Sequence   int32
 }
 
 // A Fetch is the reads of one request. It ends when MinBytes are there, a

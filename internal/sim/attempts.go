@@ -41,6 +41,8 @@ type Batch struct {
 	Producer int64
 	Epoch    int16
 	Sequence int32
+	// Origin is the sequence of the producer's first batch here, if its earlier ones went to a topic that has been deleted.
+	Origin int32
 	// Verify makes it part of a transaction, and stands for the coordinator. It is called in a turn of the node.
 	Verify func(n *Node, done func(serial int64, refusal *kerr.Error))
 	// EpochPerTransaction is set in the second protocol.

@@ -14,10 +14,11 @@ import (
 // A producer behaves as a Kafka client does: it keeps up to five batches in
 // flight, and after a failure or a silence sends them all again.
 type producer struct {
-	run      *run
-	group    raft.GroupID
-	id       int64
-	sequence int32
+	run   *run
+	group raft.GroupID
+	id    int64
+	// sequence began at origin.
+	sequence, origin int32
 	// keys is how many different ones it writes.
 	keys   int
 	window []*pendingBatch
@@ -38,6 +39,8 @@ func (r *run) startProducers(group raft.GroupID) {
 		p := &producer{run: r, group: group, id: r.newProducerID(), keys: pick(r.World, 3, 10, 50), target: pick(r.World, r.nodes...)}
 		if r.rand.IntN(4) == 0 {
 			p.id = -1
+		} else if p.id%3 == 0 { // It has outlived a topic of this name.
+			p.sequence, p.origin = 1000, 1000
 		}
 		r.producers = append(r.producers, p)
 		r.repeat(r.pace, p.offer)
@@ -54,7 +57,7 @@ func (p *producer) offer() {
 		return
 	}
 	b := &pendingBatch{Batch: r.drawBatch(p.id, p.sequence, p.keys)}
-	if len(p.window) == 0 {
+	if b.Origin = p.origin; len(p.window) == 0 {
 		p.heard = r.now
 	}
 	p.sequence += int32(b.Records)
@@ -106,7 +109,7 @@ func (p *producer) send(b *pendingBatch) {
 
 // renew gives up the batches of a producer that the partition has forgotten, and takes a new id.
 func (p *producer) renew() {
-	p.id, p.sequence, p.window, p.connection = p.run.newProducerID(), 0, nil, p.connection+1
+	p.id, p.sequence, p.origin, p.window, p.connection = p.run.newProducerID(), 0, 0, nil, p.connection+1
 }
 
 // newProducerID gives none that a coordinator might.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/binary"
 	"sort"
 
@@ -94,8 +95,8 @@ func (w *World) noteBatch(group *history, index raft.Index, b batch.Batch) {
 		w.violate("not committed never appears", "group %d: offset %d was refused, or is there twice", group.id, b.BaseOffset())
 	}
 	if id := (producerEpoch{b.ProducerID(), b.ProducerEpoch()}); id.id >= h.forgottenBelow {
-		if b.BaseSequence() != h.next[id] {
-			w.violate("each producer batch once, in order", "group %d: producer %v has sequence %d where %d is due", group.id, id, b.BaseSequence(), h.next[id])
+		if due := cmp.Or(h.next[id], a.asked.Origin); b.BaseSequence() != due {
+			w.violate("each producer batch once, in order", "group %d: producer %v has sequence %d where %d is due", group.id, id, b.BaseSequence(), due)
 		}
 		h.next[id] = b.LastSequence() + 1
 	}

@@ -158,7 +158,7 @@ func TestProducerIsNeverForgottenWithATransactionOpen(t *testing.T) {
 		s.write(1, sim.Batch{Producer: 28, Sequence: 1})
 		s.RunFor(10 * time.Second)
 		s.want("the producers", ids(), []int64{1, 2, 28})
-		s.want("a newcomer past its first batch", s.outcome(s.send(1, sim.Batch{Producer: 30, Sequence: 1})), kerr.OutOfOrderSequenceNumber)
+		s.want("a newcomer past its first batch", s.outcome(s.send(1, sim.Batch{Producer: 30, Sequence: 1})).Code, kerr.NotEnoughReplicas.Code)
 		s.write(1, sim.Batch{Producer: 29, Sequence: 1})
 
 		// One that may have been forgotten cannot pass over a batch that was refused.
@@ -166,6 +166,28 @@ func TestProducerIsNeverForgottenWithATransactionOpen(t *testing.T) {
 		s.end(1, 1, true)
 		s.want("its second", s.outcome(s.send(1, vouched(3, 0, 1, 1))), kerr.OutOfOrderSequenceNumber)
 		s.write(1, vouched(3, 0, 0, 1))
+	})
+}
+
+func TestStrangerGoesOnOnlyFromItsOldestBatch(t *testing.T) {
+	play(t, 1, three, func(s *script) {
+		wantCode := func(what string, to raft.NodeID, b sim.Batch, want *kerr.Error) {
+			s.want(what, s.outcome(s.send(to, b)).Code, want.Code)
+		}
+		wantCode("a first batch at a follower", 2, sim.Batch{Producer: 7}, kerr.NotLeaderForPartition)
+		s.transfer(s.group, 2)
+		for range 2 {
+			wantCode("the second, once that leads", 2, sim.Batch{Producer: 7, Sequence: 1}, kerr.OutOfOrderSequenceNumber)
+		}
+
+		wantCode("one whose earlier batches went elsewhere", 2, sim.Batch{Producer: 8, Sequence: 5}, kerr.NotEnoughReplicas)
+		s.write(2, sim.Batch{Producer: 8, Sequence: 5, Origin: 5})
+		s.write(2, sim.Batch{Producer: 8, Sequence: 6})
+
+		resumed := vouched(9, 0, 5, 1)
+		resumed.Origin = 5
+		wantCode("the same in a transaction", 2, resumed, kerr.NotEnoughReplicas)
+		s.write(2, resumed)
 	})
 }
 

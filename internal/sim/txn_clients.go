@@ -29,7 +29,9 @@ type transactor struct {
 	protocol  int
 	producer  txn.Producer
 	sequences map[raft.GroupID]int32
-	busy      bool
+	// begun has the partitions that have acknowledged a batch of the epoch.
+	begun map[raft.GroupID]bool
+	busy  bool
 	// stale is set when it must take a new epoch before its next transaction.
 	stale bool
 	// unanswered counts the requests that the first protocol would take for the next transaction's.
@@ -162,7 +164,7 @@ func (c *transactor) init() {
 
 func (c *transactor) adopt(p txn.Producer) {
 	if p != c.producer {
-		c.producer, c.sequences = p, map[raft.GroupID]int32{}
+		c.producer, c.sequences, c.begun = p, map[raft.GroupID]int32{}, map[raft.GroupID]bool{}
 	}
 }
 
@@ -226,19 +228,26 @@ func (c *transactor) produce(t *transaction, to raft.GroupID, done func(*kerr.Er
 		n.process.transactions().Verify(txn.Writer{ID: c.id, Enlists: second, KnowsAbortable: second}, t.producer, to, done)
 	}
 	c.sequences[to] += int32(b.Records)
-	overtaken := 3
+	overtaken, sent, begun := 3, false, c.begun
 	c.ask(to, func(n *Node, answer func(int16)) {
-		n.produce(to, b, func(a *Attempt) {
+		judge := func(err *kerr.Error) {
 			switch {
-			case a.Err == nil:
+			case err == nil:
+				begun[to] = true
 				answer(0)
-			case a.Err.Code == kerr.OutOfOrderSequenceNumber.Code && overtaken > 0: // it may have overtaken the one before
+			case err.Code == kerr.OutOfOrderSequenceNumber.Code && overtaken > 0: // it may have overtaken the one before
 				overtaken--
 				answer(kerr.NotEnoughReplicas.Code)
 			default:
-				answer(a.Err.Code)
+				answer(err.Code)
 			}
-		})
+		}
+		if sent && b.Sequence > 0 && !begun[to] { // Like Kafka's clients, it retries no batch ahead of its first.
+			judge(kerr.OutOfOrderSequenceNumber)
+			return
+		}
+		sent = true
+		n.produce(to, b, func(a *Attempt) { judge(a.Err) })
 	}, done)
 }
 
