@@ -15,6 +15,8 @@ type leading struct {
 	seq          uint64
 	heartbeatAt  Time
 	heartbeatDue bool
+	// readRound is the latest that BeginRead has given.
+	readRound uint64
 	// busy is set by any work since the last heartbeat.
 	busy bool
 	// quietSince is the first append of the present offer of quiet, or zero.
@@ -150,9 +152,14 @@ func (r *Raft) BeginRead() (round uint64, index Index, err error) {
 	if r.role != Leader {
 		return 0, 0, ErrNotLeader
 	}
-	r.Wake()
-	r.leading.heartbeatDue = true
-	return r.leading.seq + 1, max(r.commit, r.leading.start), nil
+	// A quiet group answers and stays quiet: whoever misses a message of that is woken. Only if the
+	// last round has no answer must the leader's timer run, to find whether it has lost its majority.
+	l := r.leading
+	if !r.quiet || !r.ReadConfirmed(l.readRound) {
+		r.Wake()
+	}
+	l.heartbeatDue, l.readRound = true, l.seq+1
+	return l.readRound, max(r.commit, l.start), nil
 }
 
 // ReadConfirmed reports whether a majority has answered an append of round or later.
