@@ -2,10 +2,8 @@ package group
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/controller"
@@ -81,9 +79,9 @@ func (n *Node) refreshTopics(r *request, byName bool, done func()) {
 }
 
 // confirmAlongside holds a request's answer until its topics are confirmed, which is quicker than to hold
-// the request. If a name has passed to a new topic, the client is told to try again.
-func (n *Node) confirmAlongside(r *request, topicIDs func() []uuid.UUID) {
-	answer, assumed, awaited := r.answer, topicIDs(), 2
+// the request. Unless its answer then stands, the client is told to try again.
+func (n *Node) confirmAlongside(r *request, stands func(current bool) bool) {
+	answer, awaited := r.answer, 2
 	var failure *kerr.Error
 	arrive := func(err *kerr.Error) {
 		failure = cmp.Or(failure, err)
@@ -96,7 +94,7 @@ func (n *Node) confirmAlongside(r *request, topicIDs func() []uuid.UUID) {
 		arrive(nil)
 	}
 	n.confirmTopics(func(current bool) {
-		if current && slices.Equal(assumed, topicIDs()) {
+		if stands(current) {
 			arrive(nil)
 		} else {
 			arrive(kerr.CoordinatorNotAvailable)

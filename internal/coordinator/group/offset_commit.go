@@ -38,7 +38,8 @@ func (n *Node) commit(r *kmsg.OffsetCommitRequest, within transaction, admit fun
 			c.replica.Touch()
 		})
 	} else if c != nil && byName {
-		n.confirmAlongside(commit, func() []uuid.UUID { return n.topicIDs(r) })
+		assumed := n.topicIDs(r) // A name may have passed to a new topic.
+		n.confirmAlongside(commit, func(current bool) bool { return current && slices.Equal(assumed, n.topicIDs(r)) })
 	}
 	n.serve(commit)
 }

@@ -49,7 +49,9 @@ func (n *Node) fetch(r kmsg.OffsetFetchRequestGroup, stable bool, done func(kmsg
 		},
 	}
 	byName := r.Topics == nil || slices.ContainsFunc(r.Topics, func(t kmsg.OffsetFetchRequestGroupTopic) bool { return t.TopicID == uuid.Nil })
-	n.refreshTopics(fetch, byName, func() { n.serve(fetch) })
+	// Topics and offsets are looked up only for the answer, when both have been confirmed.
+	n.confirmAlongside(fetch, func(current bool) bool { return current || !byName })
+	n.serve(fetch)
 }
 
 func (c *Coordinator) committedTopics(id string, withPending bool) (topics []kmsg.OffsetFetchRequestGroupTopic) {
