@@ -30,9 +30,11 @@ type Partition struct {
 	holdTimer *engine.Timer
 
 	bookmarks bookmarks
-	audience  audience
-	recency   recency
-	census    *Census
+	// firstNewest is about the time of the first batch, once a search has had to read that.
+	firstNewest int64
+	audience    audience
+	recency     recency
+	census      *Census
 }
 
 // Open makes a replica the partition's.

@@ -7,8 +7,14 @@ import (
 	"github.com/quorlog/quorlog/internal/store"
 )
 
-// probeBytes is enough to pass over a run of Raft's own entries in one read.
-const probeBytes = 4 << 10
+const (
+	// probeBytes is enough to pass over a run of Raft's own entries in one read.
+	probeBytes = 4 << 10
+	// A guess reads guessBytes, from guessLeadBytes before its place, so that a near miss ends the search too.
+	guessBytes, guessLeadBytes = 128 << 10, 40 << 10
+	// maxGuesses is enough for a log that was written at a steady rate.
+	maxGuesses = 6
+)
 
 // A search bisects the applied log for the first batch that has reached some
 // goal. Every later batch must have reached it too.
@@ -18,8 +24,8 @@ type search struct {
 	// stride, unless it is zero, bounds how far past low the next probe goes.
 	stride raft.Index
 	test   goal
-	// guess, if set, says where between two batches the goal should be. It has so many tries, since it may be far out.
-	guess   func(passed, found batchEntry) (share float64)
+	// guess, if set, says how far from low to high the goal should be. It has so many tries, since it may be far out.
+	guess   func() (share float64)
 	guesses int
 	// passed is the last batch that fell short.
 	passed, found raft.Entry
@@ -35,51 +41,60 @@ type goal func(raft.Entry, batchEntry) (reached, exact bool)
 func (p *Partition) search(test goal, done func(passed, found raft.Entry, err error)) {
 	s := &search{partition: p, low: p.start.index + 1, high: p.replica.Applied(), test: test, done: done}
 	// Readers often start at the beginning, so that is tried first.
-	s.probe(s.low, s.low)
+	s.probe(s.low, s.low, probeBytes)
 }
-
-// maxGuesses is enough for a log that was written at a steady rate.
-const maxGuesses = 6
 
 // searchTime finds the first batch by which the log has had a timestamp. It interpolates, which takes fewer reads than to bisect.
 func (p *Partition) searchTime(timestamp int64, done func(passed, found raft.Entry, err error)) {
 	s := &search{partition: p, low: p.start.index + 1, high: p.replica.Applied(), guesses: maxGuesses, done: done}
 	s.test = func(_ raft.Entry, e batchEntry) (reached, exact bool) { return e.tally().newest >= timestamp, false }
-	s.guess = func(passed, found batchEntry) float64 {
-		from, to := float64(passed.tally().newest), float64(p.newest)
-		if found != nil {
-			to = float64(found.tally().newest)
+	earliest := max(p.firstNewest, p.start.next.newest)
+	s.guess = func() float64 {
+		from, to := earliest, p.newest
+		if s.passed != nil {
+			if from = batchIn(s.passed).tally().newest; earliest <= 0 {
+				earliest, p.firstNewest = from, from
+			}
 		}
-		return (float64(timestamp) - from) / max(to-from, 1)
+		if s.found != nil {
+			to = batchIn(s.found).tally().newest
+		}
+		return (float64(timestamp) - float64(from)) / max(float64(to)-float64(from), 1)
 	}
-	s.probe(s.low, s.low)
+	if earliest > 0 && timestamp > earliest {
+		s.bisect()
+	} else {
+		s.probe(s.low, s.low, probeBytes)
+	}
 }
 
 // searchNear is search from an index on, for a goal that is likely to be close to it.
 func (p *Partition) searchNear(from raft.Index, test goal, done func(passed, found raft.Entry, err error)) {
 	s := &search{partition: p, low: from, high: p.replica.Applied(), stride: 1, test: test, done: done}
-	s.probe(s.low, s.low)
+	s.probe(s.low, s.low, probeBytes)
 }
 
 func (s *search) bisect() {
 	switch {
 	case s.low <= s.high:
-		middle := s.low + (s.high-s.low)/2
+		middle, bytes := s.low+(s.high-s.low)/2, probeBytes
 		if s.stride > 0 && s.found == nil && s.stride < middle-s.low {
 			middle, s.stride = s.low+s.stride, 4*s.stride
-		} else if s.guesses > 0 && s.passed != nil {
-			var found batchEntry
-			if s.guesses--; s.found != nil {
-				found = batchIn(s.found)
-			}
-			middle = s.low + raft.Index(min(max(s.guess(batchIn(s.passed), found), 0), 1)*float64(s.high-s.low))
+		} else if s.guesses > 0 {
+			middle, bytes, s.guesses = s.guessed(), guessBytes, s.guesses-1
 		}
-		s.probe(middle, middle)
+		s.probe(middle, middle, bytes)
 	case s.mayBeDamaged() != nil:
 		s.done(nil, nil, s.mayBeDamaged())
 	default:
 		s.done(s.passed, s.found, nil)
 	}
+}
+
+func (s *search) guessed() raft.Index {
+	p, span := s.partition, float64(s.high-s.low)
+	lead := guessLeadBytes * float64(p.replica.Applied()-p.start.index) / float64(max(p.total-p.start.total, 1))
+	return s.low + raft.Index(max(min(s.guess(), 1)*span-lead, 0))
 }
 
 // mayBeDamaged returns any damage between the last batch that fell short and the first that did not.
@@ -92,41 +107,47 @@ func (s *search) mayBeDamaged() *store.DamageError {
 	return nil
 }
 
-// probe judges by the first batch at or after middle. There is none before from.
-func (s *search) probe(middle, from raft.Index) {
+// probe judges by the first batches at or after middle. There is none before from.
+func (s *search) probe(middle, from raft.Index, bytes int) {
 	if from = max(from, s.partition.start.index+1); from > s.high {
 		s.high = middle - 1
 		s.bisect()
 		return
 	}
-	s.partition.read(from, s.high, probeBytes, func(entries raft.Entries, err error) {
+	s.partition.read(from, s.high, bytes, func(entries raft.Entries, err error) {
 		if damage := (*store.DamageError)(nil); errors.As(err, &damage) && damage.Through >= from {
 			s.skipped = append(s.skipped, damage)
-			s.probe(middle, damage.Through+1)
+			s.probe(middle, damage.Through+1, bytes)
 			return
 		}
 		if err != nil {
 			s.done(nil, nil, err)
 			return
 		}
-		for entry := range entries.All() {
-			if e := batchIn(entry); e != nil && entry.Index() <= s.high {
-				s.narrow(middle, entry, e)
-				return
-			}
+		if s.narrow(middle, entries) {
+			s.bisect()
+		} else {
+			s.probe(middle, entries.Last().Index()+1, bytes)
 		}
-		s.probe(middle, entries.Last().Index()+1)
 	})
 }
 
-func (s *search) narrow(middle raft.Index, entry raft.Entry, e batchEntry) {
-	switch reached, exact := s.test(entry, e); {
-	case exact:
-		s.found, s.high, s.skipped = entry, 0, nil
-	case reached:
-		s.found, s.high = entry, middle-1
-	default:
-		s.passed, s.low = entry, entry.Index()+1
+// narrow reports whether entries had a batch to judge by.
+func (s *search) narrow(middle raft.Index, entries raft.Entries) (judged bool) {
+	for entry := range entries.All() {
+		e := batchIn(entry)
+		if e == nil || entry.Index() > s.high {
+			continue
+		}
+		switch reached, exact := s.test(entry, e); {
+		case exact:
+			s.found, s.high, s.skipped = entry, 0, nil
+			return true
+		case reached:
+			s.found, s.high = entry, max(middle, s.low)-1
+			return true
+		}
+		s.passed, s.low, judged = entry, entry.Index()+1, true
 	}
-	s.bisect()
+	return judged
 }

@@ -27,7 +27,7 @@ func (p *Partition) OffsetAt(timestamp int64, done func(Found, error)) {
 		}
 		// The record that raised the tally may have been removed since, so the lookup reads on.
 		l := &lookup{partition: p, through: p.replica.Applied(), least: timestamp, found: notFound, done: done}
-		l.readFrom(found.Index())
+		l.examine(raft.Entries(found))
 	})
 }
 
@@ -57,27 +57,31 @@ type lookup struct {
 func (l *lookup) over() bool { return l.found != notFound && !l.greatest }
 
 func (l *lookup) readFrom(index raft.Index) {
-	p, e := l.partition, l.partition.replica.Engine()
+	p := l.partition
 	if index = max(index, p.start.index+1); index > l.through || l.over() {
 		l.done(l.found, nil)
 		return
 	}
-	l.chunk = min(4*l.chunk+probeBytes, e.Limits().BatchBytes)
+	l.chunk = min(4*l.chunk+probeBytes, p.replica.Engine().Limits().BatchBytes)
 	p.read(index, l.through, l.chunk, func(entries raft.Entries, err error) {
 		if err != nil {
 			l.done(notFound, err)
-			return
+		} else {
+			l.examine(entries)
 		}
-		start := int64(p.start.offset)
-		// A batch may have to be decompressed, which is no work for the engine's goroutine.
-		e.Run(func() {
-			for entry := range entries.All() {
-				if b := BatchIn(entry); b != nil && b.MaxTimestamp() >= l.least && !l.over() {
-					l.consider(b, start)
-				}
-			}
-		}, func() { l.readFrom(entries.Last().Index() + 1) })
 	})
+}
+
+func (l *lookup) examine(entries raft.Entries) {
+	start := int64(l.partition.start.offset)
+	// A batch may have to be decompressed, which is no work for the engine's goroutine.
+	l.partition.replica.Engine().Run(func() {
+		for entry := range entries.All() {
+			if b := BatchIn(entry); b != nil && b.MaxTimestamp() >= l.least && !l.over() {
+				l.consider(b, start)
+			}
+		}
+	}, func() { l.readFrom(entries.Last().Index() + 1) })
 }
 
 func (l *lookup) consider(b batch.Batch, start int64) {

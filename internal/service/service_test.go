@@ -66,7 +66,7 @@ func (n node) fill(partitions int32, bytes int) {
 
 type countedDisk struct {
 	vfs.FS
-	readBytes atomic.Int64
+	reads, readBytes atomic.Int64
 	// syncNanos is how long a sync takes.
 	syncNanos atomic.Int64
 }
@@ -97,6 +97,7 @@ func (d countedDir) Open(name string) (vfs.File, error) {
 }
 
 func (f countedFile) ReadAt(p []byte, offset int64) (int, error) {
+	f.disk.reads.Add(1)
 	f.disk.readBytes.Add(int64(len(p)))
 	return f.File.ReadAt(p, offset)
 }
