@@ -116,10 +116,10 @@ type SnapshotReader struct {
 	aheadBlocks int64
 	closed      bool
 
-	mu     sync.Mutex
-	first  int64        // the number of the first block in blocks
-	blocks []byte       // as read, and not yet verified
-	damage *DamageError // the first that a read met
+	mu      sync.Mutex
+	ahead   []byte // verified content that the last transfer had to spare
+	aheadAt int64
+	damage  *DamageError // the first that a read met
 }
 
 // OpenSnapshot returns a reader of a group's snapshot as of the staged writes.
@@ -151,34 +151,47 @@ func (r *SnapshotReader) ReadAt(b []byte, offset int64) (n int, err error) {
 		if at >= r.snapshot.Bytes {
 			return n, io.EOF
 		}
-		content, err := r.content(at / blockContentBytes)
-		if err != nil {
+		if r.aheadAt <= at && at < r.aheadAt+int64(len(r.ahead)) {
+			n += copy(b[n:], r.ahead[at-r.aheadAt:])
+			continue
+		}
+		// An error that follows some content comes again, if the read gets that far.
+		copied, err := r.transfer(b[n:], at)
+		if n += copied; copied == 0 {
 			err = asDamage(err, DamageError{File: r.id.String(), Group: r.id.group})
 			if r.damage == nil {
 				r.damage, _ = errors.AsType[*DamageError](err)
 			}
 			return n, err
 		}
-		n += copy(b[n:], content[at%blockContentBytes:])
 	}
 	return n, nil
 }
 
-// content returns the verified content of a block, reading ahead of it.
-func (r *SnapshotReader) content(block int64) (content []byte, err error) {
-	if block < r.first || (block-r.first)*blockBytes >= int64(len(r.blocks)) {
-		blocks := (r.snapshot.Bytes + blockContentBytes - 1) / blockContentBytes
-		end := min((block+r.aheadBlocks)*blockBytes, r.snapshot.Bytes+blocks*blockHeaderBytes)
-		r.first = block
-		if r.blocks, err = r.store.disk.read(r.id, block*blockBytes, end); err != nil {
-			r.blocks = nil
-			return nil, err
+// transfer reads the disk once. It copies the verified content at an offset to b, and keeps what is left over.
+func (r *SnapshotReader) transfer(b []byte, at int64) (n int, err error) {
+	blocksFor := func(bytes int64) int64 { return (bytes + blockContentBytes - 1) / blockContentBytes }
+	first, skip := at/blockContentBytes, at%blockContentBytes
+	count := min(max(blocksFor(skip+int64(len(b))), r.aheadBlocks), blocksPerTransfer)
+	end := min((first+count)*blockBytes, r.snapshot.Bytes+blocksFor(r.snapshot.Bytes)*blockHeaderBytes)
+	r.ahead, r.aheadAt = r.ahead[:0], at+int64(len(b))
+	err = r.store.disk.view(r.id, first*blockBytes, end, func(blocks []byte, err error) error {
+		for i := int64(0); err == nil && i*blockBytes < int64(len(blocks)); i, skip = i+1, 0 {
+			var content []byte
+			if content, err = r.verify(first+i, within(blocks, i*blockBytes, blockBytes)); err == nil {
+				copied := copy(b[n:], content[skip:])
+				n, r.ahead = n+copied, append(r.ahead, content[skip:][copied:]...)
+			}
 		}
-	}
-	b := within(r.blocks, (block-r.first)*blockBytes, blockBytes)
-	version, content := le.Uint32(b[checksumBytes:]), b[blockHeaderBytes:]
-	if !bytes.Equal(b[:blockHeaderBytes], blockHeader(r.id, block, version, content)) {
-		r.blocks = nil
+		return err
+	})
+	return n, err
+}
+
+// verify returns the content of a block that is sound.
+func (r *SnapshotReader) verify(number int64, block []byte) ([]byte, error) {
+	version, content := le.Uint32(block[checksumBytes:]), block[blockHeaderBytes:]
+	if !bytes.Equal(block[:blockHeaderBytes], blockHeader(r.id, number, version, content)) {
 		return nil, errChecksum
 	}
 	if version > formatVersion {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/quorlog/quorlog/internal/raft"
+	"github.com/quorlog/quorlog/internal/store/vfs"
 )
 
 func TestSnapshotReadsBackAtAnyOffset(t *testing.T) {
@@ -69,5 +70,23 @@ func TestUnusedSnapshotLeavesNothing(t *testing.T) {
 			n.append(1, 1, 10)
 			n.checkAtRest()
 		})
+	}
+}
+
+func TestASingleReadOfASnapshotIsOneTransfer(t *testing.T) {
+	n := startNode(t, tiny)
+	n.writeSnapshot(1, raft.Write{}, raft.Position{}, 2*transferBytes)
+	n.settle()
+	reads := 0
+	n.fs.SetHook(func(op vfs.Op) error {
+		if op.Kind == vfs.OpRead {
+			reads++
+		}
+		return nil
+	})
+	reader, b := n.OpenSnapshot(1), make([]byte, 10*blockBytes)
+	reader.SkipReadAhead()
+	if _, err := reader.ReadAt(b, 100_000); err != nil || reads != 1 || !bytes.Equal(b, n.world()[1].snapshot[100_000:][:len(b)]) {
+		t.Errorf("it took %d reads, and gave %v or other bytes", reads, err)
 	}
 }

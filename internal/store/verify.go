@@ -43,8 +43,11 @@ func (v *verifier) snapshot(ctx context.Context) error {
 	}
 	r := &SnapshotReader{store: v.store, id: fileID{v.group.id, snapshot.File, snapshotFile}, snapshot: snapshot, aheadBlocks: blocksPerTransfer}
 	v.visitor.Snapshot(snapshot.Position, io.NewSectionReader(r, 0, snapshot.Bytes))
-	for block := int64(0); block*blockContentBytes < snapshot.Bytes && ctx.Err() == nil; block++ {
-		if _, err := r.content(block); err != nil {
+	content := make([]byte, min(snapshot.Bytes, blocksPerTransfer*blockContentBytes))
+	for at := int64(0); at < snapshot.Bytes && ctx.Err() == nil; {
+		n, err := r.transfer(content, at)
+		if at += int64(n); err != nil {
+			block := at / blockContentBytes
 			fault := Fault{File: r.id.String(), Problem: problemOf(err), Cost: CostsSnapshot}
 			switch fault.Problem {
 			case "":
