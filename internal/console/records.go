@@ -148,6 +148,7 @@ func (p *recordsPage) fill(ctx context.Context, s *service.Service, ref service.
 			Reads:    []service.Read{{PartitionRef: ref, LeaderEpoch: -1, Offset: p.Next, MaxBytes: browseFetchBytes}},
 			MaxBytes: browseFetchBytes, Committed: p.Next < stable,
 		}
+		defer fetch.Release() // the page has copies by then
 		if err := cmp.Or(ctx.Err(), s.Fetch(ctx, fetch)); err != nil {
 			return err
 		}

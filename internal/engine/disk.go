@@ -119,6 +119,11 @@ func (r *Replica) addUnstaged(bytes int) {
 // and no more than fit in maxBytes. It may call done before it returns. The
 // errors store.ErrTrimmed and store.ErrPastEnd say that from is out of range.
 func (r *Replica) Read(from, through raft.Index, maxBytes int, done func(raft.Entries, error)) {
+	r.ReadOnLoan(nil, from, through, maxBytes, done)
+}
+
+// ReadOnLoan is Read whose entries may last only until loan, unless that is nil, is repaid.
+func (r *Replica) ReadOnLoan(loan *store.Loan, from, through raft.Index, maxBytes int, done func(raft.Entries, error)) {
 	through = min(through, r.raft.Commit())
 	switch {
 	case r.err != nil:
@@ -131,12 +136,16 @@ func (r *Replica) Read(from, through raft.Index, maxBytes int, done func(raft.En
 		if entries := r.raft.Cached(from, through, maxBytes); entries != nil {
 			done(entries, nil)
 		} else {
-			r.readDisk(from, through, maxBytes, done)
+			r.readDiskOnLoan(loan, from, through, maxBytes, done)
 		}
 	}
 }
 
 func (r *Replica) readDisk(from, through raft.Index, maxBytes int, done func(raft.Entries, error)) {
+	r.readDiskOnLoan(nil, from, through, maxBytes, done)
+}
+
+func (r *Replica) readDiskOnLoan(loan *store.Loan, from, through raft.Index, maxBytes int, done func(raft.Entries, error)) {
 	d := &r.engine.disk
 	d.waitingReads = append(d.waitingReads, func() {
 		finish := func(entries raft.Entries, err error) {
@@ -153,7 +162,7 @@ func (r *Replica) readDisk(from, through raft.Index, maxBytes int, done func(raf
 		case from > durable:
 			r.engine.Run(func() {}, func() { finish(nil, store.ErrPastEnd) })
 		default:
-			r.engine.store.Read(r.id, from, min(through, durable), maxBytes, finish)
+			r.engine.store.ReadOnLoan(loan, r.id, from, min(through, durable), maxBytes, finish)
 		}
 	})
 	d.startReads()

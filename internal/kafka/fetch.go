@@ -38,6 +38,7 @@ func (c *connection) admitFetch(call *call) error {
 			return err
 		}
 		if err := c.fetch(patience, fetch); err != nil {
+			fetch.Release()
 			return err
 		}
 		bytes := fetchedBytes(fetch.Reads...)
@@ -99,14 +100,16 @@ func (c *connection) fetch(patience context.Context, fetch *service.Fetch) error
 	for i := range fetch.Reads {
 		fetch.Reads[i].Batches, fetch.Reads[i].Aborted = nil, nil
 	}
+	fetch.Release()
 	if err := c.reserve(bytes); err != nil {
 		return err
 	}
-	again := &service.Fetch{Reads: fetch.Reads, MaxBytes: min(fetch.MaxBytes, bytes), Rack: fetch.Rack, Listener: fetch.Listener, Committed: fetch.Committed, MayRead: fetch.MayRead}
-	if err := c.backend.Fetch(c.ctx, again); err != nil {
+	session := fetch.Session
+	*fetch = service.Fetch{Reads: fetch.Reads, MaxBytes: min(fetch.MaxBytes, bytes), Rack: fetch.Rack, Listener: fetch.Listener, Committed: fetch.Committed, MayRead: fetch.MayRead}
+	if err := c.backend.Fetch(c.ctx, fetch); err != nil {
 		return err
 	}
-	fetch.Reads = again.Reads
+	fetch.Session = session
 	c.reservation().adjust(fetchedBytes(fetch.Reads...) - bytes)
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/secure"
+	"github.com/quorlog/quorlog/internal/service"
 )
 
 const (
@@ -139,6 +140,8 @@ type output struct {
 	splices      []splice
 	splicedBytes int
 	pieces       net.Buffers
+	// fetches own the batches' memory.
+	fetches []*service.Fetch
 }
 
 type splice struct {
@@ -206,11 +209,15 @@ func (o *output) addPieces(bytes []byte) {
 }
 
 func (o *output) recycle() {
+	for _, fetch := range o.fetches {
+		fetch.Release()
+	}
 	if cap(o.bytes) > maxPooledOutputBytes {
 		return
 	}
 	clear(o.splices)
 	clear(o.pieces)
-	*o = output{bytes: o.bytes[:0], splices: o.splices[:0], pieces: o.pieces[:0]}
+	clear(o.fetches)
+	*o = output{bytes: o.bytes[:0], splices: o.splices[:0], pieces: o.pieces[:0], fetches: o.fetches[:0]}
 	outputsFor(cap(o.bytes)).Put(o)
 }

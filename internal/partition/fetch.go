@@ -44,32 +44,34 @@ func (b *bookmarks) add(mark bookmark) {
 	b.marks[b.next], b.next = mark, (b.next+1)%maxBookmarks
 }
 
-// Fetch calls done, perhaps at once, with committed batches from the first that
-// reaches offset, which must be between Start and End. They fit in maxBytes,
-// though if atLeastOne is set the first need not. Compaction leaves gaps in and
-// between batches. After an error other than damage, the client should ask again.
-func (p *Partition) Fetch(offset Offset, maxBytes int, atLeastOne bool, done func([][]byte, error)) {
-	p.fetchBefore(cut{offset: p.end, index: p.replica.Applied()}, offset, maxBytes, atLeastOne, done)
+// A Wanted says which batches to fetch.
+type Wanted struct {
+	// The first batch is the first that reaches Offset, which must be between Start and End.
+	Offset Offset
+	// The batches fit in MaxBytes, though if AtLeastOne is set the first need not.
+	MaxBytes   int
+	AtLeastOne bool
+	// Stable stops them at the last stable offset.
+	Stable bool
+	// Loan, if set, may hold the batches, which then last only until it is repaid.
+	Loan *store.Loan
 }
 
-// FetchStable is Fetch that stops at the last stable offset.
-func (p *Partition) FetchStable(offset Offset, maxBytes int, atLeastOne bool, done func([][]byte, error)) {
-	if len(p.open) == 0 {
-		p.Fetch(offset, maxBytes, atLeastOne, done)
-	} else {
-		p.fetchBefore(p.open[0], offset, maxBytes, atLeastOne, done)
+// Fetch calls done, perhaps at once, with committed batches. Compaction leaves gaps in
+// and between them. After an error other than damage, the client should ask again.
+func (p *Partition) Fetch(w Wanted, done func([][]byte, error)) {
+	offset, limit := w.Offset, cut{offset: p.end, index: p.replica.Applied()}
+	if w.Stable && len(p.open) > 0 {
+		limit = p.open[0]
 	}
-}
-
-func (p *Partition) fetchBefore(limit cut, offset Offset, maxBytes int, atLeastOne bool, done func([][]byte, error)) {
 	if offset == limit.offset {
 		p.bookmarks.add(bookmark{offset: offset, index: limit.index + 1})
 	}
-	if offset >= limit.offset || (maxBytes < batch.HeaderBytes && !atLeastOne) {
+	if offset >= limit.offset || (w.MaxBytes < batch.HeaderBytes && !w.AtLeastOne) {
 		done(nil, nil)
 		return
 	}
-	f := &fetch{partition: p, offset: offset, through: limit.index, room: maxBytes, atLeastOne: atLeastOne, done: done}
+	f := &fetch{partition: p, offset: offset, through: limit.index, room: w.MaxBytes, atLeastOne: w.AtLeastOne, loan: w.Loan, done: done}
 	if offset >= p.tombstonesBefore {
 		f.locate()
 		return
@@ -116,6 +118,7 @@ type fetch struct {
 	through    raft.Index
 	room       int
 	atLeastOne bool
+	loan       *store.Loan
 	batches    [][]byte
 	next       bookmark
 	done       func([][]byte, error)
@@ -141,7 +144,7 @@ func (f *fetch) readFrom(index raft.Index) {
 		f.finish()
 		return
 	}
-	p.read(f.next.index, f.through, max(f.room, 0), func(entries raft.Entries, err error) {
+	p.readOnLoan(f.loan, f.next.index, f.through, max(f.room, 0), func(entries raft.Entries, err error) {
 		switch {
 		case err != nil:
 			f.done(nil, err)

@@ -81,13 +81,17 @@ func (p *Partition) whole() bool {
 // read is Replica.Read over the snapshot's entries and then the log. The
 // former have gaps, and may go past through and maxBytes.
 func (p *Partition) read(from, through raft.Index, maxBytes int, done func(raft.Entries, error)) {
+	p.readOnLoan(nil, from, through, maxBytes, done)
+}
+
+func (p *Partition) readOnLoan(loan *store.Loan, from, through raft.Index, maxBytes int, done func(raft.Entries, error)) {
 	switch {
 	case !p.whole():
 		done(nil, ErrBehind)
 	case from <= p.start.index:
 		done(nil, store.ErrTrimmed)
 	case from > p.clean.index || (p.current() && from > p.cleaned.clean.index):
-		p.replica.Read(from, through, maxBytes, done)
+		p.replica.ReadOnLoan(loan, from, through, maxBytes, done)
 	case p.current():
 		var entries raft.Entries
 		var err error
@@ -98,7 +102,7 @@ func (p *Partition) read(from, through raft.Index, maxBytes int, done func(raft.
 			if err != nil {
 				done(nil, err)
 			} else {
-				p.read(from, through, maxBytes, done)
+				p.readOnLoan(loan, from, through, maxBytes, done)
 			}
 		})
 	}

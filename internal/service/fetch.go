@@ -51,6 +51,7 @@ type pass struct {
 }
 
 // Fetch reads records, waiting for them if need be. The end of ctx only ends the wait.
+// The caller must then Release the request.
 func (s *Service) Fetch(ctx context.Context, request *Fetch) error {
 	f := s.newFetching(request)
 	stop := context.AfterFunc(ctx, func() { s.host.Post(f.expire) })
@@ -181,7 +182,7 @@ func (f *fetching) read(c *cursor, done func()) {
 
 // fetch reports whether the batches had been read ahead.
 func (f *fetching) fetch(at position, maxBytes int, done func([][]byte, []partition.Aborted, error)) bool {
-	return f.service.readAhead.fetch(at, maxBytes, f.bytes == 0, func(batches [][]byte, err error) {
+	return f.service.readAhead.fetch(f.Fetch, at, maxBytes, f.bytes == 0, func(batches [][]byte, err error) {
 		if f.Committed && len(batches) > 0 {
 			at.partition.AbortedIn(batches, func(aborted []partition.Aborted, err error) { done(batches, aborted, err) })
 		} else {
@@ -211,6 +212,7 @@ func (f *fetching) endPass() {
 		return
 	}
 	f.dropBatches() // the next pass reads them again
+	f.Release()
 	f.waiting = true
 	f.moved(0, false)
 }

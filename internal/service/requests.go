@@ -148,6 +148,8 @@ type Fetch struct {
 
 	// Rest is how long the consumer should wait before it fetches again, to leave the disk to writers.
 	Rest time.Duration
+
+	loans []*loan
 }
 
 // Session epochs with a special meaning. Either closes the session that is named.

@@ -86,6 +86,7 @@ func start(config host.Config, self Broker, replaceAfter time.Duration) (*Servic
 	s.engine.Queried = s.onQuery
 	s.sessions = sessions{engine: s.engine, limitBytes: s.memory.Sessions, byID: map[int32]*session{}}
 	s.readAhead = readAhead{engine: s.engine, limitBytes: s.memory.ReadAhead, pieces: map[position]*piece{}}
+	s.readAhead.lender.freeBytes.Store(int64(s.memory.ReadAhead))
 	s.controller.Attach(s.engine, replaceAfter)
 	if config.Engine.Tended {
 		s.witness = witness.Attach(s.engine, s.controller, func(id raft.GroupID) *partition.Partition { return s.partitions[id] })
@@ -139,6 +140,9 @@ func (a *app) Opened(r *engine.Replica) {
 }
 
 func (a *app) Changed() {
+	if a.engine.Err() != nil {
+		a.readAhead.dropAll()
+	}
 	for _, c := range slices.Clone(a.conditions) {
 		if c.holds() || a.engine.Err() != nil {
 			(*Service)(a).fulfil(c)

@@ -70,7 +70,7 @@ func (s *script) files(node raft.NodeID) map[string][]byte {
 func (s *script) fetch(node raft.NodeID, offset partition.Offset) (first batch.Batch, result error) {
 	ended := false
 	s.Node(node).Do(func(*engine.Engine) {
-		s.Node(node).Partition(s.group).Fetch(offset, 1, true, func(batches [][]byte, err error) {
+		s.Node(node).Partition(s.group).Fetch(partition.Wanted{Offset: offset, MaxBytes: 1, AtLeastOne: true}, func(batches [][]byte, err error) {
 			if ended, result = true, err; err == nil {
 				first = batches[0]
 			}

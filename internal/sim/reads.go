@@ -133,7 +133,7 @@ func (r *watchedReplica) fetchFrom(offset int64, times int, done func(int64, err
 		return
 	}
 	read := r.beginReading()
-	p.Fetch(partition.Offset(offset), w.rand.IntN(2*maxWriteBytes), true, func(batches [][]byte, err error) {
+	p.Fetch(partition.Wanted{Offset: partition.Offset(offset), MaxBytes: w.rand.IntN(2 * maxWriteBytes), AtLeastOne: true}, func(batches [][]byte, err error) {
 		if err != nil {
 			read.checkFailure(err)
 			done(offset, err)

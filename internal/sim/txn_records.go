@@ -66,7 +66,7 @@ func (r *watchedReplica) fetchCommitted(offset int64, times int, done func(int64
 		}
 		return err != nil
 	}
-	p.FetchStable(partition.Offset(offset), w.rand.IntN(2*maxWriteBytes), true, func(batches [][]byte, err error) {
+	p.Fetch(partition.Wanted{Offset: partition.Offset(offset), MaxBytes: w.rand.IntN(2 * maxWriteBytes), AtLeastOne: true, Stable: true}, func(batches [][]byte, err error) {
 		if failed(err) {
 			return
 		}

@@ -14,6 +14,11 @@ const maxCachedIndexes = 256
 // prefix may end early, at the end of a term or a file, or before damage. If the
 // log changes meanwhile, the entries are the ones that it held when Read was called.
 func (s *Store) Read(id raft.GroupID, from, through raft.Index, maxBytes int, done func(raft.Entries, error)) {
+	s.ReadOnLoan(nil, id, from, through, maxBytes, done)
+}
+
+// ReadOnLoan is Read whose entries may last only until loan, unless that is nil, is repaid.
+func (s *Store) ReadOnLoan(loan *Loan, id raft.GroupID, from, through raft.Index, maxBytes int, done func(raft.Entries, error)) {
 	answer := func(entries raft.Entries, err error) { s.run(func() {}, func() { done(entries, err) }) }
 	g := s.groups[id]
 	switch {
@@ -39,13 +44,13 @@ func (s *Store) Read(id raft.GroupID, from, through raft.Index, maxBytes int, do
 	case at.segment == nil:
 		answer(g.log.tail.read(from, through, maxBytes), nil)
 	default:
-		s.readSegment(g, at, through, maxBytes, done)
+		s.readSegment(loan, g, at, through, maxBytes, done)
 	}
 }
 
-func (s *Store) readSegment(g *group, at place, through raft.Index, maxBytes int, done func(raft.Entries, error)) {
+func (s *Store) readSegment(loan *Loan, g *group, at place, through raft.Index, maxBytes int, done func(raft.Entries, error)) {
 	read := g.planRead(at)
-	read.through, read.maxBytes = min(through, read.limit), maxBytes
+	read.through, read.maxBytes, read.loan = min(through, read.limit), maxBytes, loan
 	var (
 		entries raft.Entries
 		err     error

@@ -110,13 +110,19 @@ func (size sectorSize) view(file vfs.File, start, end int64, use func([]byte, er
 		return use(size.read(file, start, end))
 	}
 	return withBuffer(int(through-from), vfs.MediumBufferBytes, func(buffer []byte) error {
-		n, err := file.ReadAt(buffer[:through-from], from)
-		b := within(buffer[:n], start-from, end-start)
-		if int64(len(b)) == end-start {
-			err = nil
-		}
-		return use(b, err)
+		return use(size.readInto(buffer, file, start, end))
 	})
+}
+
+// readInto is view into a buffer that has room for the sectors.
+func (size sectorSize) readInto(buffer []byte, file vfs.File, start, end int64) ([]byte, error) {
+	from, through := size.roundDown(start), size.roundUp(end)
+	n, err := file.ReadAt(buffer[:through-from], from)
+	b := within(buffer[:n], start-from, end-start)
+	if int64(len(b)) == end-start {
+		err = nil
+	}
+	return b, err
 }
 
 // read is view into a new buffer.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"sort"
 	"syscall"
 
@@ -19,6 +20,7 @@ type segmentRead struct {
 	from, through raft.Index
 	limit         raft.Index // the last entry of the term that the segment is known to hold
 	maxBytes      int
+	loan          *Loan // may be nil
 
 	// What it found, if it looked for damage:
 	checked raft.Index // the last entry that it judged
@@ -32,6 +34,8 @@ type transfer struct {
 	count int
 	bytes []byte
 	err   error
+	// onLoan says that the bytes last until the read's loan is repaid.
+	onLoan bool
 }
 
 func (t transfer) span(i int) []byte {
@@ -75,7 +79,7 @@ func (r *segmentRead) unlessNewer(d *disk, found error) error {
 	return found
 }
 
-// soundEntries copies the wanted entries out of t, without the padding between its spans.
+// soundEntries returns the wanted entries of t, without the padding between its spans.
 func (r *segmentRead) soundEntries(t transfer) raft.Entries {
 	parts, room := make([][]byte, 0, t.count), r.maxBytes
 	for i := range t.count {
@@ -89,7 +93,19 @@ func (r *segmentRead) soundEntries(t transfer) raft.Entries {
 			break
 		}
 	}
+	if t.onLoan {
+		return closeUp(t.bytes, parts)
+	}
 	return bytes.Join(parts, nil) // unlike make, does not clear the memory first
+}
+
+// closeUp joins parts of b, which are in order, in b itself. Parts that are in their place already are not moved.
+func closeUp(b []byte, parts [][]byte) []byte {
+	joined := b[:0]
+	for _, part := range parts {
+		joined = append(joined, part...)
+	}
+	return slices.Clip(joined)
 }
 
 // check only looks for damage, and returns the bytes that it read.
@@ -113,12 +129,18 @@ func (r *segmentRead) fetch(d *disk, use func(transfer) error) (err error) {
 }
 
 func (r *segmentRead) fetchSpans(d *disk, spans []span, count int, use func(transfer) error) error {
-	return d.view(r.id, int64(spans[0].offset), spans[count-1].end(), func(b []byte, err error) error {
+	start, end := int64(spans[0].offset), spans[count-1].end()
+	onLoan := r.loan.covers(d.sector.roundUp(end) - d.sector.roundDown(start))
+	take := func(b []byte, err error) error {
 		if count > 1 && errors.Is(err, syscall.EIO) { // the bad sector may be in a later span
 			return r.fetchSpans(d, spans, 1, use)
 		}
-		return use(transfer{spans: spans, count: count, bytes: b, err: err})
-	})
+		return use(transfer{spans: spans, count: count, bytes: b, err: err, onLoan: onLoan})
+	}
+	if onLoan {
+		return take(r.loan.read(d, r.id, start, end))
+	}
+	return d.view(r.id, start, end, take)
 }
 
 // spansToRead returns how many of spans one transfer should fetch.
