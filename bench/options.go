@@ -35,7 +35,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	only := flags.String("only", "", "run only these rows: `NAME[,NAME]` of "+strings.Join(rowNames(), ", "))
-	cellPart := flags.String("cell", "", "run only the cells whose name holds this `SUBSTRING`, such as 1KiB/16p/")
+	cellPart := flags.String("cell", "", "run only the cells whose name holds this `SUBSTRING`, such as 1KiB/16p/; ^ stands for the name's start")
 	systems := flags.String("systems", "", "run only these systems: `NAME[,NAME]` of "+strings.Join(systemNames(), ", "))
 	flags.BoolVar(&o.json, "json", false, "print one JSON object for each cell")
 	flags.BoolVar(&o.tls, "tls", false, "use mutual TLS between Quorlog's and Kafka's nodes, and with their clients")
@@ -144,7 +144,7 @@ func selectRows(only, cellPart string) ([]row, error) {
 			continue
 		}
 		example = r.cells[0].name
-		r.cells = slices.DeleteFunc(slices.Clone(r.cells), func(c cell) bool { return !strings.Contains(c.name, cellPart) })
+		r.cells = slices.DeleteFunc(slices.Clone(r.cells), func(c cell) bool { return !strings.Contains("^"+c.name, cellPart) })
 		if len(r.cells) > 0 {
 			selected = append(selected, r)
 		}
