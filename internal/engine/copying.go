@@ -12,6 +12,9 @@ import (
 // node takes writes. Nodes that copy to the same one share that rate too.
 // What the group writes meanwhile is not counted, or a busy one
 // would never be caught up with. The directory is not held back.
+//
+// While no node takes writes, a copy is not counted either so long as little is
+// in flight. It then goes as fast as it is acknowledged, and builds no queue.
 
 const (
 	// While it takes writes, a node copies at the greater of these fractions of its limit and of the writes' rate.
@@ -21,6 +24,8 @@ const (
 	maxCopyReads       = 2
 	// copierElections is how long, in election timeouts, a node counts as a copier after its last piece.
 	copierElections = 3
+	// writerElections is how long, in election timeouts, a node counts as taking writes after the last.
+	writerElections = 1
 )
 
 // copyQueue rations a node's copies.
@@ -34,20 +39,29 @@ type copyQueue struct {
 	writeRate, appliedBytes uint64
 	// copiers is how many nodes have lately sent this one copies.
 	copiers int
+	// writingUntil is until when the node counts as taking writes, for groups that it leads.
+	writingUntil raft.Time
 }
 
 // linkCopies keeps to this node's share of what a peer takes.
 type linkCopies struct {
-	// copiers is the peer's count.
+	// copiers is the peer's count, and writing says that it takes writes.
 	copiers   int
+	writing   bool
 	sendAfter raft.Time
 	// arriving is until when the peer counts as one of this node's copiers.
 	arriving raft.Time
+	// acknowledged is the entry bytes that have left the peer's window since the last tick, and in the two before.
+	acknowledged [3]int
+	// behind wait for the peer to acknowledge more, and next is the one whose turn it is. That lasts until it
+	// sends, or those that something else holds back could pass the turn around for ever.
+	behind []*Replica
+	next   *Replica
 }
 
 // copying is a replica's part in that.
 type copying struct {
-	waiting, parked bool
+	waiting, parked, behind bool
 	// credit is the bytes that the group has written since it had learners, which each learner gets free.
 	credit int
 }
@@ -69,12 +83,44 @@ func (r *Replica) copyMustWait(l *link) bool {
 		if !c.parked {
 			c.parked, q.parked = true, append(q.parked, r)
 		}
-	case c.credit > 0 || r.engine.mayCopy():
+	case c.credit > 0:
+		return false
+	case l.swamped() || (len(l.copies.behind) > 0 && l.copies.next != r):
+		if !c.behind {
+			c.behind, l.copies.behind = true, append(l.copies.behind, r)
+		}
+	case r.engine.mayCopy():
 		return false
 	case !c.waiting:
 		c.waiting, q.waiting = true, append(q.waiting, r)
 	}
 	return true
+}
+
+// swamped keeps the queue at a slow link or disk to what that has cleared in the last two or
+// three ticks. Writers may fill the window themselves, so beside them copies go by their rate alone.
+func (l *link) swamped() bool {
+	e, lately := l.engine, &l.copies.acknowledged
+	return l.inFlight > max(lately[0]+lately[1]+lately[2], e.limits.BatchBytes/2) && (!e.busy() || e.clusterIdle())
+}
+
+// copiesFreely reports whether more bytes may go to the peer outside the rate.
+func (l *link) copiesFreely(bytes int) bool {
+	e := l.engine
+	for _, each := range e.links {
+		bytes += each.inFlight
+	}
+	return bytes*max(l.copies.copiers, 1) <= e.limits.IdleCopyBytes && e.clusterIdle()
+}
+
+func (e *Engine) busy() bool {
+	return e.copies.writeRate > uint64(e.limits.SnapshotBytesPerSecond)/idleWritesFraction
+}
+
+func (e *Engine) takesWrites() bool { return e.now < e.copies.writingUntil }
+
+func (e *Engine) clusterIdle() bool {
+	return !e.takesWrites() && !slices.ContainsFunc(e.links, func(l *link) bool { return l.up && l.copies.writing })
 }
 
 // refusesCopies allows for a heartbeat, since what it holds back waits for the next tick.
@@ -103,16 +149,20 @@ func (r *Replica) beginCopyRead(to raft.Member) (end func()) {
 }
 
 func (r *Replica) creditCopies(bytes int) {
-	c := &r.copying
+	c, e := &r.copying, r.engine
+	if r.lastData == r.applied && r.id != DirectoryGroup && r.raft.Role() == raft.Leader {
+		e.copies.writingUntil = e.now + writerElections*e.options.Timing.Election
+	}
 	if c.credit = min(c.credit+bytes, r.engine.limits.WindowBytes); r.raft.Role() != raft.Leader || len(r.raft.Config().Learners) == 0 {
 		c.credit = -r.engine.limits.BatchBytes // Any credit sends a whole batch, so the first must be earned.
 	}
 }
 
 func (r *Replica) chargeCopy(l *link, bytes int) {
+	l.copies.next = nil
 	if c := &r.copying; c.credit > 0 {
 		c.credit -= bytes/len(r.raft.Config().Learners) + 1
-	} else {
+	} else if !l.copiesFreely(bytes) {
 		l.spendCopyTime(bytes, true)
 	}
 }
@@ -120,7 +170,7 @@ func (r *Replica) chargeCopy(l *link, bytes int) {
 func (l *link) spendCopyTime(bytes int, yielding bool) {
 	e := l.engine
 	q, rate := &e.copies, uint64(e.limits.SnapshotBytesPerSecond)
-	if yielding && q.writeRate > rate/idleWritesFraction {
+	if yielding && e.busy() {
 		rate = min(rate, max(rate/busyLimitFraction, q.writeRate/busyWritesFraction, 1))
 	}
 	spent := time.Duration(bytes) * time.Second / time.Duration(rate)
@@ -132,6 +182,14 @@ func (l *link) spendCopyTime(bytes int, yielding bool) {
 // resumeCopy gives a turn to the replica that has waited longest, if it may now
 // copy, and reports whether there was one.
 func (e *Engine) resumeCopy() bool {
+	for _, l := range e.links {
+		if c := &l.copies; len(c.behind) > 0 && !l.swamped() {
+			c.next, c.behind[0], c.behind = c.behind[0], nil, c.behind[1:]
+			c.next.copying.behind = false
+			c.next.Touch()
+			return true
+		}
+	}
 	q := &e.copies
 	if len(q.waiting) == 0 {
 		return false
@@ -160,7 +218,9 @@ func (e *Engine) paceCopies() {
 	}
 	q.parked, q.copiers = nil, 0
 	for _, l := range e.links {
-		if l.copies.arriving > e.now {
+		l.copies.next = nil // or it would keep a deleted group's machine alive
+		lately := &l.copies.acknowledged
+		if *lately = [...]int{0, lately[0], lately[1]}; l.copies.arriving > e.now {
 			q.copiers++
 		}
 	}

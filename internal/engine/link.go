@@ -120,7 +120,8 @@ func (l *link) ping() {
 			cluster: e.founding.Cluster, fromDisk: e.self.Disk, toDisk: l.disk,
 			run: e.run, seq: l.sent, openedAt: openedAt, rounds: rounds, distrusted: l.distrusted,
 			wantsHello: l.wantsHello, fullness: e.fullness, unixMilli: e.UnixMilli(),
-			version: e.Version(), tight: e.Room() < 0, leaving: e.leaving, stopping: e.handover != nil, copiers: e.copies.copiers,
+			version: e.Version(), tight: e.Room() < 0, leaving: e.leaving, stopping: e.handover != nil,
+			copiers: e.copies.copiers, writing: e.takesWrites(),
 			era: e.founding.Era, branch: e.founding.Branch, blank: e.isBlank(), meeting: e.founding.Reunion != nil,
 		})
 	}
@@ -234,7 +235,8 @@ func (l *link) admit(h header) bool {
 	}
 	l.heard, l.raftHeard = e.now, e.RaftNow()
 	l.received, l.rounds, l.hasData = h.seq, h.rounds, h.cluster != 0 && !h.blank
-	l.unixMilli, l.tight, l.leaving, l.stopping, l.copies.copiers = h.unixMilli, h.tight, h.leaving, h.stopping, h.copiers
+	l.unixMilli, l.tight, l.leaving, l.stopping = h.unixMilli, h.tight, h.leaving, h.stopping
+	l.copies.copiers, l.copies.writing = h.copiers, h.writing
 	if l.fullness != h.fullness {
 		l.fullness = h.fullness
 		e.onFullnessChanged()

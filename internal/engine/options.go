@@ -78,6 +78,8 @@ type Limits struct {
 	SnapshotAfterBytes int
 	// SnapshotBytesPerSecond bounds the snapshots that the node sends, and the logs that it copies to learners, together.
 	SnapshotBytesPerSecond int
+	// IdleCopyBytes is how much may be in flight outside that rate while no node takes writes. Below zero, nothing may.
+	IdleCopyBytes int
 	// RewriteBytes bounds the memory of one Keeper.Rewrite. Two run at a time.
 	RewriteBytes int
 	// WriteTimeout is how long an appended entry's outcome is waited for.
@@ -95,6 +97,7 @@ func (o Options) withDefaults() Options {
 	l.BatchBytes = cmp.Or(l.BatchBytes, 1<<20)
 	l.SnapshotAfterBytes = cmp.Or(l.SnapshotAfterBytes, 32<<20)
 	l.SnapshotBytesPerSecond = cmp.Or(l.SnapshotBytesPerSecond, 100<<20)
+	l.IdleCopyBytes = cmp.Or(l.IdleCopyBytes, 4*l.BatchBytes)
 	l.RewriteBytes = cmp.Or(l.RewriteBytes, 64<<20)
 	l.WriteTimeout = cmp.Or(l.WriteTimeout, 30*o.Timing.Election)
 	return o

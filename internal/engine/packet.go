@@ -80,8 +80,9 @@ type header struct {
 	fullness   fullness
 	// tight says that the disk has no Room, leaving that the node waits to stop, and stopping that it is handing over.
 	tight, leaving, stopping bool
-	// copiers is how many nodes are sending this one copies.
+	// copiers is how many nodes are sending this one copies, and writing says that it takes writes.
 	copiers int
+	writing bool
 	// era is the founding record's. It counts for nothing while the sender
 	// is blank, with no log, or is meeting the other survivors of a loss.
 	era            int
@@ -99,6 +100,7 @@ func appendHeader(b []byte, h header) []byte {
 	b = wire.AppendInt(b, h.unixMilli)
 	b = wire.AppendInt(wire.AppendBool(b, h.wantsHello), h.fullness)
 	b = wire.AppendInt(wire.AppendBool(wire.AppendBool(wire.AppendBool(b, h.tight), h.leaving), h.stopping), h.copiers)
+	b = wire.AppendBool(b, h.writing)
 	return wire.AppendBool(wire.AppendBool(wire.AppendInt(wire.AppendInt(b, h.era), h.branch), h.blank), h.meeting)
 }
 
@@ -136,6 +138,7 @@ func (c *content) open(packet []byte, latestVersion int) (header, error) {
 		leaving:    r.Bool(),
 		stopping:   r.Bool(),
 		copiers:    wire.Int[int](r),
+		writing:    r.Bool(),
 		era:        wire.Int[int](r),
 		branch:     wire.Int[uint64](r),
 		blank:      r.Bool(),

@@ -27,10 +27,11 @@ func (h *raftHost) Write(w raft.Write) raft.WriteSeq { return h.engine.write((*R
 func (h *raftHost) Load(to raft.Member, from, through raft.Index, maxBytes int) {
 	r := (*Replica)(h)
 	// The read counts as in flight, so the peer's window bounds reads too.
-	h.InFlight(to.Node, maxBytes)
+	l := h.engine.link(to.Node)
+	l.inFlight += maxBytes
 	endCopyRead := r.beginCopyRead(to)
 	r.readDisk(from, through, maxBytes, func(entries raft.Entries, err error) {
-		h.InFlight(to.Node, -maxBytes)
+		l.inFlight -= maxBytes
 		endCopyRead()
 		switch {
 		case r.err != nil:
@@ -60,6 +61,7 @@ func (h *raftHost) Contact(m raft.Member) (heard raft.Time, up bool) {
 func (h *raftHost) InFlight(node raft.NodeID, bytes int) {
 	if l := h.engine.findLink(node); l != nil {
 		l.inFlight += bytes
+		l.copies.acknowledged[0] += max(-bytes, 0)
 	}
 }
 

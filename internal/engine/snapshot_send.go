@@ -153,7 +153,11 @@ func (e *Engine) sendNextPiece() {
 	s := q.requested[0]
 	q.requested, s.queued, s.reading = q.requested[1:], false, true
 	size, file := min(s.snapshot.Bytes-s.offset, int64(e.limits.BatchBytes)), s.file
-	e.link(s.to.Node).spendCopyTime(int(size), s.replica.copiesTo(s.to))
+	// No window counts pieces. But if the last was of this file too, it has arrived, and no other copy is asking.
+	if l := e.link(s.to.Node); s.snapshot.File != q.lastFile || !l.copiesFreely(int(size)) {
+		l.spendCopyTime(int(size), s.replica.copiesTo(s.to))
+	}
+	q.lastFile = s.snapshot.File
 	message := wire.AppendInt(wire.AppendInt(nil, s.snapshot.File), s.offset)
 	var err error
 	e.Run(func() {

@@ -30,6 +30,8 @@ type snapshotQueue struct {
 
 	sending   bool
 	requested []*outgoingSnapshot
+	// lastFile is the snapshot of which a piece was last sent.
+	lastFile uint64
 }
 
 // snapshotTaker decides when a replica's machine is saved, and sees it through.

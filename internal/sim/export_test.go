@@ -86,3 +86,11 @@ func (w *World) CheckAmong(nodes ...raft.NodeID) (report diagnose.Report) {
 
 // Waive lets some invariants be broken from now on.
 func (w *World) Waive(invariants ...string) { w.waived = invariants }
+
+// SlowNetwork gives each direction between two nodes a speed.
+func (w *World) SlowNetwork(bytesPerSecond int) { w.network.weather.BytesPerSecond = bytesPerSecond }
+
+// Queued returns how long a packet from one node to another would now wait behind earlier ones.
+func (w *World) Queued(from, to raft.NodeID) time.Duration {
+	return w.path(from, to).lastArrival - w.now
+}

@@ -14,6 +14,8 @@ type Weather struct {
 	Delay float64
 	// Latency is the most that any other packet takes.
 	Latency time.Duration
+	// BytesPerSecond, if set, is the speed of each direction between two nodes.
+	BytesPerSecond int
 }
 
 var fairWeather = Weather{Latency: 200 * time.Microsecond}
@@ -128,6 +130,9 @@ func (w *World) send(from *process, to raft.NodeID, parts [][]byte) {
 		return
 	}
 	route.lastArrival = max(route.lastArrival, w.now+from.spent+w.latency())
+	if weather.BytesPerSecond > 0 {
+		route.lastArrival += time.Duration(len(packet)) * time.Second / time.Duration(weather.BytesPerSecond)
+	}
 	w.events.push(route.lastArrival, func() { arrive(true) })
 }
 

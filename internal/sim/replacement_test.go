@@ -27,6 +27,7 @@ func smallDisks(nodes int) sim.Config {
 func slowCopies(nodes int) sim.Config {
 	config := smallDisks(nodes)
 	config.Limits.SnapshotBytesPerSecond, config.Limits.BatchBytes, config.Limits.WindowBytes = copyRate, 4<<10, 32<<10
+	config.Limits.IdleCopyBytes = -1
 	return config
 }
 

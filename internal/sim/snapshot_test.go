@@ -12,7 +12,7 @@ import (
 
 // The directory's group serves these two, since it trims its log.
 func TestSlowFollowerNeedsOneSnapshotHoweverOftenTheLeaderCompacts(t *testing.T) {
-	limits := engine.Limits{BatchBytes: 256, SnapshotBytesPerSecond: 4 << 10, SnapshotAfterBytes: 1 << 30}
+	limits := engine.Limits{BatchBytes: 256, SnapshotBytesPerSecond: 4 << 10, IdleCopyBytes: -1, SnapshotAfterBytes: 1 << 30}
 	playOften(t, sim.Config{Nodes: 3, Limits: limits}, func(s *script) {
 		s.transfer(engine.DirectoryGroup, 1)
 		s.Node(3).Kill()
@@ -36,7 +36,7 @@ func TestSlowFollowerNeedsOneSnapshotHoweverOftenTheLeaderCompacts(t *testing.T)
 }
 
 func TestSnapshotResumesAfterABrokenConnectionAndKeepsToItsRate(t *testing.T) {
-	limits := engine.Limits{BatchBytes: 256, SnapshotBytesPerSecond: 2 << 10}
+	limits := engine.Limits{BatchBytes: 256, SnapshotBytesPerSecond: 2 << 10, IdleCopyBytes: -1}
 	playOften(t, sim.Config{Nodes: 3, Limits: limits}, func(s *script) {
 		s.transfer(engine.DirectoryGroup, 1)
 		s.Node(3).Kill()
