@@ -41,9 +41,12 @@ func idOfHost(name string, peers map[int]string) (int, error) {
 		return 0, fmt.Errorf("--id-from-hostname: the host's name %q does not end in a dash and a number, as quorlog-0 does: give --id instead", name)
 	}
 	id := int(ordinal) + 1
-	// Machines that are numbered from 1 would each take the next one's place.
 	for listed, address := range peers {
-		if listed != id && firstLabel(address) == name && firstLabel(peers[id]) != name {
+		switch {
+		case listed == id || firstLabel(address) != name:
+		case firstLabel(peers[id]) == name:
+			return 0, fmt.Errorf("--id-from-hostname cannot tell node %d from node %d, since --peers has a host called %s for both: give --id instead", id, listed, name)
+		default: // Machines that are numbered from 1 would each take the next one's place.
 			return 0, fmt.Errorf("--id-from-hostname makes %s node %d, but --peers lists it as node %d: correct the list, or give --id instead", name, id, listed)
 		}
 	}
