@@ -19,7 +19,7 @@ import (
 // copiedConfigs say which records a topic keeps.
 var copiedConfigs = []string{
 	"cleanup.policy", "retention.ms", "retention.bytes", "delete.retention.ms", "segment.ms",
-	"min.compaction.lag.ms", "max.compaction.lag.ms", "min.cleanable.dirty.ratio",
+	"min.compaction.lag.ms", "max.compaction.lag.ms", "min.cleanable.dirty.ratio", "compression.type",
 }
 
 // readAll returns a topic's committed records, by partition and then in order.

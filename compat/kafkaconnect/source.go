@@ -36,7 +36,7 @@ var sourceSettings = []string{
 	"auto.create.topics.enable=false", "message.max.bytes=33554432", "log.message.timestamp.after.max.ms=9223372036854775807",
 }
 
-// sourceTopics have what real clusters have. Each config would be refused by Quorlog, stop or change the copy, or must be copied.
+// sourceTopics have what real clusters have. Most of these configs would stop or change the copy, or must be copied.
 var sourceTopics = []struct {
 	name       string
 	partitions int
