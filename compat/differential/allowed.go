@@ -4,7 +4,7 @@ package differential
 // and expressions for the whole lines that it excuses. Each expression must excuse a line that no earlier one does.
 var allowances = map[string][]string{
 	"Other APIs": {
-		`ApiVersions, .*\.ApiKeys\[(34|3[89]|4[01]|57|64|7[4-9]|8[013-9]|9[0-4])\]: Kafka present, Quorlog absent`,
+		`ApiVersions, .*\.ApiKeys\[(34|3[89]|4[01]|57|64|7[5-9]|8[013-9]|9[0-4])\]: Kafka present, Quorlog absent`,
 		`ApiVersions, .*\.ApiKeys\[320\d\d\]: Kafka absent, Quorlog present`,
 		`ApiVersions, .*\.ApiKeys\[18\]\.MaxVersion: Kafka 5, Quorlog 4`,
 		`ApiVersions, .*\.ApiKeys\[24\]\.MaxVersion: Kafka 5, Quorlog 3`,
@@ -14,6 +14,7 @@ var allowances = map[string][]string{
 	},
 	"No internal topics": {
 		`.*\.Topics\[__(consumer_offsets|transaction_state)\]: Kafka present, Quorlog absent`,
+		`ListConfigResources, .*\.ConfigResources\[2 __(consumer_offsets|transaction_state)\]: Kafka present, Quorlog absent`,
 	},
 	"No separate controller": {
 		`DescribeQuorum, .*\.Listeners\[CONTROLLER\]: Kafka present, Quorlog absent`,
@@ -22,6 +23,7 @@ var allowances = map[string][]string{
 	},
 	"Other configs": {
 		`.*\.Configs\[(auto.create.topics.enable|num.partitions)\]\.ReadOnly: Kafka true, Quorlog false`,
+		`ListConfigResources, .*\.ConfigResources\[8 1\]: Kafka present, Quorlog absent`,
 		`(Describe|IncrementalAlter)Configs, .*, a (logger|group): .*: Kafka NONE, Quorlog INVALID_REQUEST`,
 	},
 	"Settings that would not hold": {

@@ -1,6 +1,10 @@
 package differential
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
 
 const (
 	ofTopic  = kmsg.ConfigResourceTypeTopic
@@ -55,6 +59,13 @@ var configCases = []script{
 		s.ask("a logger", describeConfigs(ofLogger, "1", "root"))
 		s.ask("a group", describeConfigs(ofGroup, s.name("readers"), "consumer.session.timeout.ms"))
 		s.ask("an unknown type", describeConfigs(99, "any"))
+	}},
+	{kmsg.ListConfigResources, "types", 0, func(s *session) {
+		s.topic("orders", 1)
+		s.ask("every type", &kmsg.ListConfigResourcesRequest{})
+		for _, kind := range []kmsg.ConfigResourceType{ofTopic, ofBroker, ofGroup, kmsg.ConfigResourceTypeClientMetrics, 99} {
+			s.ask(fmt.Sprint("type ", int(kind)), &kmsg.ListConfigResourcesRequest{ResourceTypes: []int8{int8(kind)}})
+		}
 	}},
 	{kmsg.AlterConfigs, "replacing", 0, func(s *session) {
 		t := s.topic("orders", 1, "retention.ms=60000")

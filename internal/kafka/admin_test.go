@@ -117,6 +117,22 @@ func TestDeleteRecordsAtEveryVersion(t *testing.T) {
 	wantEqual(t, "the next leader's start", next.startOffset(topic), end)
 }
 
+func TestListConfigResourcesAtEveryVersion(t *testing.T) {
+	w, _ := startTopic(t, 1)
+	list := func(version int16, types ...int8) (text string) {
+		response := ask[*kmsg.ListConfigResourcesResponse](w, &kmsg.ListConfigResourcesRequest{Version: version, ResourceTypes: types})
+		for _, resource := range response.ConfigResources {
+			text += fmt.Sprint(resource.Type, "=", resource.Name, " ")
+		}
+		return fmt.Sprint(text, response.ErrorCode)
+	}
+	wantEqual(t, "client metrics, which are all that version 0 lists", list(0), "0")
+	wantEqual(t, "every type", list(1), "2=events 4=1 0")
+	wantEqual(t, "brokers, twice", list(1, 4, 4), "4=1 0")
+	wantEqual(t, "loggers, client metrics and groups", list(1, 8, 16, 32), "0")
+	wantEqual(t, "an unknown type", list(1, 2, 99), fmt.Sprint(kerr.UnsupportedVersion.Code))
+}
+
 func TestDescribeLogDirsAtEveryVersion(t *testing.T) {
 	c := startCluster(t, 2)
 	w := c.dial(1)

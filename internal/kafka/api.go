@@ -50,6 +50,7 @@ func servedAPIs() []api {
 		newAPI(kmsg.CreatePartitions, 0, 3, maxRequestBytes, createPartitionsRule, inTurn((*connection).createPartitions)),
 		newAPI(kmsg.IncrementalAlterConfigs, 0, 1, maxRequestBytes, incrementalAlterConfigsRule, inTurn((*connection).incrementalAlterConfigs)),
 		newAPI(kmsg.DescribeProducers, 0, 0, maxRequestBytes, describeProducersRule, inTurn((*connection).describeProducers)).describing(),
+		newAPI(kmsg.ListConfigResources, 0, 1, maxRequestBytes, listConfigResourcesRule, inTurn((*connection).listConfigResources)).describing(),
 		newAPI(kmsg.DescribeCluster, 0, 2, maxRequestBytes, describeClusterRule, inTurn((*connection).describeCluster)),
 	}, groupAPIs(), transactionAPIs(), operatorAPIs(), accessAPIs())
 }

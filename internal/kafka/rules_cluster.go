@@ -38,6 +38,17 @@ var describeLogDirsRule = checked(func(who *caller, _ *kmsg.DescribeLogDirsReque
 	})
 })
 
+var listConfigResourcesRule = checked(func(who *caller, _ *kmsg.ListConfigResourcesRequest) verdict {
+	if err := who.needOnCluster(opDescribeConfigs); err != nil {
+		return refuse(&kmsg.ListConfigResourcesResponse{ErrorCode: err.Code})
+	}
+	return amend(func(r *kmsg.ListConfigResourcesResponse) {
+		r.ConfigResources = slices.DeleteFunc(r.ConfigResources, func(resource kmsg.ListConfigResourcesResponseConfigResource) bool {
+			return kmsg.ConfigResourceType(resource.Type) == kmsg.ConfigResourceTypeTopic && who.hidden(resource.Name)
+		})
+	})
+})
+
 var listReassignmentsRule = checked(func(who *caller, _ *kmsg.ListPartitionReassignmentsRequest) verdict {
 	if err := who.needOnCluster(opDescribe); err != nil {
 		return refuse(&kmsg.ListPartitionReassignmentsResponse{ErrorCode: err.Code, ErrorMessage: errorMessage(err)})
