@@ -65,6 +65,8 @@ type call struct {
 	version       int16
 	correlationID int32
 	frame         *frame
+	// surplusBytes of a Produce follow its frame, and have yet to be read.
+	surplusBytes int
 	// arrived counts from the server's birth.
 	arrived time.Duration
 

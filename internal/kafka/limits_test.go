@@ -5,13 +5,16 @@ import (
 	"crypto/tls"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/coordinator/group"
@@ -90,12 +93,48 @@ func TestARequestMustFitTheNodesMemory(t *testing.T) {
 		r.read = serveNothing
 		r.dial().fetch(fetchRequest(12, anyTopic, 0, make([]int64, 199)...))
 		for _, request := range []kmsg.Request{
-			largeProduce(limits.Request), produceRequest(9, anyTopic, make([][]byte, 201)...), fetchRequest(12, anyTopic, 0, make([]int64, 200)...),
+			&kmsg.SyncGroupRequest{GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberAssignment: make([]byte, limits.Request)}}},
+			produceRequest(9, anyTopic, make([][]byte, 201)...), fetchRequest(12, anyTopic, 0, make([]int64, 200)...),
 		} {
 			w := r.dial()
 			w.sendInBackground(w.frames(request))
 			w.wantClosed()
 		}
+		r.wantMemoryBack()
+	})
+}
+
+func TestAProduceAboveTheNodesMemoryIsTakenAsFarAsItFits(t *testing.T) {
+	limits := usualLimits()
+	limits.Request = 300 << 10
+	sized := func(kib int) []byte { return sequencedBatch(7, 0, int32(kib), strings.Repeat("x", kib<<10)) }
+	withRigWithin(t, limits, func(t *testing.T, r *rig) {
+		w := r.dial()
+		for _, version := range []int16{3, 9, 13} {
+			request := produceRequest(version, anyTopic, sized(100), sized(101), sized(102), sized(5000), nil, sized(1))
+			request.Topics = append(request.Topics, produceRequest(version, service.TopicRef{Name: "other", ID: [16]byte{1}}, sized(2)).Topics...)
+			w.sendInBackground(w.frames(request))
+			produce := r.entered()[0]
+			wantEqual(t, "a batch that fits", bytes.Equal(produce.Writes[1].Batch, sized(101)), true)
+			wantEqual(t, "the sequence of one that does not", produce.Writes[2].Sent.Sequence, 102)
+			produce.Done()
+			topics := receive[*kmsg.ProduceResponse](w, request).Topics
+			answers := slices.Concat(topics[0].Partitions, topics[1].Partitions)
+			for i, want := range []*kerr.Error{nil, nil, kerr.NotEnoughReplicas, kerr.MessageTooLarge, kerr.InvalidRecord, kerr.NotEnoughReplicas, kerr.NotEnoughReplicas} {
+				wantCode(t, fmt.Sprint("batch ", i), answers[i].ErrorCode, want)
+			}
+		}
+		w.wantServed()
+		r.wantMemoryBack()
+
+		frame := new(wire).frames(largeProduce(2 * limits.Request))
+		for _, change := range []int{-1000, 1 << 20} { // The frame ends within its batch, or long after its last field.
+			w, wrong := r.dial(), append(slices.Clone(frame), make([]byte, max(change, 0))...)
+			binary.BigEndian.PutUint32(wrong, uint32(len(frame)-4+change))
+			w.sendInBackground(wrong)
+			w.wantClosed()
+		}
+		wantEqual(t, "malformed ones that entered", len(r.entered()), 0)
 		r.wantMemoryBack()
 	})
 }

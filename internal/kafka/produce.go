@@ -7,7 +7,7 @@ package kafka
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -51,7 +51,7 @@ func (c *connection) admitProduce(call *call) error {
 		return err
 	}
 	c.requests.settle() // The rest may take long, and needs no more memory.
-	if err := p.validate(c.server.ctx, call.version); err != nil {
+	if err := p.validate(c.server, call.version); err != nil {
 		return err
 	}
 	if err := recompression.run(c.server.ctx, p.Writes); err != nil {
@@ -96,6 +96,10 @@ func (c *connection) decodeProduce(call *call, p *produce) error {
 	p.Transactor = txn.Writer{ID: string(readText(call, &body)), Enlists: call.version >= 12, KnowsAbortable: call.version >= 11}
 	p.acks = body.Int16()
 	p.Timeout = timeout(body.Int32())
+	rest, err := c.surplusOf(call)
+	if err != nil {
+		return err
+	}
 	for topics := readCount(call, &body); topics > 0 && body.Ok(); topics-- {
 		var topic service.TopicRef
 		if call.version >= 13 {
@@ -113,21 +117,31 @@ func (c *connection) decodeProduce(call *call, p *produce) error {
 		p.all = slices.Grow(p.all, partitions)
 		for range partitions {
 			write := service.Write{PartitionRef: service.PartitionRef{Topic: topic, Partition: body.Int32()}, StartOffset: -1}
-			if call.flexible() {
-				write.Batch = body.CompactNullableBytes()
-			} else {
-				write.Batch = body.NullableBytes()
-			}
+			rest.readBatch(&body, readLength(call, &body), &write)
 			call.skipTags(&body)
 			p.all = append(p.all, write)
 		}
 		call.skipTags(&body)
+		rest.lookAhead(&body)
 	}
-	call.skipTags(&body)
+	if call.skipTags(&body); rest.err != nil {
+		return rest.err
+	}
 	if err := body.Complete(); err != nil {
 		return call.malformed(err)
 	}
+	if call.surplusBytes > 0 {
+		return call.malformed(errors.New("bytes follow its last field"))
+	}
 	return nil
+}
+
+// readLength returns how many bytes follow, or less than 0 for null.
+func readLength(call *call, body *kbin.Reader) int {
+	if call.flexible() {
+		return int(body.Uvarint()) - 1
+	}
+	return int(body.Int32())
 }
 
 // readText returns a string's bytes, or none if it is null.
@@ -146,8 +160,8 @@ func readCount(call *call, body *kbin.Reader) int {
 	return max(0, int(body.ArrayLen()))
 }
 
-// validate gives up when ctx ends, since a small request can take minutes to decompress.
-func (p *produce) validate(ctx context.Context, version int16) error {
+// validate gives up when the server stops, since a small request can take minutes to decompress.
+func (p *produce) validate(server *Server, version int16) error {
 	if p.Writes = p.all; slices.ContainsFunc(p.all, failed) {
 		p.Writes = slices.DeleteFunc(slices.Clone(p.all), failed)
 		for i := range p.all {
@@ -155,11 +169,13 @@ func (p *produce) validate(ctx context.Context, version int16) error {
 		}
 	}
 	for i := range p.Writes {
-		if err := ctx.Err(); err != nil {
+		if err := server.ctx.Err(); err != nil {
 			return err
 		}
 		if write := &p.Writes[i]; p.acks < -1 || p.acks > 1 {
 			write.Err = errAcks
+		} else if write.Batch == nil && write.Bytes > 0 {
+			write.Err = server.refuseSurplus(int(write.Bytes))
 		} else if write.Summary, write.Err = batch.Inspect(write.Batch, version); write.Err == nil {
 			b := batch.Batch(write.Batch)
 			write.Records, write.Bytes, write.Sent = b.Count(), int32(len(b)), partition.SentAs(b)

@@ -81,7 +81,8 @@ func (c *connection) readCall() error {
 	if call.freeBytes = max(0, c.allowanceBytes-int(c.allowedBytes.Load())); c.leaveLobby != nil {
 		call.freeBytes = math.MaxInt32 // Strangers must not be able to fill a budget.
 	}
-	if err = c.readFrame(call, size); err == nil {
+	call.surplusBytes = max(0, size-c.server.maxRequestBytes)
+	if err = c.readFrame(call, size-call.surplusBytes); err == nil {
 		err = call.api.admit(c, call)
 	}
 	if err != nil {
@@ -118,7 +119,7 @@ func (c *connection) readPrefix() (_ *call, restBytes int, _ error) {
 	if size > api.maxBytes {
 		return nil, 0, fmt.Errorf("%w: %s takes at most %d bytes, not %d", errBadRequest, key.Name(), api.maxBytes, size)
 	}
-	if most := c.server.maxRequestBytes; size > most {
+	if most := c.server.maxRequestBytes; size > most && key != kmsg.Produce {
 		return nil, 0, fmt.Errorf("%w: the node has memory for a request of %d bytes, not %d: send less at a time, or raise --memory", errBadRequest, most, size)
 	}
 	_, err = c.input.Discard(prefixBytes)

@@ -14,8 +14,6 @@ import (
 	"github.com/quorlog/quorlog/internal/service"
 )
 
-var errNoRoomToRecompress = kafkaerr.New(kerr.NotEnoughReplicas, "the request's other batches took all its memory when they were recompressed: send this one again")
-
 // A recompression is the work that a request's topics ask for. Its memory is reserved beforehand, for the worst case:
 // requests that waited for more part way, with their frames in hand, could wait for each other for ever.
 type recompression struct {
@@ -79,6 +77,6 @@ func (r *recompression) replace(write *service.Write, topic controller.Recompres
 		return kafkaerr.New(kerr.MessageTooLarge,
 			"in the topic's compression.type the batch is above the %d bytes that the node has for a request: send smaller batches, or raise --memory", maxBytes)
 	default:
-		return errNoRoomToRecompress
+		return errRequestFull
 	}
 }

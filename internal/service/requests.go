@@ -115,7 +115,7 @@ type Write struct {
 	// Batch has passed batch.Inspect, which gave Summary, unless Err is set at the start. It is stamped in place.
 	Batch   []byte
 	Summary batch.Summary
-	// These are the batch's, as it was sent, for when it is gone. All three are zero if it is not valid.
+	// These are the batch's, as it was sent, for when it is gone. They are zero if it is found not to be valid.
 	Records, Bytes int32
 	Sent           partition.Sent
 
