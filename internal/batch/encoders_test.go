@@ -3,6 +3,7 @@ package batch_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -53,5 +54,24 @@ func TestRecompressStopsAtItsLimitNotAfterIt(t *testing.T) {
 		if got := allocatedBytes(func() { _, err = b.Recompress(compression, limit) }); got > size/2 || !errors.Is(err, batch.ErrTooLarge) {
 			t.Errorf("%s took %d bytes, and gave %v", name, got, err)
 		}
+	}
+}
+
+func BenchmarkRecompress(b *testing.B) {
+	random, values := rand.New(rand.NewPCG(1, 2)), make([][]byte, 1000)
+	for i := range values {
+		values[i] = fmt.Appendf(nil, `{"order":%d,"customer":%d,"state":"shipped","cents":%d}`, i, random.IntN(1e6), random.IntN(1e5))
+	}
+	plain := batchtest.New(-1, -1, -1, 1000, values...)
+	for name, level := range map[string]int{"gzip": -1, "snappy": 0, "lz4": 9, "zstd": 3} {
+		compression, _ := batch.CompressionOf(name, level)
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(plain)))
+			for b.Loop() {
+				if _, err := plain.Recompress(compression, batch.MaxBytes); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -256,3 +256,31 @@ func TestSecondEditOfOneResourceInARequestIsStale(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestOtherGoroutinesSeeACodecOnlyWhileItsTopicHasIt(t *testing.T) {
+	c := withTopic(t)
+	id, without := c.Topic("t", uuid.Nil).ID, c.Snapshot()()
+	want := func(when string, want bool) {
+		t.Helper()
+		_, byName := c.Recompression("t", uuid.Nil)
+		if _, byID := c.Recompression("", id); byName != want || byID != want {
+			t.Errorf("%s: got %v by name and %v by id", when, byName, byID)
+		}
+	}
+	restore := func(snapshot []byte) {
+		if adopt, err := c.Restore(snapshot); err != nil || adopt() != nil {
+			t.Fatal("cannot restore", err)
+		}
+	}
+	if allocations := testing.AllocsPerRun(10, func() { c.Recompression("t", uuid.Nil); c.Recompression("", id) }); allocations > 0 {
+		t.Errorf("every produce would pay for %v allocations", allocations)
+	}
+	c.mustEdit(c.topicEdit(sets("compression.type=lz4")...))
+	with := c.Snapshot()()
+	restore(without)
+	want("in an older snapshot", false)
+	restore(with)
+	want("in a newer one", true)
+	restore(New(nil).Snapshot()())
+	want("in one without the topic", false)
+}
