@@ -47,6 +47,7 @@ type bounds struct {
 type ending struct {
 	operator.ProducerIDs
 	Ended time.Time `json:"ended"`
+	Torn  bool      `json:"torn,omitempty"`
 }
 
 // A Summary describes a backup.
@@ -60,6 +61,8 @@ type Summary struct {
 	Groups     int       `json:"groups"`
 	Records    int64     `json:"records"`
 	Bytes      int64     `json:"bytes"`
+	// Torn says that it may hold only part of some transactions.
+	Torn bool `json:"torn"`
 }
 
 // A visitor is told of a backup's frames in order. Any of its functions may be nil.
@@ -141,7 +144,7 @@ func (s *scanner) take(kind byte, payload []byte) error {
 		if _, err := s.input.ReadByte(); !errors.Is(err, io.EOF) {
 			return errors.Join(err, s.damaged("is the last, yet more follows it"))
 		}
-		return decode(s, payload, s.visit.ending, func(e ending) { s.summary.Ended, s.summary.Bytes = e.Ended, s.at })
+		return decode(s, payload, s.visit.ending, func(e ending) { s.summary.Ended, s.summary.Bytes, s.summary.Torn = e.Ended, s.at, e.Torn })
 	}
 }
 

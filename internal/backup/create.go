@@ -11,12 +11,14 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quorlog/quorlog/internal/operator"
+	"github.com/quorlog/quorlog/internal/pause"
 )
 
 // offsetsPerFrame keeps a commit of them, with the longest metadata, within a request's limit.
@@ -24,6 +26,14 @@ const offsetsPerFrame = 500
 
 // groupsPerRequest is few, since each may have an offset in every partition.
 const groupsPerRequest = 32
+
+// maxAttempts bounds the search for a cut that holds. The last is kept whatever becomes of it, as better than no backup.
+const maxAttempts = 4
+
+var (
+	errCommitted = errors.New("transactions committed while the partitions' ends and the groups' offsets were read")
+	errCompacted = errors.New("later transactions were compacted before it was copied: lengthen min.compaction.lag.ms for the backup")
+)
 
 // Create backs a cluster up to a new file, which appears only once it is whole, synced and verified.
 func Create(ctx context.Context, path string, options Options) (Summary, error) {
@@ -85,25 +95,68 @@ type creation struct {
 	*cluster
 	*frameWriter
 	Options
+	// pausing is set once commits have spoilt an attempt.
+	pausing, lastAttempt, torn bool
 }
 
-// copyCluster takes the groups' offsets before any record, so that no group is ahead of the records.
 func (c *creation) copyCluster(ctx context.Context) error {
-	began := time.Now().UTC()
-	catalog, err := ask(ctx, c.cluster, operator.ExportCatalog, operator.None{})
-	if err != nil {
-		return fmt.Errorf("listing the topics: %w", err)
-	}
-	if err := c.writeJSON(kindCluster, origin{ClusterID: catalog.ClusterID, Began: began, Configs: catalog.Configs}); err != nil {
-		return err
-	}
-	for index := range catalog.Coordinators {
-		if err := c.copyGroups(ctx, index); err != nil {
-			return fmt.Errorf("reading the groups of coordinator %d: %w", index, err)
+	began, start := time.Now().UTC(), c.place
+	for attempt := 1; ; attempt++ {
+		c.lastAttempt = attempt == maxAttempts
+		err := c.attempt(ctx, began)
+		if !errors.Is(err, errCommitted) && !errors.Is(err, errCompacted) {
+			return err
+		}
+		if c.pausing { // Producers catch up meanwhile.
+			err = pause.For(ctx, time.Second)
+		} else {
+			c.pausing, err = errors.Is(err, errCommitted), nil
+		}
+		if err := cmp.Or(err, c.rewind(start)); err != nil {
+			return err
 		}
 	}
-	for _, topic := range catalog.Topics {
-		if err := c.copyTopic(ctx, topic); err != nil {
+}
+
+// tear gives an attempt up, unless it is the last.
+func (c *creation) tear(why error) error {
+	if !c.lastAttempt {
+		return why
+	}
+	if !c.torn {
+		c.Note("%v", why)
+	}
+	c.torn = true
+	return nil
+}
+
+// attempt takes the groups' offsets before any end, so that no group is ahead of the records.
+func (c *creation) attempt(ctx context.Context, began time.Time) error {
+	var catalog operator.Catalog
+	var cut pins
+	between, err := c.betweenCommits(ctx, c.pausing, func() (err error) {
+		if catalog, err = ask(ctx, c.cluster, operator.ExportCatalog, operator.None{}); err != nil {
+			return fmt.Errorf("listing the topics: %w", err)
+		}
+		if err := c.writeJSON(kindCluster, origin{ClusterID: catalog.ClusterID, Began: began, Configs: catalog.Configs}); err != nil {
+			return err
+		}
+		for index := range catalog.Coordinators {
+			if err := c.copyGroups(ctx, index); err != nil {
+				return fmt.Errorf("reading the groups of coordinator %d: %w", index, err)
+			}
+		}
+		cut, err = c.pin(ctx, catalog.Topics)
+		return err
+	})
+	if err == nil && !between {
+		err = c.tear(errCommitted)
+	}
+	if err != nil {
+		return err
+	}
+	for _, topic := range compactedFirst(catalog) {
+		if err := c.copyTopic(ctx, topic, cut); err != nil {
 			return err
 		}
 	}
@@ -111,7 +164,20 @@ func (c *creation) copyCluster(ctx context.Context) error {
 	if catalog, err = ask(ctx, c.cluster, operator.ExportCatalog, operator.None{}); err != nil {
 		return fmt.Errorf("reading the producer ids: %w", err)
 	}
-	return c.writeJSON(kindEnd, ending{ProducerIDs: catalog.ProducerIDs, Ended: time.Now().UTC()})
+	return c.writeJSON(kindEnd, ending{ProducerIDs: catalog.ProducerIDs, Ended: time.Now().UTC(), Torn: c.torn})
+}
+
+// compactedFirst leaves compaction the least time to pass the cut, and the least to copy again if it does.
+func compactedFirst(catalog operator.Catalog) []operator.Topic {
+	var compacted, others []operator.Topic
+	for _, topic := range catalog.Topics {
+		if strings.Contains(cmp.Or(topic.Configs["cleanup.policy"], catalog.Configs["log.cleanup.policy"]), "compact") {
+			compacted = append(compacted, topic)
+		} else {
+			others = append(others, topic)
+		}
+	}
+	return append(compacted, others...)
 }
 
 func (c *creation) copyGroups(ctx context.Context, coordinator int) error {
@@ -176,13 +242,19 @@ func (c *creation) writeOffsets(group []byte, fetched kadm.OffsetResponses) erro
 	return nil
 }
 
-func (c *creation) copyTopic(ctx context.Context, topic operator.Topic) error {
+func (c *creation) copyTopic(ctx context.Context, topic operator.Topic, cut pins) error {
 	before := c.place
 	if err := c.writeJSON(kindTopic, topic); err != nil {
 		return err
 	}
 	for index := range topic.Partitions {
-		source := &remotePartition{cluster: c.cluster, Partition: operator.Partition{TopicID: topic.ID, Index: index}}
+		partition := operator.Partition{TopicID: topic.ID, Index: index}
+		source := pinned{
+			source: &remotePartition{cluster: c.cluster, Partition: partition}, pin: cut[partition],
+			overtaken: func() error {
+				return c.tear(fmt.Errorf("partition %d of topic %q: %w", index, topic.Name, errCompacted))
+			},
+		}
 		err := copyPartition(ctx, source, c.frameWriter, func() { c.Progress(topic.Name, c.at) })
 		if errors.Is(err, errTopicDeleted) {
 			c.Note("topic %q was deleted meanwhile, so it is left out", topic.Name)

@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/quorlog/quorlog/internal/operator"
 )
@@ -27,17 +27,11 @@ type piece struct {
 }
 
 func (r *restoration) importRecords(ctx context.Context) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
+	running, ctx := errgroup.WithContext(ctx)
 	var queues [importers]chan piece
-	var running sync.WaitGroup
 	for i := range queues {
 		queues[i] = make(chan piece)
-		running.Go(func() {
-			if err := r.importPieces(ctx, queues[i]); err != nil {
-				fail(err)
-			}
-		})
+		running.Go(func() error { return r.importPieces(ctx, queues[i]) })
 	}
 	partitions, sent := 0, int64(0)
 	send := func(p piece) error {
@@ -68,8 +62,7 @@ func (r *restoration) importRecords(ctx context.Context) error {
 	for _, queue := range queues {
 		close(queue)
 	}
-	running.Wait()
-	return cmp.Or(context.Cause(ctx), err)
+	return cmp.Or(running.Wait(), err)
 }
 
 // importPieces has a client of its own, since a node takes one connection's imports in turn.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,6 +20,7 @@ const (
 	frameBytes = 2 << 20
 	// maxRounds bounds the pursuit of a partition that retention or compaction keeps changing.
 	maxRounds = 20
+	noGap     = math.MaxInt64
 )
 
 var errOutrun = errors.New("retention or compaction removes its records faster than they can be copied: lengthen retention.ms, retention.bytes or delete.retention.ms for the backup")
@@ -38,7 +40,8 @@ type source interface {
 //     and its key would then be missing.
 //   - A tombstone may go after the value that it deletes was copied, and its key
 //     would then come back. Only a new start mends that.
-//   - So it is if compaction takes a marker after some of its transaction was copied.
+//   - So it is if compaction takes a marker after some of its transaction was copied,
+//     even one that was ordered before the copy began.
 //
 // A transaction that is open at the extent's end is aborted there, since no
 // coordinator of the restored cluster would end it.
@@ -47,7 +50,7 @@ func copyPartition(ctx context.Context, from source, w *frameWriter, progress fu
 	if err != nil {
 		return err
 	}
-	begin, c := w.place, &partitionCopy{frames: w, progress: progress, open: map[int64]openTransaction{}}
+	begin, c := w.place, &partitionCopy{frames: w, progress: progress, open: map[int64]openTransaction{}, gap: noGap}
 	for range maxRounds {
 		whole, err := c.copyThrough(ctx, from, extent)
 		if err != nil {
@@ -60,11 +63,11 @@ func copyPartition(ctx context.Context, from source, w *frameWriter, progress fu
 		switch {
 		case err != nil:
 			return err
-		case now.TombstonesBefore != extent.TombstonesBefore, now.CompactedBefore > extent.CompactedBefore && c.transactional:
+		case now.TombstonesBefore != extent.TombstonesBefore, c.gap < now.CompactedBefore:
 			if err := w.rewind(begin); err != nil {
 				return err
 			}
-			c.end, c.transactional = 0, false
+			c.end, c.gap = 0, noGap
 			clear(c.open)
 		case whole && now.CompactedBefore <= extent.End:
 			if err := c.abortOpen(); err != nil {
@@ -86,9 +89,10 @@ type partitionCopy struct {
 	pending []byte
 	// standIns are those of the extent that may yet be needed.
 	standIns []batch.Batch
-	// open are the transactions that the batches so far leave open, by producer. If transactional, there has been one.
-	open          map[int64]openTransaction
-	transactional bool
+	// open are the transactions that the batches so far leave open, by producer.
+	open map[int64]openTransaction
+	// gap is the first offset that was missing while one was open, and so may have been its marker's.
+	gap int64
 }
 
 type openTransaction struct {
@@ -133,12 +137,15 @@ func (c *partitionCopy) standInBefore(offset int64) {
 }
 
 func (c *partitionCopy) add(b batch.Batch) {
+	if len(c.open) > 0 && (b.BaseOffset() > c.end || b.Count() == 0) {
+		c.gap = min(c.gap, c.end)
+	}
 	c.pending, c.end = append(c.pending, b...), b.LastOffset()+1
 	switch {
 	case b.Control():
 		delete(c.open, b.ProducerID())
 	case b.Transactional():
-		c.open[b.ProducerID()], c.transactional = openTransaction{epoch: b.ProducerEpoch(), timestamp: b.MaxTimestamp()}, true
+		c.open[b.ProducerID()] = openTransaction{epoch: b.ProducerEpoch(), timestamp: b.MaxTimestamp()}
 	}
 }
 

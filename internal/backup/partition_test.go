@@ -174,10 +174,11 @@ func TestEveryTruncationAndEveryChangedByteIsRefused(t *testing.T) {
 }
 
 // A compactingPartition has one committed transaction, whose marker compaction takes after the first fetch.
-type compactingPartition struct{ fetched bool }
+// It may have been ordered before that.
+type compactingPartition struct{ ordered, fetched bool }
 
 func (p *compactingPartition) extent(context.Context) (operator.Extent, error) {
-	if p.fetched {
+	if p.ordered || p.fetched {
 		return operator.Extent{End: 3, CompactedBefore: 3}, nil
 	}
 	return operator.Extent{End: 3}, nil
@@ -196,14 +197,16 @@ func (p *compactingPartition) fetch(_ context.Context, offset int64) ([]batch.Ba
 
 func TestACommittedTransactionIsNotAbortedForLackOfItsMarker(t *testing.T) {
 	file := newFile(t)
-	writeBackup(t, file, &compactingPartition{})
-	summary, err := scan(t.Context(), file.Name(), visitor{batches: func(_ string, _ int32, joined []byte) error {
-		if batches, _ := batch.Split(joined); slices.ContainsFunc(batches, batch.Batch.Transactional) {
-			return errors.New("a transaction is in the backup")
+	for _, ordered := range []bool{false, true} {
+		writeBackup(t, file, &compactingPartition{ordered: ordered})
+		summary, err := scan(t.Context(), file.Name(), visitor{batches: func(_ string, _ int32, joined []byte) error {
+			if batches, _ := batch.Split(joined); slices.ContainsFunc(batches, batch.Batch.Transactional) {
+				return errors.New("a transaction is in the backup")
+			}
+			return nil
+		}})
+		if err != nil || summary.Records != 1 {
+			t.Errorf("ordered beforehand %t: got %+v, %v", ordered, summary, err)
 		}
-		return nil
-	}})
-	if err != nil || summary.Records != 1 {
-		t.Errorf("got %+v, %v", summary, err)
 	}
 }

@@ -8,11 +8,11 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/quorlog/quorlog/internal/kafkaerr"
 	"github.com/quorlog/quorlog/internal/operator"
@@ -155,10 +155,8 @@ func (r *restoration) grow(ctx context.Context, topic operator.Topic) (err error
 
 // commitOffsets leaves out the leader epochs, which are the old cluster's.
 func (r *restoration) commitOffsets(ctx context.Context) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	var running sync.WaitGroup
-	slots := make(chan struct{}, committers)
+	running, ctx := errgroup.WithContext(ctx)
+	running.SetLimit(committers)
 	_, err := scan(ctx, r.path, visitor{
 		topic: func(operator.Topic) error { return errEnough },
 		offsets: func(frame offsets) error {
@@ -171,22 +169,21 @@ func (r *restoration) commitOffsets(ctx context.Context) error {
 			if len(wanted) == 0 {
 				return nil
 			}
-			slots <- struct{}{}
-			running.Go(func() {
+			running.Go(func() error {
 				if err := r.retry(ctx, func(ctx context.Context) error {
 					return kadm.NewClient(r.client).CommitAllOffsets(ctx, string(frame.Group), wanted)
 				}); err != nil {
-					fail(fmt.Errorf("committing the offsets of group %q: %w", frame.Group, err))
+					return fmt.Errorf("committing the offsets of group %q: %w", frame.Group, err)
 				}
-				<-slots
+				return nil
 			})
 			return nil
 		},
 	})
-	if running.Wait(); errors.Is(err, errEnough) {
+	if errors.Is(err, errEnough) {
 		err = nil
 	}
-	return cmp.Or(context.Cause(ctx), err)
+	return cmp.Or(running.Wait(), err)
 }
 
 // configure opens the topics to producers. The cluster's configs come first, or

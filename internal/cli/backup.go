@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,10 @@ import (
 
 	"github.com/quorlog/quorlog/internal/backup"
 )
+
+const restored = "restored"
+
+var errTorn = errors.New("the backup may hold only part of some transactions that committed while it was taken, and is otherwise whole")
 
 func newBackup() *cobra.Command {
 	var o clientOptions
@@ -34,7 +39,7 @@ func newBackup() *cobra.Command {
 		Short:   "Copy a backup into a new, empty cluster of any size",
 		Example: "  quorlog backup restore monday.backup --brokers new.example:9092",
 		Args:    expect(cobra.ExactArgs(1)),
-		RunE:    o.backupCommand("restored", backup.Restore),
+		RunE:    o.backupCommand(restored, backup.Restore),
 	})
 	return cmd
 }
@@ -61,6 +66,15 @@ func (o *clientOptions) printBackup(cmd *cobra.Command, done string, s backup.Su
 	if err != nil {
 		return worded(err)
 	}
-	return o.print(cmd, s, "%s %s, %s, %s and %s in %s: cluster %s as of %s", done, counted(s.Topics, "topic"), counted(s.Partitions, "partition"),
+	err = o.print(cmd, s, "%s %s, %s, %s and %s in %s: cluster %s as of %s", done, counted(s.Topics, "topic"), counted(s.Partitions, "partition"),
 		counted(s.Records, "record"), counted(s.Groups, "group"), sized(s.Bytes), s.ClusterID, s.Began.Format(time.RFC3339))
+	switch {
+	case err != nil || !s.Torn:
+		return err
+	case done == restored: // A failure would invite another try, which is refused.
+		note(cmd, "%v", errTorn)
+		return nil
+	default:
+		return errTorn
+	}
 }

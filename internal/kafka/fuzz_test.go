@@ -85,7 +85,7 @@ func FuzzRequests(f *testing.F) {
 	for _, request := range filledRequests() {
 		f.Add(new(wire).frames(request), true)
 	}
-	for key := kmsg.Key(operator.DescribeNodes); key <= kmsg.Key(operator.AcknowledgeLosses); key++ {
+	for key := kmsg.Key(operator.DescribeNodes); key <= kmsg.Key(operator.CountCommits); key++ {
 		request := &operator.Request{Header: operator.Header{API: key}, Question: []byte(`{"topic":"t","partition":1}`), Batches: plainBatch("a")}
 		f.Add(new(wire).frames(request), true)
 	}

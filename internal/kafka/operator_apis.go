@@ -31,6 +31,7 @@ type OperatorBackend interface {
 	ExportCatalog(context.Context, operator.None) (operator.Catalog, *kerr.Error)
 	ExportGroups(context.Context, operator.Coordinator) (operator.Groups, *kerr.Error)
 	ExportPartition(context.Context, operator.Partition) (operator.Extent, *kerr.Error)
+	CountCommits(context.Context, operator.Counting) (operator.Commits, *kerr.Error)
 	BeginRestore(context.Context, operator.ProducerIDs) (operator.None, *kerr.Error)
 	ImportBatches(operator.Import, []batch.Batch) *kerr.Error
 	Testify(context.Context, operator.Inquiry) (operator.Testimony, *kerr.Error)
@@ -53,6 +54,7 @@ func operatorAPIs() []api {
 		ownAPI(operator.ImportBatches, maxProduceBytes, importBatchesRule, (*connection).importBatches),
 		ownAPI(operator.Testify, maxRequestBytes, testifyRule, timed((*connection).testify)).describing(),
 		answered(operator.AcknowledgeLosses, acknowledgeLossesRule, Backend.AcknowledgeLosses),
+		answered(operator.CountCommits, countCommitsRule, Backend.CountCommits),
 	}
 }
 

@@ -198,6 +198,13 @@ var (
 	exportPartitionRule = ownRule[operator.Partition, operator.Extent]{cluster: opDescribe, question: func(who *caller, q operator.Partition) *kerr.Error {
 		return who.needOnTopic(opRead, service.TopicRef{ID: q.TopicID})
 	}}
+	// A pause holds up every transactional producer, which leave to read is not enough for.
+	countCommitsRule = ownRule[operator.Counting, operator.Commits]{cluster: opDescribe, question: func(who *caller, q operator.Counting) *kerr.Error {
+		if q == (operator.Counting{}) || who.mayEndTransactions() {
+			return nil
+		}
+		return kafkaerr.New(kerr.ClusterAuthorizationFailed, "a backup needs CLUSTER_ACTION on the cluster, to pause the transactions that commit meanwhile")
+	}}
 	// Checksums of records say something of them, and cost the node a read of its disk.
 	testifyRule = ownRule[operator.Inquiry, operator.Testimony]{cluster: opDescribe, question: func(who *caller, q operator.Inquiry) *kerr.Error {
 		if len(q.Spans) == 0 {

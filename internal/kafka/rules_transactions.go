@@ -64,8 +64,13 @@ var txnOffsetCommitRule = checked(func(who *caller, q *kmsg.TxnOffsetCommitReque
 	return amend(func(r *kmsg.TxnOffsetCommitResponse) { r.Topics = append(r.Topics, denied...) })
 })
 
+// mayEndTransactions is of other users' transactions.
+func (who *caller) mayEndTransactions() bool {
+	return who.mayOnCluster(kmsg.ACLOperationClusterAction) || who.needOnCluster(opAlter) == nil
+}
+
 var writeTxnMarkersRule = checked(func(who *caller, q *kmsg.WriteTxnMarkersRequest) verdict {
-	if who.mayOnCluster(kmsg.ACLOperationClusterAction) || who.needOnCluster(opAlter) == nil {
+	if who.mayEndTransactions() {
 		return verdict{}
 	}
 	type topic = kmsg.WriteTxnMarkersResponseMarkerTopic

@@ -5,7 +5,7 @@ import "github.com/google/uuid"
 // The keys are far from Kafka's and from other vendors'. They never change.
 const (
 	firstKey = 32000
-	lastKey  = 32009
+	lastKey  = 32010
 )
 
 // The APIs. Any node takes them, unless the comment says otherwise.
@@ -29,6 +29,8 @@ const (
 	Testify API[Inquiry, Testimony] = firstKey + iota
 	// AcknowledgeLosses records that an operator knows of some losses, so that they no longer decide a verdict.
 	AcknowledgeLosses API[Losses, None] = firstKey + iota
+	// CountCommits answers once every transaction that it counts has all its markers.
+	CountCommits API[Counting, Commits] = firstKey + iota
 )
 
 // None is a question or an answer with nothing in it.
@@ -132,6 +134,17 @@ type Topic struct {
 	Configs  map[string]string `json:"configs,omitempty"`
 }
 
+// Counting says what else to do to the commits of transactions. A pause ends by itself after a few seconds.
+type Counting struct {
+	Pause  bool `json:"pause,omitempty"`
+	Resume bool `json:"resume,omitempty"`
+}
+
+// Commits are equal only if no transaction has committed in between.
+type Commits struct {
+	Count int64 `json:"count"`
+}
+
 // A Coordinator is one of a Catalog's, from 0.
 type Coordinator struct {
 	Index int `json:"index"`
@@ -170,6 +183,8 @@ type Extent struct {
 	CompactedBefore  int64     `json:"compacted_before"`
 	TombstonesBefore int64     `json:"tombstones_before"`
 	Forgotten        Forgotten `json:"forgotten,omitzero"`
+	// No transaction has a batch or a marker from TransactedBefore on.
+	TransactedBefore int64 `json:"transacted_before"`
 	// StandIns has a batch with no records for each batch that the partition
 	// remembers of its producers, in order of offset.
 	StandIns []byte `json:"stand_ins,omitempty"`

@@ -13,6 +13,17 @@ import (
 // CompactedBefore returns the offset before which compaction has been ordered.
 func (p *Partition) CompactedBefore() Offset { return p.clean.offset }
 
+// TransactedBefore returns an offset from which on no transaction has a batch or a marker.
+func (p *Partition) TransactedBefore() Offset {
+	before := p.producers.forgotten.Before
+	for _, sender := range p.producers.byID {
+		if sender.open || sender.serial != 0 {
+			before = max(before, sender.last+1)
+		}
+	}
+	return before
+}
+
 // StandIns returns an empty batch for each one that the partition remembers of
 // its producers, in order. Imported in place of those that retention or
 // compaction has removed, they give the producers their state again.

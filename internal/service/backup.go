@@ -70,7 +70,8 @@ func (s *Service) ExportPartition(_ context.Context, asked operator.Partition) (
 				extent = operator.Extent{
 					Start: int64(p.Start()), End: int64(p.End()),
 					CompactedBefore: int64(p.CompactedBefore()), TombstonesBefore: int64(p.TombstonesBefore()),
-					Forgotten: operator.Forgotten{Before: int64(p.Forgotten().Before), Below: p.Forgotten().Below},
+					TransactedBefore: int64(p.TransactedBefore()),
+					Forgotten:        operator.Forgotten{Before: int64(p.Forgotten().Before), Below: p.Forgotten().Below},
 				}
 				for _, b := range p.StandIns() {
 					extent.StandIns = append(extent.StandIns, b...)
@@ -80,6 +81,23 @@ func (s *Service) ExportPartition(_ context.Context, asked operator.Partition) (
 		})
 	})
 	return extent, err
+}
+
+// CountCommits answers operator.CountCommits.
+func (s *Service) CountCommits(_ context.Context, asked operator.Counting) (commits operator.Commits, err *kerr.Error) {
+	err = s.operate(func(finish func(*kerr.Error)) {
+		count := s.transactions().CountCommits
+		if asked.Resume {
+			count = s.transactions().ResumeCommits
+		} else if asked.Pause {
+			count = s.transactions().PauseCommits
+		}
+		count(func(n int64, err *kerr.Error) {
+			commits.Count = n
+			finish(err)
+		})
+	})
+	return commits, err
 }
 
 // BeginRestore answers operator.BeginRestore.

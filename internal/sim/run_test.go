@@ -20,7 +20,7 @@ func TestSeedsPassAndReachEachRarePath(t *testing.T) {
 		"node fenced", "node lost", "lost node replaced", "move redirected", "leaders balanced", "replica balanced", "drain ordered", "move cancelled",
 		"offset committed", "coordinator failed over", "group protocols mixed", "access change repeated",
 		"transaction committed in protocol 1", "transaction committed in protocol 2", "transaction aborted", "transaction abandoned", "zombie fenced",
-		"aborted batch passed over", "page of aborted transactions", "offset held back by a transaction", "idle producers forgotten",
+		"aborted batch passed over", "page of aborted transactions", "offset held back by a transaction", "idle producers forgotten", "cut between commits",
 	}
 	for seed, result := range sim.RunMany(sim.Options{Seed: 1, Steps: steps}, 60, runtime.NumCPU()) {
 		if result.Violation != nil {

@@ -114,6 +114,11 @@ func (r *run) beginTransactions() {
 			r.withReplica(r.abortByHand)
 		}
 	})
+	r.repeat(3*time.Second, func() {
+		if !r.resting() {
+			r.cutBetweenCommits()
+		}
+	})
 }
 
 // abortByHand is an operator who takes an open transaction for one that hangs.

@@ -60,6 +60,7 @@ func (c *Coordinator) abandon() {
 	o := c.overlay
 	c.overlay = nil
 	o.sweeper.Stop()
+	o.resume(kerr.NotCoordinator)
 	for _, id := range slices.Sorted(maps.Keys(o.accounts)) {
 		t := o.accounts[id]
 		t.timer.Stop()
@@ -102,6 +103,7 @@ type request struct {
 var (
 	errNeedsMarkers    = new(kerr.Error)
 	errNeedsProducerID = new(kerr.Error)
+	errPaused          = new(kerr.Error)
 )
 
 func (n *Node) serve(r *request) {
@@ -129,6 +131,8 @@ func (c *Coordinator) run(r *request) {
 	switch result := r.decide(t); result {
 	case errNeedsMarkers:
 		t.whenMarked(again)
+	case errPaused:
+		t.whenResumed(again)
 	case errNeedsProducerID:
 		c.node.topics.WithProducerIDs(func(err error) { again(coordinator.Verdict(nil, err)) })
 	default:

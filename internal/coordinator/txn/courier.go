@@ -35,6 +35,9 @@ const (
 	askKnown
 	// askForget has an offset in place of a serial.
 	askForget
+	askCount
+	askPause
+	askResume
 )
 
 // A reply takes a question's answer: a transaction's serial number, if that was asked for, or an error.

@@ -78,6 +78,14 @@ func (n *Node) Open(replica *engine.Replica) *Coordinator {
 	return c
 }
 
+// at returns nil unless this node has a replica of the coordinator at an index, which another node may have sent.
+func (n *Node) at(index int) *Coordinator {
+	if index < 0 || index >= coordinator.Count {
+		return nil
+	}
+	return n.coordinators[index]
+}
+
 func checkID(id string) *kerr.Error {
 	if id == "" || len(id) > maxIDBytes {
 		return kerr.InvalidRequest

@@ -22,9 +22,9 @@ func (n *Node) Abort(replica *partition.Partition, p Producer, done func(*kerr.E
 		done(kerr.InvalidProducerEpoch)
 	default:
 		h := heldIn(replica, p, since)
-		n.askEveryCoordinator(askRevoke, h, func(known bool, err *kerr.Error) {
+		n.askEveryCoordinator(h.question(askRevoke), func(serial int64, err *kerr.Error) {
 			switch {
-			case known || err != nil:
+			case serial != 0 || err != nil:
 				done(err)
 			case replica.Epoch() != term:
 				done(kerr.NotLeaderForPartition)

@@ -85,8 +85,8 @@ func (n *Node) inquire() {
 		next(nil)
 		return
 	}
-	n.askEveryCoordinator(askKnown, h, func(known bool, err *kerr.Error) {
-		if !known && err == nil && h.isOpen() {
+	n.askEveryCoordinator(h.question(askKnown), func(serial int64, err *kerr.Error) {
+		if serial == 0 && err == nil && h.isOpen() {
 			h.abort(next)
 		} else {
 			next(nil)
@@ -94,22 +94,26 @@ func (n *Node) inquire() {
 	})
 }
 
-// askEveryCoordinator reports whether any answered with a serial number.
-func (n *Node) askEveryCoordinator(kind questionKind, h *holding, done func(known bool, err *kerr.Error)) {
-	e, q := n.engine, question{kind: kind, marker: marker{producer: h.producer}, participant: h.participant}
+func (h *holding) question(kind questionKind) question {
+	return question{kind: kind, marker: marker{producer: h.producer}, participant: h.participant}
+}
+
+// askEveryCoordinator adds up their answers.
+func (n *Node) askEveryCoordinator(q question, done reply) {
+	e := n.engine
 	e.Replica(engine.DirectoryGroup).Barrier(coordinator.Patience(e), func(err error) {
 		if err != nil {
-			done(false, kerr.CoordinatorNotAvailable)
+			done(0, kerr.CoordinatorNotAvailable)
 			return
 		}
 		var failure *kerr.Error
-		known, left := false, 1
+		sum, left := int64(0), 1
 		answered := func(serial int64, err *kerr.Error) {
-			if known = known || serial != 0; err != nil {
+			if sum += serial; err != nil {
 				failure = err
 			}
 			if left--; left == 0 {
-				done(known, failure)
+				done(sum, failure)
 			}
 		}
 		for i, name := range coordinator.Transactions {
@@ -125,11 +129,11 @@ func (n *Node) askEveryCoordinator(kind questionKind, h *holding, done func(know
 // findHolder looks for the id that owes a participant a marker of a producer's. A write is admitted on a committed
 // entry, so a leader that is current has its transaction in the overlay until that marker is committed.
 func (n *Node) findHolder(q question, found func(*live), otherwise reply) {
-	if q.index < 0 || q.index >= coordinator.Count || n.coordinators[q.index] == nil {
+	c := n.at(q.index)
+	if c == nil {
 		otherwise(0, kerr.NotCoordinator)
 		return
 	}
-	c := n.coordinators[q.index]
 	c.replica.Barrier(coordinator.Patience(n.engine), func(err error) {
 		if err != nil || !c.desk.Serving() {
 			otherwise(0, kerr.NotCoordinator)

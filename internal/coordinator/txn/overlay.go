@@ -18,6 +18,7 @@ type overlay struct {
 	// accounts has every id with a transaction open or ending, or with an entry in flight.
 	accounts map[string]*live
 	sweeper  *engine.Timer
+	pausing
 
 	// The rest belongs to the decision that is being made.
 	records, prefix []byte

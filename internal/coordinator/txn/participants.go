@@ -136,6 +136,12 @@ func (n *Node) answer(q question, done reply) {
 		n.revoke(q, done)
 	case askKnown:
 		n.findHolder(q, func(t *live) { done(t.serial, nil) }, done)
+	case askCount, askPause, askResume:
+		if c := n.at(q.index); c == nil {
+			done(0, kerr.NotCoordinator)
+		} else {
+			c.desk.Serve(&coordinator.Request{ReadOnly: true, Refuse: answer, Decide: func() { c.count(q.kind, done) }})
+		}
 	case askForget:
 		if replica := n.local.Partition(q.partition); replica != nil {
 			replica.Forget(partition.Offset(q.serial))

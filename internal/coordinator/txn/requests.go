@@ -113,6 +113,9 @@ func (n *Node) End(r *kmsg.EndTxnRequest, done func(*kmsg.EndTxnResponse)) {
 	n.serve(&request{
 		id: r.TransactionalID,
 		decide: func(t *live) *kerr.Error {
+			if t.overlay.pauseTimer != nil && len(t.open) > 0 { // An abort waits too, so that it overtakes no commit.
+				return errPaused
+			}
 			refusal := t.finish(Producer{r.ProducerID, r.ProducerEpoch}, r.Commit, r.Version >= 5)
 			next = t.producer
 			return refusal

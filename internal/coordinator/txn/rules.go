@@ -141,7 +141,9 @@ func (t *live) end(how outcome, raise bool) *kerr.Error {
 	}
 	t.change()
 	if t.producer, t.outcome = next, how; len(t.open) > 0 {
-		t.decided = undecided
+		if t.decided = undecided; how == committed {
+			t.overlay.commits++
+		}
 		t.account.end(marker{producer: fence, serial: t.serial, commit: how == committed, raised: raise})
 		t.overlay.records = appendMarker(append(t.overlay.records, recordEnd), t.marker)
 	}
