@@ -15,9 +15,9 @@ type Reign struct {
 	Run  uint32    `json:"run,omitempty"`
 }
 
-// Compare gives an order, which need not be that of time.
-func (r Reign) Compare(other Reign) int {
-	return cmp.Or(cmp.Compare(r.Term, other.Term), cmp.Compare(r.Run, other.Run))
+// CompareReigns gives an order, which need not be that of time.
+func CompareReigns(a, b Reign) int {
+	return cmp.Or(cmp.Compare(a.Term, b.Term), cmp.Compare(a.Run, b.Run))
 }
 
 // A Loss is a stretch of a group that was acknowledged and is gone, or that a recovery may have lost.
@@ -90,7 +90,7 @@ func (ls Losses) Add(accounts ...Loss) {
 // Sorted returns them by era and group.
 func (ls Losses) Sorted() []Loss {
 	return slices.SortedFunc(maps.Values(ls), func(a, b Loss) int {
-		return cmp.Or(cmp.Compare(a.Era, b.Era), cmp.Compare(a.Group, b.Group), a.Reign.Compare(b.Reign), cmp.Compare(a.key().end, b.key().end))
+		return cmp.Or(cmp.Compare(a.Era, b.Era), cmp.Compare(a.Group, b.Group), CompareReigns(a.Reign, b.Reign), cmp.Compare(a.key().end, b.key().end))
 	})
 }
 
