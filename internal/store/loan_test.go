@@ -27,7 +27,7 @@ func TestAReadOnLoanGivesOnlySoundEntriesAndNoPadding(t *testing.T) {
 		}
 		_, _ = n.read(1, 1, 15, transferBytes) // It would take the buffer, were that free.
 		if wantsDamage {
-			wantDamage(t, err)
+			_ = wantDamage(t, err)
 		} else if err != nil || !loan.Drawn() {
 			t.Fatalf("from %d: %v, and the loan is drawn: %t", from, err, loan.Drawn())
 		}
