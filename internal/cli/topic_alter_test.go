@@ -34,7 +34,7 @@ func TestConfigsAreSetShownAndReset(t *testing.T) {
 		"topic alter t --partitions 1 -c segment.ms=1":       "can only grow",
 		"topic alter t --partitions 3 -c segment.ms=1d":      "whole number",
 		"topic alter missing -c segment.ms=1":                "does not exist",
-		"topic create u -c max.decompressed.message.bytes=1": "one limit",
+		"topic create u -c remote.storage.enable=true": "no tiered storage",
 		"topic defaults -c retention.ms=1":                   "called log.retention.ms",
 		"topic defaults --reset retention.ms":                `no config "retention.ms"`,
 	} {
