@@ -27,16 +27,16 @@ func TestConfigsAreSetShownAndReset(t *testing.T) {
 	u.run("topic alter t --partitions 2").succeeds()
 
 	for command, want := range map[string]string{
-		"topic alter t":                                      "nothing to change",
-		"topic alter t -c segment.ms":                        "is not NAME=VALUE",
-		"topic alter t -c segment.ms=1 --reset segment.ms":   "given twice",
-		"topic alter t --reset retention":                    `no config "retention"`,
-		"topic alter t --partitions 1 -c segment.ms=1":       "can only grow",
-		"topic alter t --partitions 3 -c segment.ms=1d":      "whole number",
-		"topic alter missing -c segment.ms=1":                "does not exist",
-		"topic create u -c remote.storage.enable=true": "no tiered storage",
-		"topic defaults -c retention.ms=1":                   "called log.retention.ms",
-		"topic defaults --reset retention.ms":                `no config "retention.ms"`,
+		"topic alter t":                                    "nothing to change",
+		"topic alter t -c segment.ms":                      "is not NAME=VALUE",
+		"topic alter t -c segment.ms=1 --reset segment.ms": "given twice",
+		"topic alter t --reset retention":                  `no config "retention"`,
+		"topic alter t --partitions 1 -c segment.ms=1":     "can only grow",
+		"topic alter t --partitions 3 -c segment.ms=1d":    "whole number",
+		"topic alter missing -c segment.ms=1":              "does not exist",
+		"topic create u -c remote.storage.enable=true":     "no tiered storage",
+		"topic defaults -c retention.ms=1":                 "called log.retention.ms",
+		"topic defaults --reset retention.ms":              `no config "retention.ms"`,
 	} {
 		u.run(command).fails(want)
 	}
