@@ -42,7 +42,9 @@ func (t *Trail) Add(m operator.Mark) bool {
 }
 
 func (t Trail) sort() {
-	slices.SortFunc(t, func(a, b operator.Mark) int { return cmp.Or(cmp.Compare(a.End, b.End), controller.CompareReigns(a.Reign, b.Reign)) })
+	slices.SortFunc(t, func(a, b operator.Mark) int {
+		return cmp.Or(cmp.Compare(a.End, b.End), controller.CompareReigns(a.Reign, b.Reign))
+	})
 }
 
 // LossOf returns the loss of what a mark vouches for, from an offset on.
