@@ -118,7 +118,7 @@ func (c *Controller) quorum() Quorum {
 	quorum := Quorum{Leader: protocol.Leader().Node, Term: protocol.Term(), Commit: protocol.Commit()}
 	for _, m := range protocol.AppendMembers(nil) {
 		quorum.Members = append(quorum.Members, QuorumMember{
-			Member: m.Member, Voter: protocol.Config().IsVoter(m.Member), InSync: m.InSync, Match: m.Match, HeardAgo: c.engine.RaftNow() - m.Heard,
+			Member: m.Member, Voter: protocol.Config().IsVoter(m.Member), InSync: m.InSync, Match: m.Match, HeardAgo: c.engine.Now() - m.Heard,
 		})
 	}
 	slices.SortStableFunc(quorum.Members, func(a, b QuorumMember) int { return cmp.Compare(a.Node, b.Node) })

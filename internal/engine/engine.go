@@ -137,7 +137,7 @@ func (e *Engine) Err() error { return e.err }
 func (e *Engine) Advance(now raft.Time) {
 	lastTurn := e.now
 	e.now = max(e.now, now)
-	e.excuseLongTurn(lastTurn)
+	e.noteTurn(e.now - lastTurn)
 	e.readWallClock()
 	e.notePause(lastTurn)
 }

@@ -24,8 +24,9 @@ type link struct {
 	fullness          fullness
 	tight             bool
 	leaving, stopping bool
-	// raftHeard is heard, on the groups' clock.
-	raftHeard raft.Time
+	delay             time.Duration
+	// unread is the length of this node's latest long turn since then.
+	unread time.Duration
 	// hasData says that it has some log of this cluster.
 	hasData bool
 	// rivalUntil is how long it counts as part of a cluster that was recovered apart from this one.
@@ -123,6 +124,7 @@ func (l *link) ping() {
 			version: e.Version(), tight: e.Room() < 0, leaving: e.leaving, stopping: e.handover != nil,
 			copiers: e.copies.copiers, writing: e.takesWrites(),
 			era: e.founding.Era, branch: e.founding.Branch, blank: e.isBlank(), meeting: e.founding.Reunion != nil,
+			delayMilli: uint32(e.delay().Milliseconds()),
 		})
 	}
 }
@@ -163,7 +165,7 @@ func (l *link) emit() {
 }
 
 func (l *link) beat() {
-	if l.up && l.engine.now-l.heard > l.engine.options.Timing.Election {
+	if l.up && l.engine.now-l.heard > l.silenceLimit() {
 		l.lose()
 	}
 	l.noteUnheard()
@@ -233,7 +235,7 @@ func (l *link) admit(h header) bool {
 		l.run, l.disk, l.helloAfter = h.run, h.fromDisk, 0
 		e.forgetLeaders(l.node)
 	}
-	l.heard, l.raftHeard = e.now, e.RaftNow()
+	l.heard, l.delay, l.unread = e.now, time.Duration(h.delayMilli)*time.Millisecond, 0
 	l.received, l.rounds, l.hasData = h.seq, h.rounds, h.cluster != 0 && !h.blank
 	l.unixMilli, l.tight, l.leaving, l.stopping = h.unixMilli, h.tight, h.leaving, h.stopping
 	l.copies.copiers, l.copies.writing = h.copiers, h.writing

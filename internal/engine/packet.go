@@ -89,6 +89,8 @@ type header struct {
 	blank, meeting bool
 	// branch is the founding record's too, and always counts.
 	branch uint64
+	// delayMilli is how much later than usual the sender may answer.
+	delayMilli uint32
 }
 
 func appendHeader(b []byte, h header) []byte {
@@ -101,7 +103,8 @@ func appendHeader(b []byte, h header) []byte {
 	b = wire.AppendInt(wire.AppendBool(b, h.wantsHello), h.fullness)
 	b = wire.AppendInt(wire.AppendBool(wire.AppendBool(wire.AppendBool(b, h.tight), h.leaving), h.stopping), h.copiers)
 	b = wire.AppendBool(b, h.writing)
-	return wire.AppendBool(wire.AppendBool(wire.AppendInt(wire.AppendInt(b, h.era), h.branch), h.blank), h.meeting)
+	b = wire.AppendBool(wire.AppendBool(wire.AppendInt(wire.AppendInt(b, h.era), h.branch), h.blank), h.meeting)
+	return wire.AppendInt(b, h.delayMilli)
 }
 
 // content is what is left to read of a packet.
@@ -143,6 +146,7 @@ func (c *content) open(packet []byte, latestVersion int) (header, error) {
 		branch:     wire.Int[uint64](r),
 		blank:      r.Bool(),
 		meeting:    r.Bool(),
+		delayMilli: wire.Int[uint32](r),
 	}
 	return h, r.Err()
 }

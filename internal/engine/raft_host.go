@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
@@ -11,7 +12,7 @@ import (
 // raftHost is a Replica as the protocol sees it.
 type raftHost Replica
 
-func (h *raftHost) Now() raft.Time { return h.engine.RaftNow() }
+func (h *raftHost) Now() raft.Time { return h.engine.now }
 
 func (h *raftHost) Send(m raft.Message) {
 	if l := h.engine.findLink(m.To.Node); l != nil && l.disk == m.To.Disk {
@@ -53,9 +54,20 @@ func (h *raftHost) SendSnapshot(to raft.Member) raft.Position { return (*Replica
 
 func (h *raftHost) Contact(m raft.Member) (heard raft.Time, up bool) {
 	if l := h.engine.findLink(m.Node); l != nil && l.disk == m.Disk {
-		return l.raftHeard, l.up
+		return l.heard, l.up
 	}
 	return 0, false
+}
+
+func (h *raftHost) Delay(m raft.Member) time.Duration {
+	e := h.engine
+	if m == e.self {
+		return e.delay()
+	}
+	if l := e.findLink(m.Node); l != nil && l.up && l.disk == m.Disk {
+		return e.delay() + l.delay
+	}
+	return 0
 }
 
 func (h *raftHost) InFlight(node raft.NodeID, bytes int) {

@@ -54,6 +54,8 @@ func (e *Engine) receiveItem(l *link, c *content, forUs bool) {
 	if found := e.replicas[group]; forUs && !kind.isForNode() && found != nil && found.err == nil {
 		r = found
 		r.Touch()
+	} else {
+		e.noteWork()
 	}
 	if kind == itemRaft {
 		if m := raft.ReadMessage(items, &c.entries); r != nil && items.Err() == nil {

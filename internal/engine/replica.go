@@ -191,7 +191,7 @@ func (r *Replica) flush() {
 	}
 	r.spreadCommit()
 	r.announce()
-	e, due := r.engine, r.engine.fromRaftTime(r.raft.Deadline())
+	e, due := r.engine, r.raft.Deadline()
 	if e.options.Offline {
 		due = raft.Never
 	}

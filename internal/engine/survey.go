@@ -105,7 +105,7 @@ func (e *Engine) hearsMajority() bool {
 	voters, heard := e.directory.replica.raft.Config().Voters, 0
 	for _, m := range voters {
 		at, up := (*raftHost)(e.directory.replica).Contact(m)
-		if m == e.self || (up && e.RaftNow()-at < e.options.Timing.Election/2) {
+		if m == e.self || (up && e.now-at < e.options.Timing.Election/2) {
 			heard++
 		}
 	}

@@ -116,7 +116,7 @@ func (r *Raft) Persisted(seq WriteSeq) {
 }
 
 func (r *Raft) diskHung() bool {
-	return len(r.disk.writes) > 0 && r.host.Now()-r.disk.writes[0].queued > r.options.Timing.diskStall()
+	return len(r.disk.writes) > 0 && r.overdue(r.self, r.disk.writes[0].queued, r.options.Timing.diskStall())
 }
 
 // Retire stops a replica that has left its group, and returns the write that

@@ -18,7 +18,7 @@ func (r *Raft) jitter(limit time.Duration) time.Duration {
 // awaitLeader puts the next campaign a whole election timeout after since.
 func (r *Raft) awaitLeader(since Time) {
 	election := r.options.Timing.Election
-	r.electionAt, r.backoff = since+election+r.jitter(election/2), 0
+	r.electionAt, r.backoff, r.hurried = since+election+r.jitter(election/2), 0, false
 }
 
 // hurry brings the next campaign forward, for when the leader is known to be
@@ -32,13 +32,13 @@ func (r *Raft) hurry(delay time.Duration, absent ...Member) {
 			delay += r.options.Timing.retry()
 		}
 	}
-	r.electionAt, r.backoff = min(r.electionAt, r.host.Now()+delay), 0
+	r.electionAt, r.backoff, r.hurried = min(r.electionDue(), r.host.Now()+delay), 0, true
 }
 
 func (r *Raft) retryCampaign() {
 	timing := r.options.Timing
 	r.backoff = min(max(2*r.backoff, timing.retry()), timing.Election/2)
-	r.electionAt = r.host.Now() + r.backoff + r.jitter(r.backoff)
+	r.electionAt, r.hurried = r.host.Now()+r.backoff+r.jitter(r.backoff), false
 }
 
 // mayCampaign also admits a voter whose removal is not yet committed: it may
@@ -147,15 +147,19 @@ func (r *Raft) tally() {
 	case len(c.refused) > 0 && !r.hasQuorum(r.mayYetVote):
 		r.become(Unattached)
 		r.retryCampaign()
+		if delay := r.majorityDelay(); delay > 0 { // rivals must start whole turns apart
+			r.electionAt, r.hurried = r.electionAt+r.jitter(delay), true
+		}
 	}
 }
 
 func (r *Raft) mayYetVote(m Member) bool {
-	if m == r.self || slices.Contains(r.campaign.granted, m) {
+	c := r.campaign
+	if m == r.self || (c != nil && slices.Contains(c.granted, m)) {
 		return true
 	}
 	_, up := r.host.Contact(m)
-	return up && !slices.Contains(r.campaign.refused, m)
+	return up && (c == nil || !slices.Contains(c.refused, m))
 }
 
 // vouchedEnd is the newest log that this member may have helped to commit.
@@ -170,7 +174,7 @@ func (r *Raft) vouchedEnd() Position {
 // counted, two followers could assure each other of a dead leader for ever.
 func (r *Raft) hasLiveLeader() bool {
 	f := r.following
-	return r.role == Leader || (f != nil && f.inContact && r.host.Now()-f.heard < r.options.Timing.Election)
+	return r.role == Leader || (f != nil && f.inContact && r.host.Now()-f.heard < r.options.Timing.Election+r.majorityDelay())
 }
 
 func (r *Raft) onPreVote(m Message, newTerm bool) {

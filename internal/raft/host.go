@@ -28,6 +28,9 @@ type Host interface {
 	// Contact tells when m's node was last heard from, in any group, and
 	// whether it is thought to be up.
 	Contact(m Member) (heard Time, up bool)
+	// Delay tells how much later than usual m may answer, for the long turns of
+	// its node and of this one. It is zero if m is down.
+	Delay(m Member) time.Duration
 	// InFlight adds to the entry bytes that a node has yet to acknowledge.
 	InFlight(node NodeID, bytes int)
 	// Congested reports whether those bytes, summed over all groups, are at

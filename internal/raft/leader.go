@@ -98,7 +98,7 @@ func (r *Raft) tickLeader() {
 	l, now := r.leading, r.host.Now()
 	r.scheduleHeartbeat()
 	heard := func(m Member) bool {
-		return m == r.self || now-l.follower(m).heard < r.options.Timing.quorumSilence()
+		return m == r.self || !r.overdue(m, l.follower(m).heard, r.options.Timing.quorumSilence())
 	}
 	alone := r.hasQuorum(func(m Member) bool { return m == r.self })
 	if !r.hasQuorum(heard) || (r.diskHung() && !alone) {
@@ -113,9 +113,10 @@ func (r *Raft) tickLeader() {
 		}
 	}
 	for _, p := range l.followers {
-		r.checkLag(p)
+		if r.checkLag(p); !r.heartbeatWaits(p) {
+			p.probeDue, p.beatSeq, p.beatAt = true, l.seq+1, now
+		}
 	}
-	l.heartbeatDue = true
 	r.offerQuiet()
 }
 

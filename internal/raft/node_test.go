@@ -272,6 +272,8 @@ func (n *node) Contact(m Member) (Time, bool) {
 	return n.peers[m.Node].heard, n.peers[m.Node].up
 }
 
+func (n *node) Delay(Member) Time { return 0 }
+
 func (n *node) InFlight(id NodeID, bytes int) { n.peers[id].inFlight += bytes }
 
 func (n *node) Congested(id NodeID) bool { return n.peers[id].inFlight >= n.linkBytes }

@@ -25,6 +25,9 @@ type progress struct {
 	// answered is the newest append that the follower has answered.
 	answered uint64
 	heard    Time
+	// The latest heartbeat fell due at beatAt, and is numbered beatSeq or later.
+	beatSeq uint64
+	beatAt  Time
 
 	probeDue, loading bool
 	snapshotBase      Position
@@ -73,10 +76,10 @@ func (r *Raft) noteCaughtUp(p *progress) {
 }
 
 func (r *Raft) checkLag(p *progress) {
-	now, timing := r.host.Now(), r.options.Timing
-	if now-p.heard > timing.Election {
+	timing := r.options.Timing
+	if r.overdue(p.member, p.heard, timing.Election) {
 		r.loseFollower(p)
-	} else if p.match < p.mark && now-p.markedAt > timing.lag() {
+	} else if p.match < p.mark && r.overdue(p.member, p.markedAt, timing.lag()) {
 		p.inSync = false
 	}
 }

@@ -55,9 +55,11 @@ type Raft struct {
 	quiet      bool
 	abstaining bool
 	electionAt Time
-	backoff    time.Duration
-	rounds     uint64
-	err        error
+	// hurried is set if electionAt waits for nobody's answer, so that no delay puts it off.
+	hurried bool
+	backoff time.Duration
+	rounds  uint64
+	err     error
 }
 
 // New starts a replica from what it had stored. A founding voter starts from
@@ -172,9 +174,9 @@ func (r *Raft) Deadline() Time {
 	case r.role == Leader:
 		return r.leading.heartbeatAt
 	case r.role == Follower:
-		return min(r.electionAt, r.following.nudgeAt)
+		return min(r.electionDue(), r.nudgeDue())
 	default:
-		return r.electionAt
+		return r.electionDue()
 	}
 }
 
@@ -185,7 +187,7 @@ func (r *Raft) Tick() {
 	case now < r.Deadline():
 	case r.role == Leader:
 		r.tickLeader()
-	case now >= r.electionAt:
+	case now >= r.electionDue():
 		r.onElectionTimeout()
 	default:
 		r.nudgeLeader()

@@ -25,6 +25,9 @@ func (r *run) progressWithMajority() {
 		return !slices.ContainsFunc(r.nodes, func(n *Node) bool { return n != r.keptDown && !n.Up() })
 	})
 	if !r.keptDown.Up() && r.survivesWithout(r.keptDown, engine.DirectoryGroup) {
+		if r.starving {
+			r.progressWhileStarved()
+		}
 		for _, group := range slices.Clone(r.live) {
 			if r.survivesWithout(r.keptDown, group) {
 				r.Reached["progress with a node down"]++
@@ -38,14 +41,19 @@ func (r *run) progressWithMajority() {
 
 // awaitWrite waits for a leader to commit something new.
 func (r *run) awaitWrite(group raft.GroupID) {
-	h, written := r.history(group), false
-	before, retryAt := h.acknowledged, r.now
+	h := r.history(group)
+	before := h.acknowledged
+	r.writeUntil(group, func(written bool) bool { return written && h.acknowledged > before })
+}
+
+func (r *run) writeUntil(group raft.GroupID, holds func(written bool) bool) {
+	written, retryAt := false, r.now
 	r.Await(fmt.Sprintf("a write to group %d", group), progressLimit, func() bool {
 		if leader := r.Leader(group); leader != nil && r.now >= retryAt {
 			retryAt = r.now + time.Second
 			leader.Do(func(*engine.Engine) { r.writeOnce(leader, group, func() { written = true }) })
 		}
-		return written && h.acknowledged > before
+		return holds(written)
 	})
 }
 
@@ -85,6 +93,7 @@ func (r *run) progressWithAll() {
 		})
 	}
 	r.awaitRemovals()
+	r.RunFor(max(r.slowUntil-r.now, 0))
 	r.Await("every group to fall quiet", progressLimit, func() bool {
 		return !slices.ContainsFunc(r.nodes, func(n *Node) bool {
 			return !n.Up() || slices.ContainsFunc(n.process.watched, func(watched *watchedReplica) bool { return !watched.quiet })

@@ -118,7 +118,7 @@ func (w *World) send(from *process, to raft.NodeID, parts [][]byte) {
 				if inOrder {
 					receiver.heard[from.node.ID] = w.now
 				}
-				receiver.engine.Receive(from.node.ID, packet)
+				receiver.receive(from.node.ID, packet)
 			})
 		}
 	}

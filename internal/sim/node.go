@@ -28,7 +28,7 @@ type Node struct {
 	process *process
 	// DiskLatency is the most that a job takes on a healthy disk.
 	DiskLatency time.Duration
-	// ReplicaCost is how long a turn takes for each replica that it serves. It must be set before they open.
+	// ReplicaCost is how long a turn takes for each replica that it serves.
 	ReplicaCost time.Duration
 	// Rack and Version are given to the engine at each start.
 	Rack    string
@@ -106,7 +106,7 @@ func (n *Node) Start() {
 	for _, founder := range w.nodes[:cmp.Or(w.config.Founders, len(w.nodes))] {
 		options.Peers[founder.ID] = fmt.Sprint("node-", founder.ID)
 	}
-	options.UnixMilli = func() int64 { return w.UnixMilli() + (n.wallError + p.spent).Milliseconds() }
+	options.UnixMilli = p.readWallClock
 	options.Store.FS, options.Store.Node, options.Store.Runner = n.disk, n.ID, (*runner)(p)
 	options.Store.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), w.rand.Uint64()))
 	n.process = p

@@ -1,15 +1,20 @@
 package sim_test
 
 import (
+	"maps"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/quorlog/quorlog/internal/engine"
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/sim"
 )
 
-const manyPartitions = 200
+const (
+	manyPartitions = 100
+	longTurn       = 2 * time.Second
+)
 
 // overload creates many partitions, such that a turn that serves them all takes each node so long.
 func (s *script) overload(turns ...time.Duration) {
@@ -19,12 +24,13 @@ func (s *script) overload(turns ...time.Duration) {
 	s.Node(1).CreateTopic(s.NewTopic("many", manyPartitions, 3), func([]raft.GroupID, error) {})
 }
 
-// settled reports whether every node's replicas are quiet, and known to be in sync.
+// settled reports whether the replicas of the nodes that are up are quiet, and known to be the ones in sync.
 func (s *script) settled() bool {
-	return !slices.ContainsFunc(s.Nodes(), func(n *sim.Node) bool {
+	up := slices.DeleteFunc(slices.Clone(s.Nodes()), func(n *sim.Node) bool { return !n.Up() })
+	return !slices.ContainsFunc(up, func(n *sim.Node) bool {
 		e := n.Engine()
 		for group := range e.Directory().Groups {
-			if len(e.Leadership(group).InSync) < 3 {
+			if len(e.Leadership(group).InSync) != len(up) {
 				return true
 			}
 		}
@@ -32,17 +38,93 @@ func (s *script) settled() bool {
 	})
 }
 
+// awaitSettled also wants few elections to be undone by the next.
+func (s *script) awaitSettled(what string) {
+	s.t.Helper()
+	elections := s.Reached["election"]
+	s.RunFor(longTurn)
+	s.Await(what+" to settle", 30*longTurn, s.settled)
+	if elections = s.Reached["election"] - elections; elections > manyPartitions*3/2 {
+		s.t.Fatalf("%s took %d elections", what, elections)
+	}
+}
+
 func TestNodesWhoseTurnsOutlastTheElectionTimeoutSettle(t *testing.T) {
-	const long = 2 * time.Second
-	for name, turns := range map[string][]time.Duration{"every node": {long, long, long}, "one node": {long, 0, 0}} {
+	for name, turns := range map[string][]time.Duration{
+		"every node":    {longTurn, longTurn, longTurn},
+		"one node":      {longTurn, 0, 0},
+		"two nodes":     {longTurn, longTurn, 0},
+		"unequal nodes": {longTurn * 3 / 2, longTurn / 4, 0},
+	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, 1, three, func(s *script) {
 				s.overload(turns...)
-				s.Await("the new partitions to settle", 25*long, s.settled)
-				s.Node(1).Pause(true)
-				s.RunFor(3 * time.Second)
-				s.Node(1).Pause(false)
-				s.Await("the woken partitions to settle", 15*long, s.settled)
+				s.awaitSettled("the new partitions")
+				s.Node(2).Kill()
+				s.awaitSettled("the survivors")
+				s.write(s.Leader(s.group).ID, anonymous)
+				s.Node(2).Start()
+				s.awaitSettled("the restarted node")
+			})
+		})
+	}
+}
+
+// stall wakes all of a node's replicas, which takes it a long turn.
+func (s *script) stall(node raft.NodeID) {
+	s.Node(node).ReplicaCost = 3 * longTurn / manyPartitions
+	s.Node(node).Do(func(e *engine.Engine) {
+		for _, group := range slices.Sorted(maps.Keys(e.Directory().Groups)) {
+			e.Replica(group).Touch()
+		}
+	})
+	s.Node(node).ReplicaCost = 0
+}
+
+func playWithManyPartitions(t *testing.T, story func(s *script)) {
+	t.Helper()
+	play(t, 1, three, func(s *script) {
+		s.overload(0, 0, 0)
+		s.awaitSettled("the new partitions")
+		story(s)
+	})
+}
+
+func TestALongTurnLosesNoPeer(t *testing.T) {
+	playWithManyPartitions(t, func(s *script) {
+		woken := s.Reached["quiet group woken"]
+		s.stall(1)
+		s.RunFor(5 * longTurn)
+		s.want("the groups woken", s.Reached["quiet group woken"], woken)
+	})
+}
+
+func TestPromptMajorityReplacesASlowLeader(t *testing.T) {
+	playWithManyPartitions(t, func(s *script) {
+		s.write(1, anonymous)
+		s.stall(1)
+		s.Await("another leader", 1600*time.Millisecond, func() bool { return s.raft(2).Role() == raft.Leader || s.raft(3).Role() == raft.Leader })
+	})
+}
+
+func TestFailoverDoesNotWaitOutADelay(t *testing.T) {
+	for name, c := range map[string]struct {
+		slow  raft.NodeID
+		rest  time.Duration
+		fault func(*sim.Node)
+		limit time.Duration
+	}{
+		"killed beside a follower that was just slow": {2, 0, (*sim.Node).Kill, 100 * time.Millisecond},
+		"killed just after it was slow":               {1, 0, (*sim.Node).Kill, 100 * time.Millisecond},
+		"silent beside a follower that was just slow": {2, 0, (*sim.Node).CutPower, 1200 * time.Millisecond},
+		"silent long after it was slow":               {1, 12 * longTurn, (*sim.Node).CutPower, 1200 * time.Millisecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			playWithManyPartitions(t, func(s *script) {
+				s.stall(c.slow)
+				s.RunFor(3*longTurn + time.Second + c.rest)
+				c.fault(s.Node(1))
+				s.Await("another leader", c.limit, func() bool { return s.Leader(s.group) != nil })
 			})
 		})
 	}

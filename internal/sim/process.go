@@ -36,9 +36,7 @@ type process struct {
 	wakeAt          raft.Time
 	jobs            int
 	frozen, stalled gate
-	// spent is how long the latest turn takes, until that has passed, and backlog what arrives meanwhile.
-	spent   time.Duration
-	backlog []func()
+	pace
 }
 
 func newProcess(n *Node) *process {
@@ -96,9 +94,7 @@ func (p *process) endTurn() {
 	w := p.node.world
 	p.engine.Flush()
 	p.inTurn = false
-	if p.spent > 0 {
-		w.After(p.spent, p.takeBacklog)
-	}
+	p.spendTurn()
 	w.checkProcess(p)
 	if err := p.engine.Err(); err != nil {
 		p.exit(err)
@@ -111,16 +107,6 @@ func (p *process) endTurn() {
 			}
 		})
 	}
-}
-
-func (p *process) takeBacklog() {
-	backlog := p.backlog
-	p.spent, p.backlog = 0, nil
-	p.turn(func() {
-		for _, f := range backlog {
-			f()
-		}
-	})
 }
 
 func (p *process) exit(cause error) {
@@ -184,11 +170,10 @@ func (a *app) Opened(r *engine.Replica) {
 	default:
 		watched.openCommands()
 	}
-	if changed := r.Changed; p.node.ReplicaCost > 0 {
-		r.Changed = func() {
-			p.spent += p.node.ReplicaCost
-			changed()
-		}
+	changed := r.Changed
+	r.Changed = func() {
+		p.spent += p.node.ReplicaCost
+		changed()
 	}
 	r.Intercept(func(m engine.Machine) engine.Machine { return &checkedMachine{Machine: m, watched: watched} })
 }

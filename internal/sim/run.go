@@ -62,6 +62,8 @@ type run struct {
 	quarry   int
 	keptDown *Node
 	finished bool
+	// starving is set in the one run of four whose nodes run short of processor time.
+	starving bool
 }
 
 // Run makes one run. Its seed chooses the cluster's size and limits, the kinds
@@ -135,6 +137,9 @@ func newRun(seed uint64) *run {
 	for share := pick(w, 0.2, 0.5, 1); len(r.faults) == 0; {
 		r.faults = slices.DeleteFunc(slices.Clone(faults), func(fault) bool { return !w.chance(share) })
 	}
+	if r.starving = seed%4 == 2; r.starving {
+		r.faults = append(r.faults, slices.Repeat([]fault{(*run).starveForAWhile}, 1+len(r.faults)/4)...)
+	}
 	rate := func() float64 { return pick(w, 0, 0, 0.001, 0.02, 0.15) }
 	w.network.weather = Weather{Loss: rate(), Duplication: rate(), Delay: rate(), Latency: w.between(50*time.Microsecond, 20*time.Millisecond)}
 	for _, n := range w.nodes {
@@ -207,6 +212,7 @@ func (r *run) heal() {
 func (r *run) calm() {
 	r.calmed = true
 	r.Heal()
+	r.feed()
 	r.network.weather = Weather{Latency: r.network.weather.Latency}
 	for _, n := range r.nodes {
 		n.Disarm()

@@ -15,7 +15,7 @@ func TestSeedsPassAndReachEachRarePath(t *testing.T) {
 		"truncation", "snapshot installed", "joint change", "replica removed", "quiet group woken", "transfer",
 		"outcome unknown", "command not committed", "retry given its first offset", "repeated key given its first index",
 		"power cut inside a disk job", "failed disk operation", "disk wiped", "damage repaired", "disk found nearly full",
-		"older disk put back", "progress with a node down",
+		"older disk put back", "progress with a node down", "turn longer than an election timeout",
 		"records expired", "compaction", "tombstones removed", "wall clock stepped",
 		"node fenced", "node lost", "lost node replaced", "move redirected", "leaders balanced", "replica balanced", "drain ordered", "move cancelled",
 		"offset committed", "coordinator failed over", "group protocols mixed", "access change repeated",

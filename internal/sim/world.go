@@ -53,6 +53,8 @@ type World struct {
 	largestWrite int
 	// wallsErred is set once any wall clock has been wrong.
 	wallsErred bool
+	// slowUntil is when every node will have stopped allowing for the long turns so far.
+	slowUntil time.Duration
 	// These let a fault strike at the worst moment. They must not change anything at once.
 	onElection func(winner *Node, group raft.GroupID)
 	onPromise  func(n *Node, afterTruncation bool)
