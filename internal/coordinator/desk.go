@@ -56,7 +56,9 @@ func (d *Desk) Attach(machine engine.Machine, closed func()) {
 		}
 	}
 	// A full cluster is drained by its consumers, which must be able to join and commit, and read only as far as transactions have ended.
-	r.Attach(machine, engine.MachineOptions{Inline: true, UsesReserve: true, SnapshotAfterBytes: r.Engine().Limits().SnapshotAfterBytes / 4})
+	r.Attach(machine, engine.MachineOptions{
+		Inline: true, ShortLog: true, UsesReserve: true, SnapshotAfterBytes: r.Engine().Limits().SnapshotAfterBytes / 4,
+	})
 }
 
 // Apply gives a machine's apply each decision among entries.

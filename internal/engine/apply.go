@@ -49,8 +49,10 @@ type MachineOptions struct {
 	Keeper Keeper
 	// SnapshotAfterBytes, if set, replaces the one in Limits.
 	SnapshotAfterBytes int
-	// UsesReserve lets a group go on writing to a nearly full disk, until that is
-	// exhausted. It is for a small machine whose log is not retained, and keeps that log short.
+	// ShortLog snapshots far sooner while the disk is nearly full, or once the
+	// last snapshot is old. It is for a small machine whose log is not retained.
+	ShortLog bool
+	// UsesReserve lets a group with a ShortLog go on writing to a nearly full disk, until that is exhausted.
 	UsesReserve bool
 	// SnapshotFrom holds snapshots back until the replay reaches this index,
 	// for a machine that starts out ahead of it.

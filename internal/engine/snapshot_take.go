@@ -18,7 +18,7 @@ const (
 	// A retained log that has been idle for idleElections is snapshotted at a
 	// fraction of the usual size, so that many idle groups restart quickly.
 	idleElections, idleFraction = 30, 128
-	// A small machine's log is kept to a fraction of its usual length while it is written out of the disk's
+	// A ShortLog is kept to a fraction of its usual length while it is written out of the disk's
 	// reserve, or if the last snapshot is staleElections old. A trickle would otherwise grow for hours.
 	smallFraction, staleElections = 64, 60
 )
@@ -97,7 +97,7 @@ func (t *snapshotTaker) idleDeadline(e *Engine) raft.Time {
 // snapshots never cost more than the writes that they replace.
 func (r *Replica) snapshotDue() bool {
 	t, after := &r.taker, r.machineOptions.SnapshotAfterBytes
-	if r.machineOptions.UsesReserve && (r.engine.DiskFull() || t.stale(r.engine)) {
+	if r.machineOptions.ShortLog && (r.engine.DiskFull() || t.stale(r.engine)) {
 		after /= smallFraction
 	}
 	worthwhile := int64(t.unsavedBytes) >= r.snapshot.Bytes
