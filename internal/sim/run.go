@@ -206,6 +206,7 @@ func (r *run) heal() {
 	r.Await("a disk to be put back", time.Minute, func() bool { return !r.rollingBack })
 	r.healing = true
 	r.calm()
+	r.awaitLongTurns()
 }
 
 // calm ends the faults that are under way, and starts no more.

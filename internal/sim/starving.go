@@ -81,6 +81,13 @@ func (r *run) feed() {
 	}
 }
 
+// awaitLongTurns lets the turns that are under way end. Under more load than a node can read, they can take minutes.
+func (r *run) awaitLongTurns() {
+	r.Await("the long turns to end", time.Hour, func() bool {
+		return !slices.ContainsFunc(r.nodes, func(n *Node) bool { return n.Up() && n.process.spent > 0 })
+	})
+}
+
 func (r *run) starveForAWhile(victim *Node) {
 	r.starve(victim)
 	r.After(2*r.faultLength(), func() {
@@ -101,4 +108,5 @@ func (r *run) progressWhileStarved() {
 		}
 	}
 	r.feed()
+	r.awaitLongTurns()
 }
