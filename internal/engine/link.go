@@ -57,6 +57,8 @@ type link struct {
 	// congested the replicas that wait for that to fall.
 	inFlight  int
 	congested []*Replica
+	// resumed has just left that queue, and is the only one that may pass it.
+	resumed *Replica
 }
 
 // findLink returns the link to node, or nil.
@@ -267,9 +269,9 @@ func (l *link) warn(message string, args ...any) {
 // peer whose window has room, and reports whether there was one.
 func (e *Engine) resumeCongested() bool {
 	for _, l := range e.links {
-		if len(l.congested) > 0 && l.inFlight < e.limits.WindowBytes {
+		if l.resumed = nil; len(l.congested) > 0 && l.inFlight < e.limits.WindowBytes {
 			r := l.congested[0]
-			l.congested[0], l.congested = nil, l.congested[1:]
+			l.resumed, l.congested[0], l.congested = r, nil, l.congested[1:]
 			r.waitsFor = slices.DeleteFunc(r.waitsFor, func(node raft.NodeID) bool { return node == l.node })
 			r.Touch()
 			return true

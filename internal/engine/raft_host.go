@@ -85,7 +85,8 @@ func (h *raftHost) Congested(node raft.NodeID) bool {
 	if r := (*Replica)(h); r.spares(l) || r.copyMustWait(l) {
 		return true
 	}
-	if l.inFlight < h.engine.limits.WindowBytes {
+	// A group that refilled the window as its own appends were acknowledged would starve those that wait.
+	if l.inFlight < h.engine.limits.WindowBytes && (len(l.congested) == 0 || l.resumed == (*Replica)(h)) {
 		return false
 	}
 	if !slices.Contains(h.waitsFor, node) {

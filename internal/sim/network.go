@@ -123,10 +123,10 @@ func (w *World) send(from *process, to raft.NodeID, parts [][]byte) {
 		}
 	}
 	if w.chance(weather.Duplication) {
-		w.After(w.between(time.Millisecond, 3*time.Second), func() { arrive(false) })
+		w.After(from.spent+w.between(time.Millisecond, 3*time.Second), func() { arrive(false) })
 	}
 	if w.chance(weather.Delay) {
-		w.After(w.between(time.Millisecond, 3*time.Second), func() { arrive(false) })
+		w.After(from.spent+w.between(time.Millisecond, 3*time.Second), func() { arrive(false) })
 		return
 	}
 	route.lastArrival = max(route.lastArrival, w.now+from.spent+w.latency())

@@ -129,3 +129,21 @@ func TestFailoverDoesNotWaitOutADelay(t *testing.T) {
 		})
 	}
 }
+
+func TestBusyGroupsLeaveOthersATurnAtTheWindow(t *testing.T) {
+	play(t, 1, sim.Config{Nodes: 3, Limits: engine.Limits{WindowBytes: 2 << 10, BatchBytes: 100}}, func(s *script) {
+		var busy []raft.GroupID
+		for _, name := range []string{"a", "b", "c"} {
+			busy = append(busy, s.CreatePartition(name, 1, 2, 3))
+			s.AwaitAgreement(busy[len(busy)-1], 10*time.Second)
+		}
+		var flood []*sim.Attempt
+		for i := range 300 {
+			flood = append(flood, s.Node(1).Produce(busy[i%len(busy)], anonymous))
+		}
+		s.write(1, anonymous)
+		if ended := len(slices.DeleteFunc(flood, func(a *sim.Attempt) bool { return !a.Ended })); ended > 50 {
+			t.Fatalf("one write waited for %d of other groups", ended)
+		}
+	})
+}
