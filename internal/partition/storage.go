@@ -3,6 +3,7 @@ package partition
 import (
 	"errors"
 	"io"
+	"time"
 
 	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/store"
@@ -151,12 +152,18 @@ func (p *Partition) save() {
 		if p.saving = false; err != nil {
 			p.saveAfter = e.Now() + e.Timing().Election/2
 		}
-		if errors.Is(err, store.ErrDiskFull) { // each attempt fills the disk for a moment
-			p.saveAfter += 4 * (e.Now() - began)
+		if errors.Is(err, store.ErrDiskFull) {
+			p.saveAfter += restAfterFilling(e.Now()-began, r.Bytes())
 		}
 		r.Touch()
 	})
 	p.wakeAt(e.Now())
+}
+
+// restAfterFilling spaces out attempts that each fill the disk for a moment. Time that the
+// replica's size does not explain was a pause, which must not keep the room from being used once it is there.
+func restAfterFilling(took time.Duration, bytes int64) time.Duration {
+	return 4 * min(took, time.Duration(1+bytes/rewriteBytesPerSecond)*time.Second)
 }
 
 // tellLaggards lets a follower delete without the order. One whose disk is full
