@@ -2,6 +2,7 @@ package partition
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/quorlog/quorlog/internal/batch"
 	"github.com/quorlog/quorlog/internal/raft"
@@ -72,6 +73,12 @@ func batchIn(entry raft.Entry) batchEntry {
 		return e
 	}
 	return nil
+}
+
+// headOf copies as much of a batch's entry as holds all but its records. It is for keeping while the disk
+// is awaited: the entry itself would keep all that was read with it, and every partition may wait at once.
+func headOf(entry raft.Entry) raft.Entry {
+	return slices.Clone(entry[:min(len(entry), raft.EntryHeaderBytes+prefixBytes+serialBytes+batch.HeaderBytes)])
 }
 
 // BatchIn returns the record batch in one of a partition's entries, or nil.

@@ -88,6 +88,7 @@ func (p *Partition) passExpired(passed raft.Entry, from, through raft.Index, now
 		done(passed, nil, nil)
 		return
 	}
+	passed = headOf(passed)
 	p.read(from, through, p.replica.Engine().Limits().BatchBytes, func(entries raft.Entries, err error) {
 		if err != nil {
 			done(passed, nil, nil)

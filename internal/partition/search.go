@@ -37,7 +37,7 @@ type search struct {
 // A goal is exact if the batch is known to be the first to reach it.
 type goal func(raft.Entry, batchEntry) (reached, exact bool)
 
-// search calls done with the batches on either side of the goal. Either may be nil.
+// search calls done with the batches on either side of the goal. Either may be nil, or only a head.
 func (p *Partition) search(test goal, done func(passed, found raft.Entry, err error)) {
 	s := &search{partition: p, low: p.start.index + 1, high: p.replica.Applied(), test: test, done: done}
 	// Readers often start at the beginning, so that is tried first.
@@ -114,6 +114,7 @@ func (s *search) probe(middle, from raft.Index, bytes int) {
 		s.bisect()
 		return
 	}
+	s.passed, s.found = headOf(s.passed), headOf(s.found)
 	s.partition.read(from, s.high, bytes, func(entries raft.Entries, err error) {
 		if damage := (*store.DamageError)(nil); errors.As(err, &damage) && damage.Through >= from {
 			s.skipped = append(s.skipped, damage)

@@ -27,7 +27,11 @@ func (p *Partition) OffsetAt(timestamp int64, done func(Found, error)) {
 		}
 		// The record that raised the tally may have been removed since, so the lookup reads on.
 		l := &lookup{partition: p, through: p.replica.Applied(), least: timestamp, found: notFound, done: done}
-		l.examine(raft.Entries(found))
+		if len(found) < found.Size() {
+			l.readFrom(found.Index())
+		} else {
+			l.examine(raft.Entries(found))
+		}
 	})
 }
 

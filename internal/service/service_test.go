@@ -69,6 +69,8 @@ type countedDisk struct {
 	reads, readBytes atomic.Int64
 	// syncNanos is how long a sync takes.
 	syncNanos atomic.Int64
+	// onRead, if set, is given the number of each read.
+	onRead atomic.Pointer[func(int64)]
 }
 
 type countedDir struct {
@@ -97,7 +99,9 @@ func (d countedDir) Open(name string) (vfs.File, error) {
 }
 
 func (f countedFile) ReadAt(p []byte, offset int64) (int, error) {
-	f.disk.reads.Add(1)
+	if number, onRead := f.disk.reads.Add(1), f.disk.onRead.Load(); onRead != nil {
+		(*onRead)(number)
+	}
 	f.disk.readBytes.Add(int64(len(p)))
 	return f.File.ReadAt(p, offset)
 }
