@@ -1,10 +1,12 @@
 package kafka_test
 
 import (
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -55,5 +57,22 @@ func TestAResponseThatWaitsForItsConsumerKeepsItsRecords(t *testing.T) {
 		}
 		answer := receive[*kmsg.FetchResponse](slow, at(1)).Topics[0].Partitions[0]
 		wantEqual(t, "the slow consumer has its record", fetchedValues(t, answer) == values[1], true)
+	})
+}
+
+// The budget counts small batches once, as the response's own bytes.
+func TestAResponseThatWaitsForItsConsumerDoesNotKeepWhatItHasCopied(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		var original weak.Pointer[byte]
+		r.read = func(fetch *service.Fetch) {
+			small := plainBatch("small")
+			original, fetch.Reads[0].Batches = weak.Make(&small[0]), [][]byte{small}
+		}
+		slow, request := r.dial(), fetchRequest(12, anyTopic, 0, 0)
+		slow.send(request)
+		synctest.Wait()
+		runtime.GC()
+		wantEqual(t, "the original is kept", original.Value() != nil, false)
+		wantEqual(t, "the record", fetchedValues(t, receive[*kmsg.FetchResponse](slow, request).Topics[0].Partitions[0]), "small")
 	})
 }

@@ -25,10 +25,10 @@ type fetchEncoder struct {
 	hints   leaderHints
 }
 
-// appendFetchResponse releases the fetch once the output has been sent.
+// appendFetchResponse releases the fetch's loans once the output has been sent.
 func (o *output) appendFetchResponse(correlationID, throttleMillis int32, request *kmsg.FetchRequest, fetch *service.Fetch) {
 	e := fetchEncoder{output: o, request: request, hints: leaderHints{listener: fetch.Listener}}
-	o.fetches = append(o.fetches, fetch)
+	o.loans = append(o.loans, fetch.TakeLoans()...)
 	start := o.begin(correlationID, request.IsFlexible())
 	e.int32(throttleMillis)
 	if request.Version >= 7 {

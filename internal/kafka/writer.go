@@ -140,8 +140,7 @@ type output struct {
 	splices      []splice
 	splicedBytes int
 	pieces       net.Buffers
-	// fetches own the batches' memory.
-	fetches []*service.Fetch
+	loans        service.Loans
 }
 
 type splice struct {
@@ -209,15 +208,13 @@ func (o *output) addPieces(bytes []byte) {
 }
 
 func (o *output) recycle() {
-	for _, fetch := range o.fetches {
-		fetch.Release()
-	}
+	o.loans.Release()
 	if cap(o.bytes) > maxPooledOutputBytes {
 		return
 	}
 	clear(o.splices)
 	clear(o.pieces)
-	clear(o.fetches)
-	*o = output{bytes: o.bytes[:0], splices: o.splices[:0], pieces: o.pieces[:0], fetches: o.fetches[:0]}
+	clear(o.loans)
+	*o = output{bytes: o.bytes[:0], splices: o.splices[:0], pieces: o.pieces[:0], loans: o.loans[:0]}
 	outputsFor(cap(o.bytes)).Put(o)
 }

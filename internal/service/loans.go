@@ -43,9 +43,20 @@ func (l *loan) release() {
 
 // Release lets the memory of the reads' batches be used again. It is due after
 // each Service.Fetch, failed or not, once nothing will look at them any more.
-func (f *Fetch) Release() {
-	for _, held := range f.loans {
+func (f *Fetch) Release() { f.TakeLoans().Release() }
+
+// Loans are the buffers that some batches are in.
+type Loans []*loan
+
+// TakeLoans passes the duty to Release to one who would not keep the whole fetch alive.
+func (f *Fetch) TakeLoans() (taken Loans) {
+	taken, f.loans = f.loans, nil
+	return taken
+}
+
+// Release is due once.
+func (l Loans) Release() {
+	for _, held := range l {
 		held.release()
 	}
-	f.loans = nil
 }

@@ -149,7 +149,7 @@ type Fetch struct {
 	// Rest is how long the consumer should wait before it fetches again, to leave the disk to writers.
 	Rest time.Duration
 
-	loans []*loan
+	loans Loans
 }
 
 // Session epochs with a special meaning. Either closes the session that is named.
