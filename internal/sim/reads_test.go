@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/quorlog/quorlog/internal/engine"
+	"github.com/quorlog/quorlog/internal/raft"
 	"github.com/quorlog/quorlog/internal/sim"
 )
 
@@ -52,4 +53,26 @@ func TestReadOnALaggingReplicaDoesNotBlameTheLeader(t *testing.T) {
 		}
 		s.want("the read's error", s.order(3, func(e *engine.Engine, done func(error)) { e.Replica(s.group).Barrier(time.Second, done) }), engine.ErrBehind)
 	})
+}
+
+// No timer of a quiet leader runs, so only the gap in the packets' numbers can have the round sent again.
+func TestReadOfAQuietGroupOutlivesALostRound(t *testing.T) {
+	for name, lost := range map[string][][2]raft.NodeID{"appends": {{1, 2}, {1, 3}}, "replies": {{2, 1}, {3, 1}}} {
+		t.Run(name, func(t *testing.T) {
+			play(t, 1, three, func(s *script) {
+				s.RunFor(5 * time.Second)
+				for _, path := range lost {
+					s.CutOneWay(path[0], path[1])
+				}
+				result := engine.ErrStopped
+				s.Node(1).Do(func(e *engine.Engine) { e.Replica(s.group).Barrier(time.Second, func(err error) { result = err }) })
+				s.RunFor(10 * time.Millisecond)
+				s.want("whether it waits, and is quiet", result != nil && s.raft(1).IsQuiet(), true)
+				s.Heal()
+				s.RunFor(time.Second)
+				s.want("the read's error", result, nil)
+				s.wantUndisturbed()
+			})
+		})
+	}
 }
