@@ -79,6 +79,9 @@ func (u user) sendBatch(topic string, producer int64, sequence int32, wantOffset
 	records := batchtest.New(producer, 0, sequence, time.Now().UnixMilli(), []byte("a"), []byte("b"))
 	request := &kmsg.ProduceRequest{Topics: []kmsg.ProduceRequestTopic{{TopicID: id, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: records}}}}}
 	response, err := request.RequestWith(u.t.Context(), leader)
+	if err == nil && sequence > 0 && response.Topics[0].Partitions[0].ErrorCode == kerr.NotEnoughReplicas.Code {
+		response, err = request.RequestWith(u.t.Context(), leader) // A forgotten producer is asked for its batch again.
+	}
 	if err != nil {
 		u.t.Fatal(err)
 	}

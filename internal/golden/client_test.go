@@ -117,7 +117,13 @@ func (c *client) send(p producer, sequence int32, topic, value string) int64 {
 	request := &kmsg.ProduceRequest{TransactionID: p.transactionalID, Acks: -1, TimeoutMillis: 30_000, Topics: []kmsg.ProduceRequestTopic{{
 		Topic: topic, TopicID: detail.ID, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batchtest.Encode(fields)}},
 	}}}
-	outcome := must(request.RequestWith(c.ctx, c.Broker(int(detail.Partitions[0].Leader))))(c.t).Topics[0].Partitions[0]
+	try := func() kmsg.ProduceResponseTopicPartition {
+		return must(request.RequestWith(c.ctx, c.Broker(int(detail.Partitions[0].Leader))))(c.t).Topics[0].Partitions[0]
+	}
+	outcome := try()
+	if sequence > 0 && outcome.ErrorCode == kerr.NotEnoughReplicas.Code { // A forgotten producer is asked for its batch again.
+		outcome = try()
+	}
 	c.succeed(outcome.ErrorCode)
 	return outcome.BaseOffset
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quorlog/quorlog/internal/access"
+	"github.com/quorlog/quorlog/internal/service"
 )
 
 // A connection is one client's socket and its calls in flight.
@@ -31,6 +32,9 @@ type connection struct {
 	arrivals, hugeArrivals, requests, responses, smallResponses account
 	// The waits for a new frame, for the rest of one, and for the client to read.
 	listening, receiving, sending stopwatch
+
+	// writes belongs to the backend.
+	writes service.Connection
 
 	queue      chan *call
 	unanswered atomic.Int32

@@ -40,6 +40,7 @@ type produce struct {
 
 func (c *connection) admitProduce(call *call) error {
 	p := new(produce)
+	p.Connection = &c.writes
 	if err := c.decodeProduce(call, p); err != nil {
 		return err
 	}

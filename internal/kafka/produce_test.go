@@ -222,6 +222,27 @@ func TestNoRetryPassesOverAFirstBatchThatWasRefused(t *testing.T) {
 	wantCode(t, "the second again", w.produce(second).ErrorCode, kerr.OutOfOrderSequenceNumber)
 }
 
+// librdkafka would take the second batch's success for the first's too.
+func TestNoRetryPassesOverABatchThatItsPartitionNeverSaw(t *testing.T) {
+	c := startCluster(t, 1)
+	w, old, topic := c.dial(1), c.dial(1), service.TopicRef{Name: "events"}
+	id := w.newProducerID()
+	first, second := produceRequest(9, topic, sequencedBatch(id, 0, 0, "x")), produceRequest(9, topic, sequencedBatch(id, 0, 1, "y"))
+	wantCode(t, "the first, too early", w.produce(first).ErrorCode, kerr.UnknownTopicOrPartition)
+	w.createTopic(1)
+	wantCode(t, "the second, late on a connection that was given up", old.produce(second).ErrorCode, kerr.NotEnoughReplicas)
+	wantCode(t, "the second", w.produce(second).ErrorCode, kerr.NotEnoughReplicas)
+
+	damaged := sequencedBatch(id, 0, 0, "x")
+	damaged[len(damaged)-1]++
+	wantCode(t, "the first, damaged on its way", w.produce(produceRequest(9, topic, damaged)).ErrorCode, kerr.CorruptMessage)
+	wantCode(t, "the second again", w.produce(second).ErrorCode, kerr.NotEnoughReplicas)
+
+	wantCode(t, "the first again", w.produce(first).ErrorCode, nil)
+	wantCode(t, "the second behind it", w.produce(second).ErrorCode, nil)
+	wantEqual(t, "stored", fetchedValues(t, w.fetch(fetchRequest(12, topic, 0, 0))), "xy")
+}
+
 func TestNoTopicPassesForOneOfKafkasInternalOnes(t *testing.T) {
 	w := startCluster(t, 1).dial(1)
 	for _, name := range []string{"__consumer_offsets", "__transaction_state"} {

@@ -121,7 +121,7 @@ func (p *Partition) screen(w Write, b batch.Batch, sender producer) (answered bo
 	refusal := sender.admit(b, !startsAtZero)
 	if refusal == nil && sender.count == 0 {
 		_, known := p.sender(b.ProducerID())
-		refusal = p.admitStranger(SentAs(b), known)
+		refusal = p.admitStranger(w, SentAs(b), known)
 	}
 	if refusal != nil {
 		p.refuse(refusal, func(refusal *kerr.Error) { w.Written(-1, refusal) })

@@ -6,7 +6,7 @@ package partition
 // Kafka takes any first sequence. But batch 1 may then be taken after batch 0 was refused or went
 // astray, and its success tells the client that batch 0 was written too. So a stranger goes on only from
 // the earliest batch that it is seen to send, and only when it sends that again: a client retries
-// its oldest batch first. One that may have been forgotten is spared the retry, since that is routine.
+// its oldest batch first. That proves nothing unless the partition has seen all that it retried in between.
 
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -31,11 +31,20 @@ type Sent struct {
 // SentAs returns a batch's place.
 func SentAs(b batch.Batch) Sent { return Sent{b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()} }
 
+// A ConnectedWrite is a Write that came on a connection.
+type ConnectedWrite interface {
+	Write
+	// Stretch is the same for two writes only if they came on one connection, and every
+	// batch between them that the client will retry has been to Produce or Missed.
+	Stretch() uint64
+}
+
 type stranger struct {
 	// earliest is in the latest epoch that it has used.
 	earliest Sent
-	// asked is set once that batch has been refused with errSendAgain.
-	asked bool
+	// asked is set once that batch has been refused with errSendAgain, in the stretch askedIn.
+	asked   bool
+	askedIn uint64
 }
 
 // Missed is due for a batch that was refused, even one that never reached Produce, so that no later one passes over it.
@@ -58,18 +67,18 @@ func (p *Partition) meet(sent Sent) stranger {
 }
 
 // admitStranger checks the sequence of a producer's first batch. With known, a marker has given it an epoch.
-func (p *Partition) admitStranger(sent Sent, known bool) *kerr.Error {
+func (p *Partition) admitStranger(w Write, sent Sent, known bool) *kerr.Error {
+	var stretch uint64
+	if connected, is := w.(ConnectedWrite); is {
+		stretch = connected.Stretch()
+	}
 	switch s := p.meet(sent); {
 	case sent.Sequence == 0:
 		return nil
-	case sent != s.earliest:
+	case sent != s.earliest, known && sent.ProducerID >= p.producers.forgotten.Below:
 		return kerr.OutOfOrderSequenceNumber
-	case sent.ProducerID < p.producers.forgotten.Below:
-		return nil
-	case known:
-		return kerr.OutOfOrderSequenceNumber
-	case !s.asked:
-		p.strangers[sent.ProducerID] = stranger{earliest: sent, asked: true}
+	case !s.asked || s.askedIn != stretch:
+		p.strangers[sent.ProducerID] = stranger{earliest: sent, asked: true, askedIn: stretch}
 		return errSendAgain
 	default:
 		return nil

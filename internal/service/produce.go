@@ -182,6 +182,8 @@ func (w *pendingWrite) Written(base partition.Offset, err *kerr.Error) {
 	}
 	if err != nil && w.partition != nil && write.Records > 0 {
 		w.partition.Missed(write.Sent)
+	} else if err != nil && err.Retriable {
+		w.request.Connection.endStretch()
 	}
 	w.countDown()
 }

@@ -97,6 +97,8 @@ type DeletedTopic struct {
 // A Produce is the writes of one request.
 type Produce struct {
 	Writes []Write
+	// Connection is nil unless the request came from a client.
+	Connection *Connection
 	// Transactor is for the batches that are part of a transaction.
 	Transactor txn.Writer
 	// Timeout bounds the wait for a majority.

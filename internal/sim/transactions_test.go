@@ -130,6 +130,7 @@ func TestLateMarkerSparesTheNextTransactionOfAForgottenProducer(t *testing.T) {
 		s.end(7, 1, true)
 		s.RunFor(2 * time.Minute)
 		s.want("the producers", s.partition(2).Producers(), []partition.Producer{})
+		s.want("its first try", s.outcome(s.send(1, vouched(7, 0, 1, 2))).Code, kerr.NotEnoughReplicas.Code)
 		s.write(1, vouched(7, 0, 1, 2))
 		s.Node(1).Kill()
 		s.AwaitLeader(s.group)
@@ -159,7 +160,13 @@ func TestProducerIsNeverForgottenWithATransactionOpen(t *testing.T) {
 		s.RunFor(10 * time.Second)
 		s.want("the producers", ids(), []int64{1, 2, 28})
 		s.want("a newcomer past its first batch", s.outcome(s.send(1, sim.Batch{Producer: 30, Sequence: 1})).Code, kerr.NotEnoughReplicas.Code)
+		s.want("one that was forgotten goes on at once", s.outcome(s.send(1, sim.Batch{Producer: 29, Sequence: 1})) == nil, false)
 		s.write(1, sim.Batch{Producer: 29, Sequence: 1})
+
+		// A new producer's id may be below a forgotten one's, and its first batch may be at another node.
+		s.want("a first batch at a follower", s.outcome(s.send(2, sim.Batch{Producer: 5})), kerr.NotLeaderForPartition)
+		s.want("the second is taken", s.outcome(s.send(1, sim.Batch{Producer: 5, Sequence: 1})) == nil, false)
+		s.write(1, sim.Batch{Producer: 5})
 
 		// One that may have been forgotten cannot pass over a batch that was refused.
 		s.want("its first", s.outcome(s.send(1, vouched(3, 0, 0, 1))).Code, kerr.NotEnoughReplicas.Code)
