@@ -97,9 +97,9 @@ func (t *Transport) checkCluster(id raft.NodeID, theirs uint64) error {
 	return nil
 }
 
-// greet is the dialler's half of the handshake. It returns the stream to write
-// frames to.
-func (t *Transport) greet(socket net.Conn, ours hello) (net.Conn, error) {
+// greet is the dialler's half of the handshake. It returns the link to send
+// frames on.
+func (t *Transport) greet(socket net.Conn, ours hello) (*link, error) {
 	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
 	stream := socket
 	if t.cfg.TLS != nil {
@@ -124,10 +124,13 @@ func (t *Transport) greet(socket net.Conn, ours hello) (net.Conn, error) {
 	if theirs.from != ours.to {
 		return nil, refuse(faultNode, "node %d answers where node %d should be: correct the list of peers, or that node's id", theirs.from, ours.to)
 	}
-	if err = t.checkCluster(theirs.from, theirs.cluster); err == nil && theirs.taken {
-		err = errTaken
+	if err := t.checkCluster(theirs.from, theirs.cluster); err != nil {
+		return nil, err
 	}
-	return stream, err
+	if theirs.taken {
+		return nil, errTaken
+	}
+	return newLink(socket, stream, ours.cluster, theirs.run), nil
 }
 
 // answer is the listener's half of the handshake. It returns the stream to

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync/atomic"
 	"time"
 
 	"github.com/quorlog/quorlog/internal/pause"
@@ -16,8 +15,6 @@ import (
 type inbound struct {
 	socket    net.Conn
 	advertise string
-	run       uint64
-	spokeAt   atomic.Int64  // of its last frame, since the transport started
 	done      chan struct{} // closed after its last callback
 }
 
@@ -49,8 +46,7 @@ func (t *Transport) acceptLoop() {
 
 // serve delivers a connection's frames until it ends, and returns why it did.
 func (t *Transport) serve(socket, stream net.Conn, theirs hello) error {
-	in := &inbound{socket: socket, advertise: theirs.advertise, run: theirs.run, done: make(chan struct{})}
-	in.spokeAt.Store(int64(time.Since(t.started)))
+	in := &inbound{socket: socket, advertise: theirs.advertise, done: make(chan struct{})}
 	defer close(in.done)
 	p, previous, err := t.admit(theirs.from, in)
 	if err != nil {
@@ -63,7 +59,7 @@ func (t *Transport) serve(socket, stream net.Conn, theirs hello) error {
 	}
 	signal(p.redial)
 	p.reportConnected(true)
-	err = p.receive(in, stream, theirs.cluster)
+	err = p.receive(stream, theirs.cluster)
 	_ = socket.Close()
 	p.reportLost(true)
 
@@ -95,7 +91,7 @@ func (t *Transport) admit(id raft.NodeID, in *inbound) (p *peer, previous *inbou
 	return p, previous, nil
 }
 
-func (p *peer) receive(in *inbound, stream net.Conn, cluster uint64) error {
+func (p *peer) receive(stream net.Conn, cluster uint64) error {
 	frames := newFrameReader(&pulsingReader{conn: stream}, cluster)
 	for {
 		frame, err := frames.next()
@@ -105,7 +101,6 @@ func (p *peer) receive(in *inbound, stream net.Conn, cluster uint64) error {
 		if err != nil {
 			return err
 		}
-		in.spokeAt.Store(int64(time.Since(p.t.started)))
 		p.t.cfg.Receive(p.id, frame)
 		p.heard.Store(true)
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/quorlog/quorlog/internal/secure"
@@ -28,6 +29,10 @@ type link struct {
 	ended  chan struct{}
 	abort  func() // ends the link at once
 
+	run      uint64 // of the process that answered
+	began    time.Time
+	pulsedAt atomic.Int64 // of its latest pulse, since began
+
 	mu     sync.Mutex
 	direct *directWriter // nil unless the socket is TCP
 	queue  queue
@@ -38,9 +43,9 @@ type link struct {
 	cluster  uint64 // the last id that the peer was told
 }
 
-func newLink(socket, stream net.Conn, cluster uint64) *link {
+func newLink(socket, stream net.Conn, cluster, run uint64) *link {
 	l := &link{
-		socket: socket, stream: stream, cluster: cluster, direct: newDirectWriter(socket),
+		socket: socket, stream: stream, cluster: cluster, direct: newDirectWriter(socket), run: run, began: time.Now(),
 		wake: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	l.abort = sync.OnceFunc(func() {
@@ -155,5 +160,6 @@ func (l *link) watch() {
 		if _, err := l.stream.Read(pulses); err != nil {
 			return
 		}
+		l.pulsedAt.Store(int64(time.Since(l.began)))
 	}
 }

@@ -107,7 +107,7 @@ func (p *peer) stayConnected() {
 			if err = standing.judge(p.t, p.id, err); err != nil {
 				p.t.warn(p.id, address, err)
 			} else if p.use(l) > maxBackoff {
-				backoff, standing.known = minBackoff, true
+				backoff = minBackoff
 			}
 			p.reportLost(false)
 		}
@@ -136,8 +136,7 @@ func (p *peer) dial(address string, ours hello) (l *link, doubt, err error) {
 		return nil, doubt, err
 	}
 	defer context.AfterFunc(p.t.closing, func() { _ = socket.Close() })()
-	stream, err := p.t.greet(socket, ours)
-	if err != nil {
+	if l, err = p.t.greet(socket, ours); err != nil {
 		_ = socket.Close()
 		// A timeout is no evidence: the kernel accepts for a paused process.
 		if timeout := net.Error(nil); secure.IsNetworkError(err) && (!errors.As(err, &timeout) || !timeout.Timeout()) {
@@ -145,12 +144,12 @@ func (p *peer) dial(address string, ours hello) (l *link, doubt, err error) {
 		}
 		return nil, doubt, err
 	}
-	return newLink(socket, stream, ours.cluster), nil, nil
+	return l, nil, nil
 }
 
 // use sends on l until it ends, and returns how long it lasted.
 func (p *peer) use(l *link) time.Duration {
-	began := time.Now()
+	defer time.AfterFunc(speakingFor, func() { p.t.established.Store(true) }).Stop()
 	defer context.AfterFunc(p.t.closing, l.finish)()
 	defer context.AfterFunc(p.t.cut, l.abort)()
 	var halves sync.WaitGroup
@@ -166,7 +165,7 @@ func (p *peer) use(l *link) time.Duration {
 	<-l.ended
 	p.link.Store(nil)
 	halves.Wait()
-	return time.Since(began)
+	return time.Since(l.began)
 }
 
 // reportLost calls Lost unless that would be no news. When a peer dies, the

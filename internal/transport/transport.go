@@ -66,8 +66,9 @@ type Config struct {
 type Transport struct {
 	cfg     Config
 	run     uint64
-	started time.Time
 	cluster atomic.Uint64
+	// established is set once any peer has kept a connection. This node is then no newcomer.
+	established atomic.Bool
 
 	closing    context.Context // ends when Close begins
 	beginClose context.CancelFunc
@@ -100,7 +101,7 @@ func Start(cfg Config) *Transport {
 	if cfg.Twin == nil {
 		cfg.Twin = func(error) {}
 	}
-	t := &Transport{cfg: cfg, run: rand.Uint64(), started: time.Now(), peers: map[raft.NodeID]*peer{}, warned: map[warning]time.Time{}}
+	t := &Transport{cfg: cfg, run: rand.Uint64(), peers: map[raft.NodeID]*peer{}, warned: map[warning]time.Time{}}
 	t.closing, t.beginClose = context.WithCancel(context.Background())
 	t.cut, t.cutOff = context.WithCancel(context.Background())
 	t.receivers.Go(t.acceptLoop)

@@ -12,41 +12,49 @@ import (
 // away. A node that has restarted is turned away too, but only until its last run falls silent.
 
 const (
-	// speakingFor is how long a connection keeps its place after its last frame. Nodes send ten a second.
-	speakingFor = time.Second
+	// speakingFor is how long a process keeps its place after its last pulse.
+	speakingFor = 2 * pulseInterval
 	// twinAfter is how long a node is turned away before it believes that another has its id.
-	twinAfter = 3 * speakingFor
+	twinAfter = 2 * speakingFor
 )
 
 var errTaken = errors.New("another process with the same id is connected")
 
-// isTaken reports whether another process than the caller is speaking under its id.
+// isTaken reports whether another process than the caller is alive under its id. That goes by pulses, which
+// are read as they come. Frames prove nothing: a busy node may deliver them long after their sender has died.
 func (t *Transport) isTaken(caller hello) bool {
 	t.mu.RLock()
-	defer t.mu.RUnlock()
 	p := t.peers[caller.from]
-	return p != nil && p.inbound != nil && p.inbound.run != caller.run &&
-		time.Since(t.started)-time.Duration(p.inbound.spokeAt.Load()) < speakingFor
+	t.mu.RUnlock()
+	if p == nil || (caller.cluster != 0 && caller.cluster != t.cluster.Load()) {
+		return false
+	}
+	l := p.link.Load()
+	return l != nil && l.run != caller.run && time.Since(l.began)-time.Duration(l.pulsedAt.Load()) < speakingFor
 }
 
-// A standing is how one peer has taken this node's calls.
+// A standing is one peer's present series of refusals.
 type standing struct {
-	// known is set once it has kept a connection. This node is then not the newcomer.
-	known bool
-	// turnedAway is when its present series of refusals began.
-	turnedAway time.Time
+	// newcomer says that the node was not yet established when it began.
+	newcomer bool
+	latest   time.Time
+	// lasted leaves out pauses, across which one late pulse could account for both refusals.
+	lasted time.Duration
 }
 
 // judge takes the outcome of a dial, and returns it as it should be reported.
 func (s *standing) judge(t *Transport, peer raft.NodeID, err error) error {
 	switch {
 	case !errors.Is(err, errTaken):
-		s.turnedAway = time.Time{}
-	case s.turnedAway.IsZero():
-		s.turnedAway = time.Now()
-	case time.Since(s.turnedAway) > twinAfter:
+		*s = standing{}
+	case s.latest.IsZero():
+		s.newcomer, s.latest = !t.established.Load(), time.Now()
+	default:
+		s.lasted, s.latest = s.lasted+min(time.Since(s.latest), maxBackoff), time.Now()
+	}
+	if s.lasted > twinAfter {
 		err = refuse(faultTwin, "another running node has id %d, and node %d is connected to it: give each node an id of its own", t.cfg.Self, peer)
-		if !s.known {
+		if s.newcomer {
 			t.cfg.Twin(err)
 		}
 	}
