@@ -25,7 +25,7 @@ func (e *Engine) Leave() {
 			return
 		}
 		i := slices.IndexFunc(e.ordered, (*Replica).upholdsMajority)
-		if i < 0 || !slices.ContainsFunc(e.links, func(l *link) bool { return l.up && !l.leaving && !l.stopping }) {
+		if i < 0 || !slices.ContainsFunc(e.links, func(l *link) bool { return l.present() && !l.leaving && !l.stopping }) {
 			e.Shutdown()
 			return
 		}
@@ -40,6 +40,17 @@ func (e *Engine) Leave() {
 	e.After(2*e.options.Timing.Heartbeat, consider)
 }
 
+// awaitReturn keeps a leaving node from taking a peer's pause or quick restart, or its own, for
+// a majority that is lost anyway. It would stop for good, and the peer would come back to a minority.
+func (l *link) awaitReturn() {
+	if e := l.engine; e.leaving {
+		l.awaitedUntil = e.now + tendedHandoverElections*e.options.Timing.Election
+	}
+}
+
+// present reports whether the peer is up, or may be again in a moment.
+func (l *link) present() bool { return l.up || (!l.stopping && l.engine.now < l.awaitedUntil) }
+
 // upholdsMajority reports whether the group can serve with this replica, and not without.
 // With one or two voters it never could do without, so waiting would not help.
 func (r *Replica) upholdsMajority() bool {
@@ -51,12 +62,12 @@ func (r *Replica) upholdsMajority() bool {
 	up, dependable := 1, 0
 	for _, m := range voters {
 		l := e.findLink(m.Node)
-		if l == nil || !l.up || l.member() != m {
+		if l == nil || !l.present() || l.member() != m {
 			continue
 		}
 		up++
 		// One that has just lost power still seems up. Of two that are leaving, the lower waits for the higher.
-		stays := e.now-l.heard < 2*e.options.Timing.Heartbeat && !l.stopping && (!l.leaving || m.Node < e.self.Node)
+		stays := l.up && e.now-l.heard < 2*e.options.Timing.Heartbeat && !l.stopping && (!l.leaving || m.Node < e.self.Node)
 		if stays && (known.Leader == 0 || slices.Contains(known.InSync, m.Node)) {
 			dependable++
 		}

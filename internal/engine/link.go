@@ -33,6 +33,8 @@ type link struct {
 	rivalUntil raft.Time
 	// upSince is when the peer was last found to be up after being down.
 	upSince raft.Time
+	// awaitedUntil is how long this node, if it is leaving, expects the peer back.
+	awaitedUntil raft.Time
 	// outage is the event of its being down.
 	outage *event.Event
 	// contact is kept while this node leads the directory.
@@ -195,6 +197,7 @@ func (l *link) tellReplicas(tell func(*raft.Raft, raft.NodeID)) {
 func (l *link) lose() {
 	if l.up {
 		l.noteLost()
+		l.awaitReturn()
 		l.up, l.founders, l.engine.changed = false, nil, true
 		l.tellReplicas((*raft.Raft).PeerLost)
 	}

@@ -93,7 +93,38 @@ func TestLeavingNodeDoesNotWaitInVain(t *testing.T) {
 		for _, n := range s.Nodes()[:3] {
 			n.Kill()
 		}
+		s.RunFor(time.Second)
 		s.Node(5).Leave()
 		s.wantUpAfter(time.Second, 4)
+	})
+}
+
+func TestLeavingNodeWaitsOutAShortLossOfTheOtherThatIsUp(t *testing.T) {
+	for _, interrupt := range []func(*script){
+		func(s *script) { s.Node(2).Pause(true); s.RunFor(2 * time.Second); s.Node(2).Pause(false) },
+		func(s *script) { s.Node(2).Kill(); s.RunFor(2 * time.Second); s.Node(2).Start() },
+		func(s *script) { s.Isolate(3); s.RunFor(2 * time.Second); s.Heal() },
+		func(s *script) { s.Node(3).Pause(true); s.RunFor(20 * time.Second); s.Node(3).Pause(false) },
+	} {
+		tend(t, three, func(s *script) {
+			s.CreatePartition("story", 3, 2, 1)
+			s.Node(1).Kill()
+			s.Node(3).Leave()
+			s.wantUpAfter(2*time.Second, 2, 3)
+			interrupt(s)
+			s.wantUpAfter(8*time.Second, 2, 3)
+			s.Node(2).Kill()
+			s.wantUpAfter(12 * time.Second)
+		})
+	}
+}
+
+func TestOfFiveReplicasThatLeaveTogetherAMajorityStays(t *testing.T) {
+	tend(t, sim.Config{Nodes: 5}, func(s *script) {
+		s.CreatePartition("story", 5, 4, 3, 2, 1)
+		for _, n := range s.Nodes()[1:] {
+			n.Leave()
+		}
+		s.wantUpAfter(8*time.Second, 1, 2, 3)
 	})
 }
