@@ -169,3 +169,26 @@ func TestNodeThatWaitsForItsPeersSaysSoAndCanBeStopped(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestNodeThatKeepsAMajorityStopsCleanlyOnSIGINT(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	free := freeAddresses(t, 3)
+	var nodes []server
+	for id := 1; id <= 3; id++ {
+		nodes = append(nodes, sh.start("serve --keep-majority --listen 127.0.0.1:0 --id %d --data data%[1]d --peers 1=%s,2=%s,3=%s", id, free[0], free[1], free[2]))
+	}
+	for _, s := range nodes {
+		s.brokers()
+	}
+	nodes[0].stopsCleanlyOn(syscall.SIGTERM)
+	needed := nodes[1]
+	must(t, needed.Signal(syscall.SIGTERM))
+	eventually(sh.ctx, t, "waiting for a word", func() error {
+		if got := needed.output(); !strings.Contains(got, "goes on serving") {
+			return fmt.Errorf("got %q", got)
+		}
+		return nil
+	})
+	needed.stopsCleanlyOn(syscall.SIGINT)
+}

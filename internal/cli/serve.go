@@ -99,9 +99,18 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM)
 	}
 	if err = serveUntilStopped(cmd, node, cfg); err == nil && o.keepMajority {
-		err = node.Shutdown(context.WithoutCancel(cmd.Context()))
+		leave(cmd.Context(), node)
 	}
 	return cmp.Or(node.Err(), err, node.Close())
+}
+
+// leave stops the node once it can be spared, or on SIGINT. That signal's default would kill
+// it with no handover, or do nothing at all if a script had started it in the background.
+func leave(ctx context.Context, node *broker.Broker) {
+	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt)
+	defer stop()
+	context.AfterFunc(ctx, stop) // one more ends the process at once
+	_ = node.Shutdown(ctx)       // an interrupt is no failure, and Close repeats any other
 }
 
 func serveUntilStopped(cmd *cobra.Command, node *broker.Broker, cfg broker.Config) error {
