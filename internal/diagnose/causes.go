@@ -66,8 +66,13 @@ func (q *inquest) blameLink(e Event, all []Event) {
 		return other.Node == peer && int32(other.Peer) == e.Node && other.Reason != event.Unheard && other.Reason != event.Leaving &&
 			max(other.At-e.At, e.At-other.At) < slack && min(e.Until, other.Until)-max(e.At, other.At) > slack
 	})
-	if e.Outcome == event.Resumed || mutual {
+	if mutual || (e.Outcome == event.Resumed && q.rulesOutPause(e, all)) {
 		q.blameNetwork(e)
+		return
+	}
+	if e.Outcome == event.Resumed {
+		t = q.join(UnknownCause, e, peer, slack)
+		t.links = append(t.links, [2]int32{e.Node, peer})
 		return
 	}
 	for _, away := range q.threads { // the peer's first absence to end after it was last heard
@@ -94,6 +99,15 @@ func (q *inquest) blameLink(e Event, all []Event) {
 	if t.links = append(t.links, [2]int32{e.Node, peer}); e.Outcome == event.NewDisk && t.cause != DiskDamaged {
 		t.cause = DiskReplaced
 	}
+}
+
+// rulesOutPause reports whether a lost peer's record reaches back to that time, and so
+// would show a pause, or else the node that lost it was itself lost by another.
+func (q *inquest) rulesOutPause(e Event, links []Event) bool {
+	return slices.ContainsFunc(q.events, func(own Event) bool { return own.Node == int32(e.Peer) && own.At <= e.Until }) ||
+		slices.ContainsFunc(links, func(other Event) bool {
+			return int32(other.Peer) == e.Node && max(other.At-e.At, e.At-other.At) < slack
+		})
 }
 
 // blameNetwork names the one node that all the lost links share, or else every node that has one.

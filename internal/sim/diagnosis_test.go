@@ -204,3 +204,27 @@ func TestEachCauseIsOneIncidentWhateverTheClocksSay(t *testing.T) {
 		})
 	}
 }
+
+func TestAPauseWhoseRecordIsGoneIsNotPutDownToTheNetwork(t *testing.T) {
+	tend(t, three, func(s *script) {
+		s.RunFor(20 * time.Second)
+		n := s.Node(2)
+		n.Pause(true)
+		s.RunFor(5 * time.Second)
+		n.Pause(false)
+		s.RunFor(40 * time.Second)
+		want := func(want ...diagnose.Cause) {
+			s.RunFor(5 * time.Second)
+			var causes []diagnose.Cause
+			for _, in := range s.Explain(diagnose.ExplainOptions{}).Incidents {
+				causes = append(causes, in.Cause)
+			}
+			s.want("the causes", causes, want)
+		}
+		n.Kill()
+		want(diagnose.UnknownCause, diagnose.ProcessCrashed)
+		n.Wipe()
+		n.Start()
+		want(diagnose.UnknownCause, diagnose.DiskReplaced)
+	})
+}
