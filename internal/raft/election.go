@@ -182,8 +182,8 @@ func (r *Raft) onPreVote(m Message, newTerm bool) {
 		r.onResign(Message{From: r.following.leader, Leader: m.From})
 	}
 	grant := !r.hasLiveLeader() && !m.At.Before(r.vouchedEnd())
-	if newTerm && !grant {
-		// The sender has ended our term but cannot win, so someone else must.
+	if !grant && (newTerm || r.worthAskingAgain(m.From)) {
+		// The sender has ended our term or lost its leader, but cannot win, so someone else must.
 		r.hurry(0, m.From)
 	}
 	r.answerBallot(m, grant)

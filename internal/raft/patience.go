@@ -2,6 +2,7 @@ package raft
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -33,6 +34,11 @@ func (r *Raft) majorityDelay() time.Duration {
 		return 0
 	}
 	return math.MaxInt64 - time.Duration(haste)
+}
+
+// worthAskingAgain reports whether m has refused this campaign, which has waited for a slower voter since.
+func (r *Raft) worthAskingAgain(m Member) bool {
+	return r.campaign != nil && slices.Contains(r.campaign.refused, m) && r.host.Delay(m) < r.majorityDelay()
 }
 
 // electionDue looks at the delay only once the usual time is up, which keeps it off the write path.

@@ -147,3 +147,17 @@ func TestBusyGroupsLeaveOthersATurnAtTheWindow(t *testing.T) {
 		}
 	})
 }
+
+// Node 4 is the last to miss the leader, so it refuses the others' first pre-votes, and its own log is too short to win.
+func TestPromptMajorityElectsWithoutASlowVoter(t *testing.T) {
+	playOften(t, sim.Config{Nodes: 5}, func(s *script) {
+		s.Node(1).CreateTopic(s.NewTopic("many", manyPartitions, 5), func([]raft.GroupID, error) {})
+		s.awaitSettled("the new partitions")
+		s.stall(5)
+		s.RunFor(longTurn)
+		s.Cut(1, 4)
+		s.write(1, anonymous)
+		s.Node(1).Kill()
+		s.Await("another leader", 1600*time.Millisecond, func() bool { return s.Leader(s.group) != nil })
+	})
+}
