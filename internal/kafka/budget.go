@@ -15,13 +15,15 @@ import (
 // A request takes its memory in steps, so requests that are part way could fill
 // the budget and wait for each other for ever. Therefore one account at a time
 // may overdraw until it has all it needs. The next may do so only when the budget
-// is back within its limit, so the excess is at most one request.
+// is back within its limit, so the excess is at most one request and what is borrowed.
 type budget struct {
 	limitBytes int
 
 	mutex     sync.Mutex
 	usedBytes int
-	overdrawn *account
+	// borrowedBytes of those were taken without a wait by requests that may yet wait for more.
+	borrowedBytes int
+	overdrawn     *account
 	// waiters are in order of due, and wantedBytes is their sum.
 	waiters     []*waiter
 	wantedBytes int
@@ -44,6 +46,8 @@ type waiter struct {
 type account struct {
 	budget    *budget
 	heldBytes atomic.Int64
+	// borrowedBytes is its part of the budget's, and is under that mutex.
+	borrowedBytes int
 }
 
 // A place is where a wait joins the line.
@@ -95,11 +99,21 @@ func (a *account) tryTake(bytes int) bool {
 	return len(b.waiters) == 0 && b.usedBytes+bytes <= b.limitBytes && b.grant(a, bytes)
 }
 
+// borrow takes bytes at once, even past the limit. Until settle they keep nobody from overdrawing, or all might wait.
+func (a *account) borrow(bytes int) {
+	b := a.budget
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.usedBytes, b.borrowedBytes, a.borrowedBytes = b.usedBytes+bytes, b.borrowedBytes+bytes, a.borrowedBytes+bytes
+	a.heldBytes.Add(int64(bytes))
+}
+
 // settle gives up the right to overdraw.
 func (a *account) settle() {
 	b := a.budget
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
+	b.borrowedBytes, a.borrowedBytes = b.borrowedBytes-a.borrowedBytes, 0
 	if b.overdrawn == a {
 		b.overdrawn = nil
 		b.grantWaiters()
@@ -125,7 +139,7 @@ func (a *account) holds() bool { return a.held() > 0 }
 
 func (b *budget) grant(a *account, bytes int) bool {
 	if b.usedBytes+bytes > b.limitBytes && b.overdrawn != a {
-		if b.overdrawn != nil || b.usedBytes > b.limitBytes {
+		if b.overdrawn != nil || b.usedBytes-b.borrowedBytes > b.limitBytes {
 			return false
 		}
 		b.overdrawn = a

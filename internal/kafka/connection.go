@@ -163,7 +163,7 @@ func (c *connection) charge(call *call, bytes int) error {
 	}
 	// A little more for a whole frame needs no wait, which could be for a request that takes seconds to decompress.
 	if call.frame != nil && place == atFront && call.costBytes <= cap(call.frame.bytes)*9/8 {
-		c.requests.adjust(due)
+		c.requests.borrow(due)
 		return nil
 	}
 	// A client may have left, but its acks=0 writes are still wanted.
