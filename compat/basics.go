@@ -26,6 +26,8 @@ var uncheckable = map[string][]string{
 	"kafka-python": {"config missing", "alter missing"},
 	// It spends ten seconds on retries.
 	"kafkajs": {"describe missing"},
+	// It has no idempotent producer.
+	"kafka-go": {"send"},
 }
 
 // basics has one client produce, consume and administer.
@@ -61,7 +63,7 @@ func (b basics) run(ctx context.Context) (string, error) {
 	for _, part := range []struct {
 		name string
 		run  func(context.Context) error
-	}{{"topics", b.topics}, {"produce", b.produce}, {"consume", b.consume}, {"group", b.share}} {
+	}{{"topics", b.topics}, {"produce", b.produce}, {"outlive", b.outlive}, {"consume", b.consume}, {"group", b.share}} {
 		began := time.Now()
 		if err := part.run(ctx); err != nil {
 			faults = append(faults, fmt.Errorf("%s: %w", part.name, err))

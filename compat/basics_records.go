@@ -75,7 +75,7 @@ func (b basics) produce(ctx context.Context) error {
 			return err
 		}
 		var stored storedBatches
-		read, err := b.readSample(ctx, topic, &stored)
+		read, err := b.readAll(ctx, topic, sampleSize, &stored)
 		if err == nil {
 			err = sameInEachPartition(written, read)
 		}
@@ -89,8 +89,39 @@ func (b basics) produce(ctx context.Context) error {
 	return nil
 }
 
-// readSample waits for a sample, since kafka-go does not, and returns all that the topic then holds.
-func (b basics) readSample(ctx context.Context, topic string, stored *storedBatches) (read []*kgo.Record, _ error) {
+// outlive has an idempotent producer go on in a new topic of the same name. It then starts at a later
+// sequence than 0, as one does that a partition has forgotten, and must get through by retrying.
+func (b basics) outlive(ctx context.Context) error {
+	const topic = "reborn"
+	if !b.can("send") {
+		return nil
+	}
+	fill := func(values ...string) error {
+		err := b.brokers.CreateTopic(ctx, topic, 1, nil)
+		for _, value := range values {
+			if err == nil {
+				_, err = b.driver.call("send " + topic + " " + value)
+			}
+		}
+		return err
+	}
+	want := []string{"three", "four"}
+	if err := errors.Join(fill("one", "two"), b.brokers.DeleteTopic(ctx, topic), fill(want...)); err != nil {
+		return err
+	}
+	read, err := b.readAll(ctx, topic, len(want), new(storedBatches))
+	var values []string
+	for _, r := range read {
+		values = append(values, string(r.Value))
+	}
+	if err == nil && !slices.Equal(values, want) {
+		return fmt.Errorf("the new topic holds %q, not %q", values, want)
+	}
+	return err
+}
+
+// readAll waits for so many records, since kafka-go does not, and returns all that the topic then holds.
+func (b basics) readAll(ctx context.Context, topic string, count int, stored *storedBatches) (read []*kgo.Record, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
 	consumer, err := kgo.NewClient(kgo.SeedBrokers(b.brokers.Brokers...), kgo.ConsumeTopics(topic), kgo.WithHooks(stored))
@@ -98,7 +129,7 @@ func (b basics) readSample(ctx context.Context, topic string, stored *storedBatc
 		return nil, err
 	}
 	defer consumer.Close()
-	for held := int64(sampleSize); int64(len(read)) < held; {
+	for held := int64(count); int64(len(read)) < held; {
 		fetches := consumer.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
 			return nil, fmt.Errorf("after %d records: %w", len(read), err)

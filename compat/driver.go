@@ -9,6 +9,7 @@ package main
 // These are the commands, and the words that answer them. Their order matters only among records.
 //
 //	produce TOPIC CODEC RECORD...      (CODEC may be "default"; the client chooses the partitions)
+//	send TOPIC VALUE                   (with an idempotent producer that lasts as long as the driver)
 //	consume TOPIC GROUP COUNT          RECORD...  (from the group's commit or the start; it then commits and leaves)
 //	create TOPIC PARTITIONS KEY VALUE  (with three replicas and that config)
 //	topics                             TOPIC...

@@ -18,6 +18,7 @@ const replicas = 3
 // driver has a method for each command in ../driver.go.
 type driver interface {
 	produce(ctx context.Context, topic, codec string, records []*kgo.Record) error
+	send(topic, value string) error
 	consume(ctx context.Context, topic, group string, count int) ([]*kgo.Record, error)
 	create(ctx context.Context, topic string, partitions int, key, value string) error
 	topics(ctx context.Context) ([]string, error)
@@ -77,6 +78,8 @@ func obey(ctx context.Context, d driver, words []string) ([]string, error) {
 			return nil, err
 		}
 		return nil, d.produce(ctx, words[1], strings.Replace(words[2], "default", "none", 1), records)
+	case "send":
+		return nil, d.send(words[1], words[2])
 	case "consume":
 		records, err := d.consume(ctx, words[1], words[2], number(3))
 		return FormatRecords(records), err

@@ -44,6 +44,8 @@ func (d kafkaGoDriver) produce(ctx context.Context, topic, codec string, records
 	return errors.Join(writer.WriteMessages(ctx, messages...), writer.Close())
 }
 
+func (kafkaGoDriver) send(string, string) error { return errors.ErrUnsupported }
+
 func (d kafkaGoDriver) consume(ctx context.Context, topic, group string, count int) (records []*kgo.Record, err error) {
 	// Close waits for the last fetch, which by default takes ten seconds.
 	reader := kafka.NewReader(kafka.ReaderConfig{Brokers: d.brokers, Topic: topic, GroupID: group, MaxWait: time.Second})

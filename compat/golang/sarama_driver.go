@@ -15,11 +15,16 @@ import (
 type saramaDriver struct {
 	brokers []string
 	admin   sarama.ClusterAdmin
+	sender  sarama.SyncProducer
 }
 
 func newSaramaDriver(brokers []string) (driver, error) {
 	admin, err := sarama.NewClusterAdmin(brokers, sarama.NewConfig())
-	return saramaDriver{brokers, admin}, err
+	config := sarama.NewConfig()
+	config.Producer.Idempotent, config.Producer.RequiredAcks, config.Net.MaxOpenRequests = true, sarama.WaitForAll, 1
+	config.Producer.Return.Successes = true
+	sender, senderErr := sarama.NewSyncProducer(brokers, config)
+	return saramaDriver{brokers, admin, sender}, errors.Join(err, senderErr)
 }
 
 func (saramaDriver) code(err error) int {
@@ -55,6 +60,11 @@ func (d saramaDriver) produce(_ context.Context, topic, codec string, records []
 		messages = append(messages, message)
 	}
 	return errors.Join(producer.SendMessages(messages), producer.Close())
+}
+
+func (d saramaDriver) send(topic, value string) error {
+	_, _, err := d.sender.SendMessage(&sarama.ProducerMessage{Topic: topic, Value: sarama.StringEncoder(value)})
+	return err
 }
 
 func (d saramaDriver) consume(ctx context.Context, topic, group string, count int) ([]*kgo.Record, error) {

@@ -36,10 +36,12 @@ public final class Driver {
 
     private final String brokers;
     private final Admin admin;
+    private final KafkaProducer<byte[], byte[]> sender;
 
     private Driver(String brokers) {
         this.brokers = brokers;
         this.admin = Admin.create(settings());
+        this.sender = new KafkaProducer<>(settings(), new ByteArraySerializer(), new ByteArraySerializer());
     }
 
     public static void main(String[] args) throws IOException, InterruptedException {
@@ -69,6 +71,7 @@ public final class Driver {
         ConfigResource topic = new ConfigResource(ConfigResource.Type.TOPIC, name);
         return switch (words[0]) {
             case "produce" -> produce(name, words[2], List.of(words).subList(3, words.length));
+            case "send" -> await(sender.send(new ProducerRecord<>(name, words[2].getBytes(StandardCharsets.UTF_8))));
             case "consume" -> consume(name, words[2], Integer.parseInt(words[3]));
             case "create" -> await(admin.createTopics(List.of(
                     new NewTopic(name, Integer.parseInt(words[2]), REPLICAS).configs(Map.of(words[3], words[4])))).all());

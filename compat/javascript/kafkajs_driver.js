@@ -10,6 +10,7 @@ const type = kafkajs.ConfigResourceTypes.TOPIC;
 
 const kafka = connect(process.argv[2]);
 const admin = kafka.admin();
+const sender = kafka.producer({ idempotent: true });
 
 /** @param {string} field */
 const parse = (field) => (field === "-" ? null : Buffer.from(field, "hex"));
@@ -45,6 +46,10 @@ const commands = {
     const compression = codec === "gzip" ? kafkajs.CompressionTypes.GZIP : undefined;
     await producer.send({ topic, compression, messages: words.map(parseRecord) });
     await producer.disconnect();
+  },
+
+  async send(topic, value) {
+    await sender.send({ topic, messages: [{ value }] });
   },
 
   async consume(topic, groupId, count) {
@@ -121,7 +126,7 @@ const commands = {
  */
 const code = (failure) => (failure ? (failure.code ?? code(failure.errors?.[0] ?? failure.groups?.[0].error ?? failure.cause)) : -1);
 
-await admin.connect();
+await Promise.all([admin.connect(), sender.connect()]);
 for await (const line of createInterface({ input: process.stdin })) {
   const [command, ...words] = line.split(" ");
   try {
@@ -130,4 +135,4 @@ for await (const line of createInterface({ input: process.stdin })) {
     console.log("error", code(/** @type {Failure} */ (failure)), JSON.stringify(String(failure)));
   }
 }
-await admin.disconnect();
+await Promise.all([admin.disconnect(), sender.disconnect()]);

@@ -22,6 +22,8 @@ class Driver:
         self.brokers = brokers
         self.admin = AIOKafkaAdminClient(bootstrap_servers=brokers)
         await self.admin.start()
+        self.sender = AIOKafkaProducer(bootstrap_servers=brokers, enable_idempotence=True)
+        await self.sender.start()
 
     async def produce(self, topic: str, codec: str, *words: str) -> None:
         compression = None if codec == "default" else codec
@@ -31,6 +33,9 @@ class Driver:
                 for record in map(Record.parse, words)
             ]
             await asyncio.gather(*outcomes)
+
+    async def send(self, topic: str, value: str) -> None:
+        await self.sender.send_and_wait(topic, value.encode())
 
     async def consume(self, topic: str, group: str, count: str) -> list[Record]:
         async with AIOKafkaConsumer(topic, bootstrap_servers=self.brokers, group_id=group, auto_offset_reset="earliest") as consumer:

@@ -20,6 +20,7 @@ class Driver:
     def __init__(self, brokers: str) -> None:
         self.brokers = brokers.split(",")
         self.admin = KafkaAdminClient(bootstrap_servers=self.brokers)
+        self.sender = KafkaProducer(bootstrap_servers=self.brokers, enable_idempotence=True)
 
     def produce(self, topic: str, codec: str, *words: str) -> None:
         producer = KafkaProducer(bootstrap_servers=self.brokers, compression_type=None if codec == "default" else codec)
@@ -30,6 +31,9 @@ class Driver:
         for outcome in outcomes:
             outcome.get()
         producer.close()
+
+    def send(self, topic: str, value: str) -> None:
+        self.sender.send(topic, value.encode()).get()
 
     def consume(self, topic: str, group: str, count: str) -> list[Record]:
         consumer = KafkaConsumer(topic, bootstrap_servers=self.brokers, group_id=group, auto_offset_reset="earliest")

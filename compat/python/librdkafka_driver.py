@@ -13,6 +13,7 @@ class Driver:
     def __init__(self, brokers: str) -> None:
         self.settings = {"bootstrap.servers": brokers}
         self.admin = AdminClient({**self.settings})
+        self.sender = Producer(self.settings | {"enable.idempotence": "true"})
 
     def produce(self, topic: str, codec: str, *words: str) -> None:
         producer = Producer(self.settings | ({} if codec == "default" else {"compression.codec": codec}))
@@ -27,6 +28,13 @@ class Driver:
                 on_delivery=lambda failure, _: outcomes.append(failure),
             )
         producer.flush()
+        for failure in filter(None, outcomes):
+            raise KafkaException(failure)
+
+    def send(self, topic: str, value: str) -> None:
+        outcomes: list[KafkaError | None] = []
+        self.sender.produce(topic, value.encode(), on_delivery=lambda failure, _: outcomes.append(failure))
+        self.sender.flush()
         for failure in filter(None, outcomes):
             raise KafkaException(failure)
 
