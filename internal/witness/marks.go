@@ -34,16 +34,29 @@ type sharing struct {
 	metAll bool
 }
 
-func appendMark(b []byte, m operator.Mark) []byte {
-	b = wire.AppendInt(wire.AppendInt(wire.AppendBytes(wire.AppendInt(b, m.Group), m.Name), m.Began), m.End)
-	return wire.AppendInt(wire.AppendInt(wire.AppendInt(b, m.Index), m.Term), m.Run)
+// appendMarks names a group only in the first of its marks, since a name can be most of one.
+func appendMarks(b []byte, marks []operator.Mark) []byte {
+	var last operator.Mark
+	return wire.AppendList(b, marks, func(b []byte, m operator.Mark) []byte {
+		name := m.Name
+		if m.Group == last.Group && name == last.Name {
+			name = ""
+		}
+		last = m
+		b = wire.AppendInt(wire.AppendInt(wire.AppendBytes(wire.AppendInt(b, m.Group), name), m.Began), m.End)
+		return wire.AppendInt(wire.AppendInt(wire.AppendInt(b, m.Index), m.Term), m.Run)
+	})
 }
 
-func readMark(r *wire.Reader) operator.Mark {
-	return operator.Mark{
-		Group: wire.Int[raft.GroupID](r), Name: string(r.Bytes()), Began: wire.Int[int64](r), End: wire.Int[int64](r),
-		Index: wire.Int[raft.Index](r), Reign: controller.Reign{Term: wire.Int[raft.Term](r), Run: wire.Int[uint32](r)},
-	}
+func readMarks(r *wire.Reader) []operator.Mark {
+	var last operator.Mark
+	return wire.List(r, func(r *wire.Reader) operator.Mark {
+		last = operator.Mark{
+			Group: wire.Int[raft.GroupID](r), Name: cmp.Or(string(r.Bytes()), last.Name), Began: wire.Int[int64](r), End: wire.Int[int64](r),
+			Index: wire.Int[raft.Index](r), Reign: controller.Reign{Term: wire.Int[raft.Term](r), Run: wire.Int[uint32](r)},
+		}
+		return last
+	})
 }
 
 // markOf returns how far a replica that leads has come.

@@ -62,8 +62,8 @@ func Attach(e *engine.Engine, c *controller.Controller, find func(raft.GroupID) 
 	var kept stored
 	var found bool
 	if w.diary, found = e.OpenDiary(store.MarksNote, &kept); found {
-		w.cluster, w.era, w.frozen = kept.Cluster, kept.Era, wire.List(wire.NewReader(kept.Frozen), readMark)
-		for _, m := range wire.List(wire.NewReader(kept.Marks), readMark) {
+		w.cluster, w.era, w.frozen = kept.Cluster, kept.Era, readMarks(wire.NewReader(kept.Frozen))
+		for _, m := range readMarks(wire.NewReader(kept.Marks)) {
 			w.marks[m.Group] = append(w.marks[m.Group], m)
 		}
 	}
@@ -72,7 +72,7 @@ func Attach(e *engine.Engine, c *controller.Controller, find func(raft.GroupID) 
 }
 
 func (w *Witness) capture() any {
-	return stored{Cluster: w.cluster, Era: w.era, Marks: wire.AppendList(nil, w.allMarks(), appendMark), Frozen: wire.AppendList(nil, w.frozen, appendMark)}
+	return stored{Cluster: w.cluster, Era: w.era, Marks: appendMarks(nil, w.allMarks()), Frozen: appendMarks(nil, w.frozen)}
 }
 
 // allMarks also forgets those that are no longer needed.
@@ -102,7 +102,7 @@ func (w *Witness) Beat(advanced []*engine.Replica) {
 // Heard implements engine.Witness.
 func (w *Witness) Heard(from raft.NodeID, message []byte) {
 	r := wire.NewReader(message)
-	kind, era, marks := wire.Int[uint8](r), wire.Int[int](r), wire.List(r, readMark)
+	kind, era, marks := wire.Int[uint8](r), wire.Int[int](r), readMarks(r)
 	if r.Err() != nil || !w.followEra() || era != w.era {
 		return
 	}
@@ -115,7 +115,7 @@ func (w *Witness) Heard(from raft.NodeID, message []byte) {
 }
 
 func (w *Witness) message(kind uint8, marks []operator.Mark) []byte {
-	return wire.AppendList(wire.AppendInt([]byte{kind}, w.era), marks, appendMark)
+	return appendMarks(wire.AppendInt([]byte{kind}, w.era), marks)
 }
 
 // Closing implements engine.Witness.
