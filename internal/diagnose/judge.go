@@ -74,7 +74,7 @@ func judge(marks, states []operator.Testimony) *judgement {
 }
 
 func (j *judgement) hear(t operator.Testimony) {
-	apart := t.Era == j.era && t.Branch != j.branch
+	apart := (t.Era == j.era && t.Branch != j.branch) || (t.Era != j.era && len(t.Rivals) > 0)
 	if apart {
 		j.find(recoveredApart, []int32{int32(t.Node)})
 	}

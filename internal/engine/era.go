@@ -32,13 +32,15 @@ func (e *Engine) isBlank() bool {
 func (l *link) checkEra(h header) bool {
 	e := l.engine
 	f := &e.founding
+	peer := raft.Member{Node: l.node, Disk: h.fromDisk}
+	gone := slices.Contains(f.Gone, peer)
 	switch {
 	case f.Cluster == 0:
-	case h.cluster != 0 && h.era == f.Era && h.branch != f.Branch:
+	case h.cluster != 0 && h.era == f.Era && h.branch != f.Branch, gone && h.era > f.Era:
 		l.rivalUntil = e.now + e.options.Timing.Election
 		l.warn("this node and a peer were recovered apart, and are two clusters with one id: stop the clients, save what you need of one, and empty the data directories of all its nodes")
 		return false
-	case slices.Contains(f.Gone, raft.Member{Node: l.node, Disk: h.fromDisk}), h.era < f.Era && h.cluster != 0 && !h.blank && !h.meeting:
+	case gone, h.era < f.Era && h.cluster != 0 && !h.blank && !f.mayMeet(peer, h):
 		l.warn("a peer has a disk that a recovery has given up, so it can be no member and no survivor: empty its data directory and restart it")
 		return false
 	case h.era <= f.Era || f.Reunion != nil:
@@ -52,13 +54,19 @@ func (l *link) checkEra(h header) bool {
 	return true
 }
 
+// mayMeet reports whether a peer of an earlier era may be a survivor that has yet to store a settlement.
+// One that has been through some other recovery may have used this node's terms for other entries.
+func (f *founding) mayMeet(peer raft.Member, h header) bool {
+	return h.meeting && (h.era == 0 || (f.Settlement != nil && f.Settlement.member(peer.Node) == peer))
+}
+
 // Era returns a number that rises with each recovery.
 func (e *Engine) Era() int { return e.founding.Era }
 
 // Branch returns the id of the settlement that began this era, or zero if there has been none.
 func (e *Engine) Branch() uint64 { return e.founding.Branch }
 
-// Rivals returns the peers that are heard from another branch of this era.
+// Rivals returns the peers that are heard from a cluster that was recovered apart from this one.
 func (e *Engine) Rivals() (nodes []raft.NodeID) {
 	for _, l := range e.links {
 		if e.now < l.rivalUntil {
