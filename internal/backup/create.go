@@ -134,7 +134,7 @@ func (c *creation) tear(why error) error {
 func (c *creation) attempt(ctx context.Context, began time.Time) error {
 	var catalog operator.Catalog
 	var cut pins
-	between, err := c.betweenCommits(ctx, c.pausing, func() (err error) {
+	err := c.betweenCommits(ctx, c.pausing, func() (err error) {
 		if catalog, err = ask(ctx, c.cluster, operator.ExportCatalog, operator.None{}); err != nil {
 			return fmt.Errorf("listing the topics: %w", err)
 		}
@@ -149,8 +149,8 @@ func (c *creation) attempt(ctx context.Context, began time.Time) error {
 		cut, err = c.pin(ctx, catalog.Topics)
 		return err
 	})
-	if err == nil && !between {
-		err = c.tear(errCommitted)
+	if errors.Is(err, errCommitted) {
+		err = c.tear(err)
 	}
 	if err != nil {
 		return err

@@ -20,31 +20,33 @@ type pin struct{ stable, end int64 }
 
 type pins map[operator.Partition]pin
 
-// betweenCommits calls read, and reports whether that was so. If pause is set, commits wait meanwhile.
-func (c *cluster) betweenCommits(ctx context.Context, pause bool, read func() error) (between bool, _ error) {
+// betweenCommits calls read, and fails with errCommitted unless that was so. If pause is set and allowed, commits wait meanwhile.
+func (c *cluster) betweenCommits(ctx context.Context, pause bool, read func() error) error {
 	// This also rides out a failover, before any producer is held up.
 	before, err := ask(ctx, c, operator.CountCommits, operator.Counting{})
 	if err != nil {
-		return false, fmt.Errorf("waiting for committed transactions to reach their partitions: %w", err)
+		return fmt.Errorf("waiting for committed transactions to reach their partitions: %w", err)
 	}
-	var last operator.Counting
+	last, spoilt := operator.Counting{Resume: pause}, errCommitted
 	if pause {
 		bounded, cancel := context.WithTimeout(ctx, c.patience)
 		defer cancel()
 		// It is asked once, since each repeat could begin another pause. If it fails, the first count still holds.
 		switch count, err := operator.CountCommits.Ask(bounded, c.client, operator.Counting{Pause: true}); {
 		case operator.Refused(err, kerr.ClusterAuthorizationFailed):
-			return false, err
+			last.Resume, spoilt = false, fmt.Errorf("%w: %w", errCommitted, err) // None may commit this time.
 		case err == nil:
 			before = count
 		}
-		last.Resume = true
 	}
 	if err := read(); err != nil {
-		return false, err // A pause ends by itself.
+		return err // A pause ends by itself.
 	}
 	after, err := ask(ctx, c, operator.CountCommits, last)
-	return after == before, err
+	if err == nil && after != before {
+		return spoilt
+	}
+	return err
 }
 
 // pin leaves out the topics that have been deleted.

@@ -28,8 +28,8 @@ type ledger struct {
 	count  int64
 }
 
-func (u user) newLedger(name string) *ledger {
-	client, err := kgo.NewClient(kgo.SeedBrokers(u.cluster.Addrs()...), kgo.TransactionalID(name), kgo.ProducerLinger(0))
+func (u user) newLedger(name string, options ...kgo.Opt) *ledger {
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(u.cluster.Addrs()...), kgo.TransactionalID(name), kgo.ProducerLinger(0))...)
 	if err != nil {
 		u.t.Fatal(err)
 	}
@@ -194,5 +194,46 @@ func TestLeaveToReadIsNoLeaveToPauseCommits(t *testing.T) {
 			}
 		}
 		admin.run("acl allow keeper --cluster --operation cluster-action").succeeds()
+	}
+}
+
+// duringCut is called as a backup asks for the partitions' ends, which it does twice in each attempt.
+type duringCut func()
+
+func (f duringCut) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
+	if key == int16(kmsg.ListOffsets) {
+		f()
+	}
+}
+
+func TestABackupThatMayNotPauseCommitsTriesWithout(t *testing.T) {
+	t.Parallel()
+	admin := newAdministrator(t)
+	admin.run("topic create a").succeeds()
+	admin.run("topic create b").succeeds()
+	admin.pipe("secret", "user create keeper").succeeds()
+	admin.run("acl allow keeper --everything").succeeds()
+	admin.run("acl deny keeper --cluster --operation cluster-action --operation alter").succeeds()
+	l := admin.newLedger("x", kgo.SASL(scram.Auth{User: "admin", Pass: "first"}.AsSha256Mechanism()))
+	for _, always := range []bool{false, true} {
+		var notes string
+		summary, err := backup.Create(t.Context(), filepath.Join(t.TempDir(), "backup"), backup.Options{
+			Connect: func() (*kgo.Client, error) {
+				return kgo.NewClient(kgo.SeedBrokers(admin.cluster.Addrs()...), operator.Versions(),
+					kgo.SASL(scram.Auth{User: "keeper", Pass: "secret"}.AsSha256Mechanism()), kgo.WithHooks(duringCut(func() {
+						if l.count == 0 || always {
+							if err := l.transact(t.Context()); err != nil {
+								t.Error(err)
+							}
+						}
+					})))
+			},
+			Patience: time.Minute,
+			Progress: func(string, int64) {},
+			Note:     func(format string, args ...any) { notes += fmt.Sprintf(format, args...) },
+		})
+		if err != nil || summary.Torn != always || strings.Contains(notes, "CLUSTER_ACTION") != always {
+			t.Errorf("with commits in every cut %t: got %+v, %v and the notes %q", always, summary, err, notes)
+		}
 	}
 }
