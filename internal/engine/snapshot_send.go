@@ -15,6 +15,9 @@ import (
 // patientElections is how long, in election timeouts, an interrupted copy is kept.
 const patientElections = 60
 
+// piecesInLongTurn are read at once by a node whose turns are long, since each read costs it a turn.
+const piecesInLongTurn = 8
+
 type snapshotOffer struct {
 	// term is zero if the snapshot is lent for a repair, by any member.
 	term raft.Term
@@ -138,16 +141,21 @@ func (e *Engine) sendNextPiece() {
 	for len(q.requested) > 0 && q.requested[0].file == nil {
 		q.requested = q.requested[1:]
 	}
-	if q.sending || len(q.requested) == 0 {
+	turn, atOnce := e.delay()/raft.TurnsPerAnswer, 1
+	if turn > 0 {
+		atOnce = piecesInLongTurn
+	}
+	if q.sending >= atOnce || len(q.requested) == 0 {
 		return
 	}
-	q.sending = true
+	q.sending++
 	resume := func() {
-		q.sending = false
+		q.sending--
 		e.sendNextPiece()
 	}
-	if e.now < e.copies.sendAfter {
-		e.After(e.copies.sendAfter-e.now, resume)
+	// The clock stands still in a turn, so a long one takes its share of the rate ahead.
+	if e.now+turn < e.copies.sendAfter {
+		e.After(e.copies.sendAfter-turn-e.now, resume)
 		return
 	}
 	s := q.requested[0]
@@ -178,6 +186,7 @@ func (e *Engine) sendNextPiece() {
 		}
 		resume()
 	})
+	e.sendNextPiece()
 }
 
 // abandon drops a copy that cannot be read. A follower is then probed afresh,

@@ -28,7 +28,8 @@ type snapshotQueue struct {
 	taking  int
 	waiting []*Replica
 
-	sending   bool
+	// sending counts the pieces that are being read, or wait for the rate.
+	sending   int
 	requested []*outgoingSnapshot
 	// lastFile is the snapshot of which a piece was last sent.
 	lastFile uint64

@@ -35,7 +35,7 @@ func TestSeedsPassAndReachEachRarePath(t *testing.T) {
 
 // Each of these found a fault, in the product or in a check.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{25, 105, 129, 173, 263, 291, 380, 520, 1305, 2148, 2877, 25388, 29691, 100132} {
+	for _, seed := range []uint64{25, 105, 129, 173, 263, 291, 380, 520, 1305, 2148, 2877, 5746, 25388, 29691, 100132} {
 		if violation := sim.Run(sim.Options{Seed: seed, Steps: steps}).Violation; violation != nil {
 			t.Errorf("seed %d:\n%v", seed, violation)
 		}
