@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -159,5 +160,35 @@ func TestPromptMajorityElectsWithoutASlowVoter(t *testing.T) {
 		s.write(1, anonymous)
 		s.Node(1).Kill()
 		s.Await("another leader", 1600*time.Millisecond, func() bool { return s.Leader(s.group) != nil })
+	})
+}
+
+func TestALongTurnSendsPiecesOfSeveralSnapshots(t *testing.T) {
+	const groups, turn = 64, 500 * time.Millisecond
+	play(t, 1, three, func(s *script) {
+		var trimmed [groups]raft.GroupID
+		for i := range trimmed {
+			trimmed[i] = s.CreatePartition(fmt.Sprint("trimmed", i), 1, 2, 3)
+			s.transfer(trimmed[i], 1)
+		}
+		s.Node(3).Kill()
+		for _, s.group = range trimmed {
+			s.write(1, anonymous)
+			s.deleteBefore(1, 1)
+		}
+		s.RunFor(5 * time.Second)
+		// Node 1 is given work as fast as it can do it, so each of its turns is long.
+		s.Node(1).ReplicaCost = turn / groups
+		s.Node(3).Start()
+		for began := s.Now(); s.Reached["snapshot installed"] < groups; s.RunFor(turn) {
+			if s.Now()-began > groups/4*turn {
+				t.Fatalf("%d of %d snapshots are installed", s.Reached["snapshot installed"], groups)
+			}
+			s.Node(1).Do(func(e *engine.Engine) {
+				for _, group := range trimmed {
+					e.Replica(group).Touch()
+				}
+			})
+		}
 	})
 }
