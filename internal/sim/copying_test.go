@@ -41,13 +41,7 @@ func TestIdleClusterCopiesAsFastAsItIsAcknowledged(t *testing.T) {
 func TestIdleClusterSendsALoneSnapshotAsFastAsItIsPulled(t *testing.T) {
 	limits := engine.Limits{BatchBytes: 256, SnapshotBytesPerSecond: 512}
 	play(t, 1, sim.Config{Nodes: 3, Limits: limits}, func(s *script) {
-		s.transfer(engine.DirectoryGroup, 1)
-		s.Node(3).Kill()
-		s.Node(1).CreateTopic(s.NewTopic("wide", 50, 2), func([]raft.GroupID, error) {})
-		s.RunFor(2 * time.Second)
-		leader := s.Node(1).Replica(engine.DirectoryGroup)
-		s.Node(1).Do(func(*engine.Engine) { leader.Snapshot(func(error) {}) })
-		s.RunFor(time.Second)
+		leader := s.snapshotDirectoryWithoutNodeThree()
 		s.want("whether it would take long at the rate", leader.LatestSnapshot().Bytes > 8*512, true)
 		s.Node(3).Start()
 		s.Await("the snapshot", 2*time.Second, func() bool { return s.Reached["snapshot installed"] > 0 })

@@ -38,13 +38,7 @@ func TestSlowFollowerNeedsOneSnapshotHoweverOftenTheLeaderCompacts(t *testing.T)
 func TestSnapshotResumesAfterABrokenConnectionAndKeepsToItsRate(t *testing.T) {
 	limits := engine.Limits{BatchBytes: 256, SnapshotBytesPerSecond: 2 << 10, IdleCopyBytes: -1}
 	playOften(t, sim.Config{Nodes: 3, Limits: limits}, func(s *script) {
-		s.transfer(engine.DirectoryGroup, 1)
-		s.Node(3).Kill()
-		s.Node(1).CreateTopic(s.NewTopic("wide", 50, 2), func([]raft.GroupID, error) {})
-		s.RunFor(2 * time.Second)
-		leader := s.Node(1).Replica(engine.DirectoryGroup)
-		s.Node(1).Do(func(*engine.Engine) { leader.Snapshot(func(error) {}) })
-		s.RunFor(time.Second)
+		leader := s.snapshotDirectoryWithoutNodeThree()
 		size := int(leader.LatestSnapshot().Bytes)
 		pieces := (size + 255) / 256
 
@@ -63,4 +57,16 @@ func TestSnapshotResumesAfterABrokenConnectionAndKeepsToItsRate(t *testing.T) {
 			t.Fatalf("%d bytes took %v, and the rate allows no less than %v", size, took, least)
 		}
 	})
+}
+
+// snapshotDirectoryWithoutNodeThree kills that node, and returns the leader once it has a snapshot of several pieces.
+func (s *script) snapshotDirectoryWithoutNodeThree() *engine.Replica {
+	s.transfer(engine.DirectoryGroup, 1)
+	s.Node(3).Kill()
+	s.Node(1).CreateTopic(s.NewTopic("wide", 50, 2), func([]raft.GroupID, error) {})
+	s.RunFor(2 * time.Second)
+	leader := s.Node(1).Replica(engine.DirectoryGroup)
+	s.Node(1).Do(func(*engine.Engine) { leader.Snapshot(func(error) {}) })
+	s.RunFor(time.Second)
+	return leader
 }
